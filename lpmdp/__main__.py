@@ -1,0 +1,6 @@
+"""`python -m lpmdp`."""
+
+from lpmdp.cli.main import main
+
+if __name__ == "__main__":
+    main()

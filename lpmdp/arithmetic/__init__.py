@@ -1,0 +1,1 @@
+"""Exact numbers, enclosures and exact linear algebra."""

@@ -1,0 +1,132 @@
+"""Arrays of numbers that serve both arithmetics: floats for speed, rationals on request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpmdp.arithmetic.rationals import fraction, mpq, rational
+from lpmdp.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+
+
+def frozen(array: Array) -> Array:
+    """A read-only, contiguous view of `array`."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
+
+
+def elementwise(function: Callable[[Any], Any], array: Array) -> Array:
+    """An object array of `function` applied to each entry."""
+    results = map(function, array.ravel().tolist())
+    return np.fromiter(results, dtype=object, count=array.size).reshape(array.shape)
+
+
+def zeros(shape: int | tuple[int, ...], exact: bool) -> Array:
+    """Zeros that keep their arithmetic: dividing an exact one never gives a float."""
+    return np.full(shape, mpq(0), dtype=object) if exact else np.zeros(shape)
+
+
+def published(array: Array) -> Array:
+    """`array` as users receive it: read-only, and with Fractions if it is exact."""
+    return frozen(elementwise(fraction, array) if array.dtype == object else array)
+
+
+def magnitude(array: Array) -> Any:
+    """The largest absolute value, without a temporary array."""
+    return max(array.max(), -array.min())
+
+
+def offsets(lengths: Array) -> Array:
+    """Where each run starts when runs of these `lengths` are laid end to end, and the total."""
+    start = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.cumsum(lengths, out=start[1:])
+    return start
+
+
+def runs(first: Array, lengths: Array) -> Array:
+    """The concatenation of `range(first[i], first[i] + lengths[i])`."""
+    start = offsets(lengths)
+    indices: Array = np.repeat(first - start[:-1], lengths) + np.arange(start[-1])
+    return indices
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """Floats, and the exact inputs that they round where the inputs were not floats."""
+
+    floats: Array
+    given: Array | None = None
+
+    @classmethod
+    def read(cls, values: Any, what: str, *, copy: bool = True) -> "Numbers":
+        """Take an array or nested lists of floats, integers, Fractions or fraction strings."""
+        if isinstance(values, Numbers):
+            return values
+        try:
+            array = np.asarray(values)
+        except ValueError:
+            raise InputError(f"the rows of {what} differ in length. Make them equal.") from None
+        kind = array.dtype.kind
+        if kind == "f" and array.itemsize < 8:
+            array = array.astype(str).astype(float)  # Keeps the shortest decimal form.
+        if kind in "fb" or (kind in "iu" and np.abs(array).max(initial=0) <= 2**53):
+            return cls(frozen(array.astype(float, copy=copy)).reshape(array.shape))
+
+        # Large exact arrays mostly repeat a few objects, so each is converted once.
+        entries = array.ravel().tolist()
+        _, first, repeat = np.unique(
+            np.fromiter(map(id, entries), np.uint64), return_index=True, return_inverse=True
+        )
+        exact = np.array([rational(entries[i], f"an entry of {what}") for i in first], object)
+        if any(abs(entry) > 1e300 for entry in exact):
+            raise InputError(f"an entry of {what} is too large for floats. Rescale the model.")
+        floats, given = exact.astype(float)[repeat], exact[repeat]
+        return cls(frozen(floats).reshape(array.shape), frozen(given).reshape(array.shape))
+
+    @cached_property
+    def exact(self) -> Array:
+        """The rationals. A float stands for its shortest decimal form."""
+        if self.given is not None:
+            return self.given
+        distinct, repeat = np.unique(self.floats, return_inverse=True)
+        return frozen(elementwise(rational, distinct)[repeat.ravel()]).reshape(self.shape)
+
+    @property
+    def defining(self) -> Array:
+        """The cheapest array whose entries are equal exactly when the exact numbers are."""
+        return self.floats if self.given is None else self.given
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of both arrays."""
+        return self.floats.shape
+
+    def of(self, exact: bool) -> Array:
+        """The numbers in the chosen arithmetic."""
+        return self.exact if exact else self.floats
+
+    def rearranged(self, move: Callable[[Array], Array]) -> "Numbers":
+        """Apply an indexing or reshaping function to both arrays."""
+        given = None if self.given is None else frozen(move(self.given))
+        return Numbers(frozen(move(self.floats)), given)
+
+    def __getitem__(self, index: Any) -> "Numbers":
+        return self.rearranged(lambda array: array[index])
+
+    def gathered(self, index: Array, fill: int) -> "Numbers":
+        """`self[index]`, with the number `fill` wherever `index` is negative."""
+
+        def gather(array: Array) -> Array:
+            if not len(array):
+                array = np.zeros((1, *array.shape[1:]), array.dtype)
+            result: Array = array[index]
+            result[index < 0] = mpq(fill) if array.dtype == object else fill
+            return result
+
+        return self.rearranged(gather)

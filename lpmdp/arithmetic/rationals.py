@@ -1,0 +1,78 @@
+"""Single exact numbers. Inside lpmdp they are gmpy2's `mpq`; users receive `Fraction`."""
+
+import numbers
+import re
+import reprlib
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import gmpy2
+
+from lpmdp import limits
+from lpmdp.errors import InputError
+
+#: An `mpq`, or an `int` that meets one in arithmetic.
+Rational: TypeAlias = Any
+mpq: Any = gmpy2.mpq
+
+#: The largest relative error of one float operation.
+ROUNDOFF = 2.0**-53
+
+_FRACTION = re.compile(r"([+-]?[0-9]+) */ *([0-9]+)")
+_DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]{1,18}))?")
+
+
+def rational(value: object, what: str = "the value") -> Rational:
+    """The exact number that `value` stands for. A float means its shortest decimal form.
+
+    >>> rational(0.45), rational("1/3")
+    (mpq(9,20), mpq(1,3))
+    """
+    if isinstance(value, numbers.Rational) and not isinstance(value, bool):
+        return mpq(int(value.numerator), int(value.denominator))
+    if isinstance(value, str | Decimal | numbers.Real):
+        parsed = parse(str(value))
+        if parsed is not None:
+            return parsed
+    written = str(value) if isinstance(value, Decimal | numbers.Real) else reprlib.repr(value)
+    raise InputError(
+        f"{what} is {written}, which is not a finite number. "
+        'Write an integer, a decimal such as 0.25, or a fraction such as "1/4".'
+    )
+
+
+def parse(text: str) -> Rational | None:
+    """The integer, decimal or fraction that `text` spells, or None if it spells none."""
+    limits.require(len(text), limits.DIGITS, "characters in a number", "Round it.")
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if match := _FRACTION.fullmatch(text):
+        denominator = gmpy2.mpz(match[2], 10)
+        return mpq(gmpy2.mpz(match[1], 10), denominator) if denominator else None
+    if match := _DECIMAL.fullmatch(text):
+        sign, whole, decimals, exponent = match.groups("")
+        power = int(exponent or 0)
+        limits.require(abs(power), limits.EXPONENT, "as an exponent", "Rescale the number.")
+        return gmpy2.mpz(sign + whole + decimals, 10) * mpq(10) ** (power - len(decimals))
+    return None
+
+
+def fraction(value: Rational) -> Fraction:
+    """`value` as users receive it. A float has no numerator, so none can pass for exact."""
+    return Fraction(int(value.numerator), int(value.denominator))
+
+
+def fraction_text(value: Rational) -> str:
+    """`195/17` or `3`, of any length: `str` refuses a Fraction of over 4,300 digits."""
+    return str(mpq(value.numerator, value.denominator))
+
+
+def spell(value: Rational) -> str:
+    """An input as a person would type it: `3`, `0.45`, `1e-09` or `1/3`. Always exact."""
+    text = fraction_text(value)
+    if len(text) < 300:
+        decimal = repr(float(value))
+        shortest = len(text) if value.denominator == 1 else max(len(text), 6)
+        if len(decimal) <= shortest and parse(decimal) == value:
+            return decimal
+    return text

@@ -1,0 +1,106 @@
+"""One source for three engines: numba, plain Python on floats, and plain Python on rationals.
+
+A function marked `@compilable` stays an ordinary function, so it runs on arrays of rationals as
+it is. It allocates nothing, fills output arguments, and holds no float literal unless it is meant
+for floats alone. `fastest` chooses the engine for float arguments.
+"""
+
+import hashlib
+import logging
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Loading numba costs about as much as interpreting this many inner-loop steps, so a process
+#: interprets until it has spent them. Both engines round alike and give identical results.
+INTERPRETED_WORK = 400_000
+
+# Without reference counting, passing a tuple of arrays to a helper costs nothing.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+
+_inline: dict[Any, bool] = {}
+_registered: set[Any] = set()
+_compiled: dict[Any, Any] = {}
+_lock = threading.Lock()
+_work_done = 0
+
+
+def compilable(function: Function) -> Function:
+    """Mark a function that numba may compile, alone or as a helper of another."""
+    _inline[function] = False
+    return function
+
+
+def inlined(function: Function) -> Function:
+    """Like `compilable`, for a small helper in an inner loop."""
+    _inline[function] = True
+    return function
+
+
+def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
+    """`function` on the engine that finishes about `work` inner-loop steps soonest."""
+    global _work_done
+    if exact:
+        return function
+    if function not in _compiled:
+        _work_done += work
+        if _work_done <= INTERPRETED_WORK:
+            return function
+    return compiled(function)
+
+
+def compiled(function: Function) -> Function:
+    """`function` compiled by numba, releasing the GIL, and cached on disk where possible."""
+    if function not in _compiled:
+        with _lock:
+            if function not in _compiled:
+                _compiled[function] = _dispatcher(cast(FunctionType, function))
+    return cast(Function, _compiled[function])
+
+
+def _dispatcher(function: FunctionType) -> Any:
+    import numba
+    from numba.extending import register_jitable
+
+    tree = _call_tree(function, set())
+    for helper in tree - _registered:
+        register_jitable(forceinline=_inline[helper], **_OPTIONS)(helper)
+        _registered.add(helper)
+
+    # numba checks only the file of the outermost function for changes. Naming its cache entry
+    # after every file in the call tree keeps an edited helper from leaving stale machine code.
+    files = sorted({str(sys.modules[helper.__module__].__file__) for helper in tree} | {__file__})
+    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
+    renamed = FunctionType(function.__code__, function.__globals__, function.__name__)
+    renamed.__qualname__ = f"{function.__name__}_{digest[:12]}"
+    try:
+        dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(renamed)
+    except RuntimeError:  # No cache folder is writable.
+        dispatcher = numba.njit(nogil=True, **_OPTIONS)(renamed)
+    return _announcing(dispatcher)
+
+
+def _call_tree(function: FunctionType, seen: set[FunctionType]) -> set[FunctionType]:
+    seen.add(function)
+    for name in function.__code__.co_names:
+        callee = function.__globals__.get(name)
+        if isinstance(callee, FunctionType) and callee in _inline and callee not in seen:
+            _call_tree(callee, seen)
+    return seen
+
+
+def _announcing(dispatcher: Any) -> Any:
+    """Log when `dispatcher` really compiles, as opposed to loading from its cache."""
+    compile_now = dispatcher._compiler.compile
+
+    def announce_and_compile(*arguments: Any) -> Any:
+        logging.getLogger("lpmdp").info("Compiling for this machine; later runs skip this.")
+        return compile_now(*arguments)
+
+    dispatcher._compiler.compile = announce_and_compile
+    return dispatcher

@@ -1,0 +1,38 @@
+"""A progress line on standard error, for work that turns out to be long."""
+
+import time
+from typing import Any, Self
+
+QUIET_SECONDS = 1.0
+
+
+class Progress:
+    """Counts steps, and appears on a terminal once the work has lasted a second.
+
+    The bar is made only then, because making one costs more than a small solve.
+    """
+
+    def __init__(self, task: str, unit: str, total: int | None = None) -> None:
+        self._settings: dict[str, Any] = {"desc": task, "unit": f" {unit}", "total": total}
+        self._due = time.monotonic() + QUIET_SECONDS
+        self._count = 0
+        self._bar: Any = None
+
+    def advance(self, steps: int = 1, **figures: object) -> None:
+        """Count `steps` more, and show `figures` beside the count."""
+        if self._bar is None:
+            if time.monotonic() < self._due:
+                self._count += steps
+                return
+            from tqdm import tqdm
+
+            self._bar = tqdm(initial=self._count, leave=False, disable=None, **self._settings)
+        self._bar.set_postfix(figures, refresh=False)
+        self._bar.update(steps)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,54 @@
+"""Running compiled loops on several cores.
+
+Work is cut into blocks that depend on the model alone, so results are the same on any number of
+cores. Threads live for one call: nothing is left for a fork to inherit or for callers to share.
+"""
+
+import os
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+from lpmdp.errors import InputError
+
+#: Inner-loop steps in a block: enough to dwarf a call, few enough to keep Ctrl-C prompt.
+BLOCK_WORK = 400_000
+
+
+def thread_count() -> int:
+    """`LPMDP_THREADS`, or else the cores that this process may use, up to eight."""
+    setting = os.environ.get("LPMDP_THREADS")
+    if setting is None:
+        usable = getattr(os, "sched_getaffinity", None)
+        return min(len(usable(0)) if usable else os.cpu_count() or 1, 8)
+    if not setting.isdecimal() or not int(setting):
+        raise InputError(f"LPMDP_THREADS is {setting!r}. Set it to a positive whole number.")
+    return int(setting)
+
+
+def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) -> None:
+    """Call `task(worker, first, last)` on blocks that cover `range(count)`."""
+    pieces = min(count, work // BLOCK_WORK)
+    if pieces <= 1:
+        task(0, 0, count)
+        return
+    waiting = deque(pairwise(count * piece // pieces for piece in range(pieces + 1)))
+
+    def serve(worker: int) -> None:
+        while True:
+            try:
+                block = waiting.popleft()
+            except IndexError:
+                return
+            task(worker, *block)
+
+    workers = min(thread_count(), pieces)
+    with ThreadPoolExecutor(workers) as pool:
+        helpers = [pool.submit(serve, worker) for worker in range(1, workers)]
+        try:
+            serve(0)
+        finally:
+            waiting.clear()
+        for helper in helpers:
+            helper.result()
