@@ -1,0 +1,1 @@
+"""The sets of laws that nature chooses from."""

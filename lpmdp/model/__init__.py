@@ -1,0 +1,1 @@
+"""The decision problem: labels, kernels, rewards and ground metrics."""

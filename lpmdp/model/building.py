@@ -1,0 +1,210 @@
+"""From the shapes in which users hold a model to its kernel and rewards.
+
+Arrays come through `from_arrays`, and every file reader through `from_entries`.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets, runs
+from lpmdp.errors import InputError, located
+from lpmdp.model.choices import Choices
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.labels import Label, Labels
+from lpmdp.model.rewards import ChoiceRewards, Rewards, TableRewards, simplest_rewards
+
+
+class Entries(NamedTuple):
+    """Transitions as parallel arrays, in any order. States and actions are indices."""
+
+    state: Array
+    action: Array
+    successor: Array
+    probability: Numbers
+
+
+class _Rows(NamedTuple):
+    """Laws in compressed sparse rows, before terminal and forbidden pairs are dealt with."""
+
+    start: Array
+    successor: Array
+    weights: Numbers
+
+
+def terminal_mask(states: Labels, terminal: Any) -> Array:
+    """`terminal`, a list of states or a boolean mask, as a mask."""
+    mask = np.zeros(len(states), dtype=bool)
+    if terminal is None:
+        return mask
+    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
+        raise InputError(f"`terminal` is {terminal!r}. Give a list of states.")
+    listed = terminal if isinstance(terminal, np.ndarray) else list(terminal)
+    if len(listed) == len(states) and all(isinstance(flag, bool | np.bool_) for flag in listed):
+        return np.array(listed, dtype=bool)
+    with located("terminal"):
+        mask[[states.index(state) for state in listed]] = True
+    return mask
+
+
+def from_entries(
+    states: Labels, actions: Labels, entries: Entries, reward: Numbers, is_terminal: Array
+) -> tuple[Kernel, Rewards]:
+    """The pairs that occur in `entries` are the allowed ones. `reward` runs parallel to them."""
+    pairs, rows, order = _sorted(states, actions, entries)
+    choices = Choices.of_pairs(states, actions, pairs, is_terminal)
+    kernel, entry = _kernel(choices, rows, np.searchsorted(pairs, choices.pairs))
+    return kernel, simplest_rewards(reward[order].gathered(entry, 0), kernel)
+
+
+def kernel_from_entries(choices: Choices, entries: Entries) -> Kernel:
+    """A second kernel for the same choices. Every pair that is not terminal must occur."""
+    pairs, rows, _ = _sorted(choices.states, choices.actions, entries)
+    return _kernel(choices, rows, np.searchsorted(pairs, choices.pairs))[0]
+
+
+def from_arrays(
+    transitions: Any, rewards: Any, states: Any, actions: Any, allowed: Any, terminal: Any
+) -> tuple[Kernel, Rewards]:
+    """See `MDP` for the arguments."""
+    rows, size, count = _read_laws(transitions)
+    states, actions = Labels.of(states, "state", size), Labels.of(actions, "action", count)
+    if allowed is None:
+        pairs = np.arange(size * count)
+    elif np.shape(allowed) == (size, count) and np.isin(allowed, (0, 1)).all():
+        pairs = np.flatnonzero(allowed)
+    else:
+        raise InputError(f"`allowed` must be a mask of True and False of shape {(size, count)}.")
+    choices = Choices.of_pairs(states, actions, pairs, terminal_mask(states, terminal))
+
+    untouched = choices.is_full and not choices.is_terminal.any()
+    kernel = Kernel(choices, *rows) if untouched else _kernel(choices, rows, choices.pairs)[0]
+
+    if _is_sparse(rewards) and rewards.shape == (size * count, size):
+        listed = np.asarray(rewards.tocsr()[choices.pairs[kernel.row], kernel.successor]).ravel()
+        listed = np.where(choices.is_live[kernel.row], listed, 0)
+        return kernel, simplest_rewards(Numbers.read(listed, "the rewards"), kernel)
+    values = Numbers.read(rewards.toarray() if _is_sparse(rewards) else rewards, "the rewards")
+    if values.shape not in ((size, count), (size, count, size)):
+        raise InputError(
+            f"the rewards have shape {values.shape}. For these transitions they need shape "
+            f"(S, A) = {(size, count)} or (S, A, S) = {(size, count, size)}."
+        )
+    values = values.rearranged(lambda array: array.reshape(size * count, *array.shape[2:]))
+    if not untouched:
+        values = values.gathered(np.where(choices.is_live, choices.pairs, -1), 0)
+    return kernel, ChoiceRewards(values) if len(values.shape) == 1 else TableRewards(values)
+
+
+def from_functions(
+    states: Labels,
+    actions: Labels,
+    transition: Callable[[Label, Label], Mapping[Label, Any]],
+    reward: Callable[[Label, Label, Label], Any],
+    allowed: Callable[[Label, Label], bool] | None,
+    is_terminal: Array,
+) -> tuple[Kernel, Rewards]:
+    """See `MDP.from_functions` for the arguments."""
+    size = len(states) ** 2 * len(actions)
+    limits.require(size, limits.DENSE_ENTRIES, "calls of `reward`", "Pass sparse arrays to `MDP`.")
+    triples, table = [], []
+    masses: list[Any] = []
+    for s, x in enumerate(states):
+        for a, action in enumerate(actions):
+            if is_terminal[s] or (allowed and not allowed(x, action)):
+                continue
+            with located(f"state {states.text(s)}, action {actions.text(a)}"):
+                law = transition(x, action)
+                if not isinstance(law, Mapping) or not law:
+                    raise InputError("`transition` must return {next state: probability}.")
+                triples += [(s, a, states.index(y)) for y in law]
+            masses += law.values()
+            table.append([reward(x, action, y) for y in states])
+    state, action, successor = np.array(triples, dtype=np.int64).reshape(-1, 3).T
+    entries = Entries(state, action, successor, Numbers.read(masses, "the probabilities"))
+    pairs, rows, _ = _sorted(states, actions, entries)
+    choices = Choices.of_pairs(states, actions, pairs, is_terminal)
+    source = np.searchsorted(pairs, choices.pairs)
+    values = Numbers.read(table or [[0] * len(states)], "the rewards")
+    values = values.gathered(np.where(choices.is_live, source, -1), 0)
+    constant = (values.defining == values.defining[:, :1]).all()
+    rewards = ChoiceRewards(values[:, 0]) if constant else TableRewards(values)
+    return _kernel(choices, rows, source)[0], rewards
+
+
+def _is_sparse(matrix: Any) -> bool:
+    return hasattr(matrix, "tocsr")  # Asking SciPy would cost dense models its import.
+
+
+def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
+    """The rows s·A + a of dense or sparse `transitions`, with S and A."""
+    if isinstance(transitions, Kernel):
+        lengths = transitions.choices.grid(transitions.lengths, 0)
+        rows = _Rows(frozen(offsets(lengths.ravel())), transitions.successor, transitions.weights)
+        return rows, lengths.shape[0], lengths.shape[1]
+    if _is_sparse(transitions):
+        if len(transitions.shape) != 2 or transitions.shape[0] % max(transitions.shape[1], 1):
+            raise InputError(
+                f"the sparse transitions have shape {transitions.shape}. They need shape "
+                "(S·A, S), with the law of (s, a) in row s·A + a."
+            )
+        matrix = transitions.tocsr(copy=True)
+        matrix.sum_duplicates()
+        start, successor = matrix.indptr.astype(np.int64), matrix.indices.astype("i4", copy=False)
+        weights = Numbers.read(matrix.data, "the transitions", copy=False)
+        height, size = matrix.shape
+        return _Rows(frozen(start), frozen(successor), weights), size, height // max(size, 1)
+
+    dense = Numbers.read(transitions, "the transitions")
+    if len(dense.shape) != 3 or dense.shape[0] != dense.shape[2]:
+        raise InputError(
+            f"the transitions have shape {dense.shape}. They need shape (S, A, S): state, action, "
+            "next state. From (A, S, S), use `np.swapaxes(transitions, 0, 1)`."
+        )
+    size, count, _ = dense.shape
+    listed = dense.floats != 0
+    if dense.given is not None:
+        listed[~listed] = dense.given[~listed] != 0  # Masses too small for floats.
+    columns = np.arange(size, dtype=np.int32)
+    if listed.all():
+        start, successor = np.arange(size * count + 1) * size, np.tile(columns, size * count)
+        weights = dense.rearranged(np.ravel)
+    else:
+        start = offsets(np.count_nonzero(listed, axis=2).ravel())
+        successor, weights = np.broadcast_to(columns, listed.shape)[listed], dense[listed]
+    return _Rows(frozen(start), frozen(successor), weights), size, count
+
+
+def _sorted(states: Labels, actions: Labels, entries: Entries) -> tuple[Array, _Rows, Array]:
+    """The distinct pairs s·A + a, their laws, and the order that the entries were put in."""
+    keys = (entries.state.astype(np.int64) * len(actions) + entries.action) * len(states)
+    keys += entries.successor
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    for repeated in order[np.flatnonzero(keys[1:] == keys[:-1])[:1]]:
+        raise InputError(
+            f"state {states.text(entries.state[repeated])}, action "
+            f"{actions.text(entries.action[repeated])}: next state "
+            f"{states.text(entries.successor[repeated])} is listed twice. Merge the two entries."
+        )
+    pair = keys // len(states)
+    first = np.flatnonzero(np.diff(pair, prepend=-1))
+    rows = _Rows(np.append(first, len(keys)), entries.successor[order], entries.probability[order])
+    return pair[first], rows, order
+
+
+def _kernel(choices: Choices, rows: _Rows, source: Array) -> tuple[Kernel, Array]:
+    """The kernel whose row r is `rows[source[r]]`, or a self-loop where r is terminal.
+
+    Also returns where each entry came from, with -1 for the self-loops.
+    """
+    live = choices.is_live
+    source = np.where(live, source, 0)
+    first = rows.start[source]
+    lengths = np.where(live, rows.start[source + live] - first, 1)
+    entry, start = runs(np.where(live, first, -1), lengths), offsets(lengths)
+    successor = np.append(rows.successor, np.int32(0))[entry].astype(np.int32, copy=False)
+    successor[start[:-1][~live]] = choices.state[~live]
+    return Kernel(choices, frozen(start), frozen(successor), rows.weights.gathered(entry, 1)), entry

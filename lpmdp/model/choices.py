@@ -1,0 +1,93 @@
+"""The allowed (state, action) pairs. Every per-pair array in lpmdp has one row for each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, frozen, offsets
+from lpmdp.errors import InputError
+from lpmdp.model.labels import Label, Labels
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """Rows sorted by state and then action: those of state s are `start[s]:start[s + 1]`.
+
+    A terminal state has a row for every action, each a free self-loop. So no algorithm needs a
+    special case for it, beyond giving nature no budget there.
+    """
+
+    states: Labels
+    actions: Labels
+    state: Array
+    action: Array
+    start: Array
+    is_terminal: Array
+
+    @classmethod
+    def of_pairs(
+        cls, states: Labels, actions: Labels, pairs: Array, is_terminal: Array
+    ) -> "Choices":
+        """From the ascending numbers s·A + a of the allowed pairs."""
+        count = len(actions)
+        if is_terminal.any() and len(pairs) < len(states) * count:
+            loops = np.flatnonzero(is_terminal)[:, None] * count + np.arange(count)
+            pairs = np.sort(np.append(pairs[~is_terminal[pairs // count]], loops), kind="stable")
+        state = pairs // count
+        per_state = np.bincount(state, minlength=len(states))
+        if not per_state.all():
+            raise InputError(
+                f"state {states.text(int(per_state.argmin()))} has no action. "
+                "Give it one, or list it under `terminal`."
+            )
+        action, start = pairs - state * count, offsets(per_state)
+        return cls(states, actions, *map(frozen, (state, action, start, is_terminal)))
+
+    def __len__(self) -> int:
+        return len(self.state)
+
+    @cached_property
+    def pairs(self) -> Array:
+        """The number s·A + a of each row."""
+        return frozen(self.state * len(self.actions) + self.action)
+
+    @cached_property
+    def is_live(self) -> Array:
+        """Whether each row belongs to a state that is not terminal."""
+        return frozen(~self.is_terminal[self.state])
+
+    @property
+    def is_full(self) -> bool:
+        """Whether every action is allowed in every state."""
+        return len(self) == len(self.states) * len(self.actions)
+
+    def row(self, state: Label, action: Label) -> int:
+        """The row of a pair of labels."""
+        s, a = self.states.index(state), self.actions.index(action)
+        return int(self.rows(np.array([s]), np.array([a]))[0])
+
+    def rows(self, state: Array, action: Array) -> Array:
+        """The rows of pairs of indices, all of which must be allowed."""
+        pairs = state * len(self.actions) + action
+        rows: Array = np.minimum(np.searchsorted(self.pairs, pairs), len(self) - 1)
+        for wrong in np.flatnonzero(self.pairs[rows] != pairs)[:1]:
+            s = state[wrong]
+            allowed = map(self.actions.text, self.action[self.start[s] : self.start[s + 1]])
+            raise InputError(
+                f"action {self.actions.text(action[wrong])} is not allowed in state "
+                f"{self.states.text(s)}. Choose from: {', '.join(allowed)}."
+            )
+        return rows
+
+    def describe(self, row: int | np.integer[Any]) -> str:
+        """For example `state 0, action keep`."""
+        state, action = self.states.text(self.state[row]), self.actions.text(self.action[row])
+        return f"state {state}, action {action}"
+
+    def grid(self, values: Array, fill: Any) -> Array:
+        """Per-row `values` as an (S, A) array, with `fill` at the pairs that are not allowed."""
+        grid = np.full((len(self.states), len(self.actions)), fill, dtype=values.dtype)
+        grid[self.state, self.action] = values
+        return grid

@@ -1,0 +1,269 @@
+"""Ground metrics on the states: distances in floats, and enclosures of them in rationals."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
+from lpmdp.arithmetic.intervals import BITS, Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Geometry(ABC):
+    """A metric d on the points 0, ..., size - 1."""
+
+    name: str
+    size: int
+
+    @abstractmethod
+    def distances(self, first: Array, second: Array) -> Array:
+        """d(first, second) in floats. The two index arrays broadcast."""
+
+    @abstractmethod
+    def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
+        """Encloses d(first, second)^order, as a single point where that is rational."""
+
+    @property
+    @abstractmethod
+    def separation(self) -> float:
+        """The least positive distance, or 1 if there is none."""
+
+    def distances_from(self, point: int) -> Array:
+        """The float distances from one point to all."""
+        return self.distances(np.array(point), np.arange(self.size))
+
+    @property
+    def rounding(self) -> float:
+        """A bound on the relative error of `distances`."""
+        return ROUNDOFF
+
+    @property
+    def links(self) -> tuple[Array, Array, Array] | None:
+        """Pairs and their lengths, if a few pairs give every distance as a shortest chain.
+
+        A map is then as Lipschitz on these pairs as it is on all.
+        """
+        return None
+
+    @cached_property
+    def matrix(self) -> Array:
+        """All distances, in floats."""
+        self._require_room()
+        points = np.arange(self.size)
+        return frozen(self.distances(points[:, None], points))
+
+    def _require_room(self) -> None:
+        limits.require(
+            self.size**2,
+            limits.DENSE_ENTRIES,
+            f"distances in the {self.name} metric",
+            "Use coordinates as states, or a smaller model.",
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Geometry):
+    """Points of R^n under the Euclidean norm or, with `manhattan`, the sum norm."""
+
+    coordinates: Numbers
+    manhattan: bool = False
+
+    @cached_property
+    def floats(self) -> Array:
+        """The coordinates, up to a shift."""
+        return frozen(self._shifted.astype(float, copy=False))
+
+    @property
+    def is_line(self) -> bool:
+        """Whether there is one coordinate."""
+        return self.coordinates.shape[1] == 1
+
+    @cached_property
+    def ascending(self) -> Array:
+        """The points in the order of their first coordinate."""
+        return np.argsort(self.coordinates.defining[:, 0], kind="stable")
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """See `Geometry.distances`."""
+        gaps = np.abs(self.floats[first] - self.floats[second])
+        lengths: Array = (np.add if self.manhattan or self.is_line else np.hypot).reduce(gaps, -1)
+        return lengths
+
+    def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
+        """See `Geometry.power`."""
+        gaps = self.coordinates.exact[first] - self.coordinates.exact[second]
+        if self.manhattan or self.is_line:
+            return Interval.around(sum(map(abs, gaps))).power(order, bits)
+        return Interval.around(gaps @ gaps).power(mpq(order) / 2, bits)
+
+    @cached_property
+    def separation(self) -> float:
+        """See `Geometry.separation`."""
+        return _least_positive(self._clearance)
+
+    @cached_property
+    def rounding(self) -> float:
+        """See `Geometry.rounding`. Rounding a point matters most to its nearest neighbour."""
+        points, exact = self.floats, self._shifted
+        dimension = points.shape[1]
+        arithmetic = (int(dimension) + 3) * ROUNDOFF
+        if magnitude(points) < 2**52 and (exact == np.rint(points)).all():
+            return arithmetic
+        relative = np.abs(points).sum(axis=1) / self._clearance
+        error = arithmetic + 2 * ROUNDOFF * (1 + float(relative.max()))
+        merged = exact.dtype == object and len(np.unique(points, axis=0)) < len(
+            set(map(tuple, exact))
+        )
+        if merged or error > 1e-3 or self.separation < 1 / limits.MAGNITUDE:
+            raise InputError(
+                "some states are too close together, for the size of their coordinates, to be "
+                "told apart in floats. Shift or rescale the coordinates."
+            )
+        return error
+
+    @cached_property
+    def links(self) -> tuple[Array, Array, Array] | None:
+        """See `Geometry.links`."""
+        if not self.is_line:
+            return None
+        first, second = self.ascending[:-1], self.ascending[1:]
+        return first, second, self.distances(first, second)
+
+    @cached_property
+    def _shifted(self) -> Array:
+        """Exact coordinates are measured from the point nearest zero, which saves digits."""
+        floats, given = self.coordinates.floats, self.coordinates.given
+        return floats if given is None else given - given[np.abs(floats).sum(axis=1).argmin()]
+
+    @cached_property
+    def _clearance(self) -> Array:
+        """For each point, the distance to the nearest other one that is not its twin."""
+        if self.is_line:
+            distinct, place = np.unique(self.floats[:, 0], return_inverse=True)
+            gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
+            return np.minimum(gaps[:-1], gaps[1:])[place]
+        if self.size <= 200:
+            return np.asarray(self.matrix.min(axis=1, where=self.matrix > 0, initial=np.inf))
+        from scipy.spatial import KDTree
+
+        tree = KDTree(np.unique(self.floats, axis=0), balanced_tree=False)
+        return np.asarray(tree.query(self.floats, [2], p=1 if self.manhattan else 2)[0])[:, 0]
+
+
+class Discrete(Geometry):
+    """Distance 1 between any two points."""
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """See `Geometry.distances`."""
+        return np.asarray(first != second, dtype=float)
+
+    def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
+        """See `Geometry.power`."""
+        return Interval.around(int(first != second))
+
+    @property
+    def separation(self) -> float:
+        """See `Geometry.separation`."""
+        return 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix(Geometry):
+    """Distances given one by one."""
+
+    entries: Numbers
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """See `Geometry.distances`."""
+        return self.entries.floats[first, second]
+
+    def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
+        """See `Geometry.power`."""
+        return Interval.around(self.entries.exact[first, second]).power(order, bits)
+
+    @cached_property
+    def separation(self) -> float:
+        """See `Geometry.separation`."""
+        return _least_positive(self.entries.floats)
+
+
+@dataclass(frozen=True, eq=False)
+class Paths(Geometry):
+    """Shortest paths in an undirected graph. Edge k joins `tails[k]` and `heads[k]`."""
+
+    tails: Array
+    heads: Array
+    lengths: Numbers
+
+    @cached_property
+    def adjacency(self) -> Any:
+        """The symmetric SciPy matrix of edge lengths."""
+        from scipy.sparse import csr_array
+
+        ends = np.append(self.tails, self.heads), np.append(self.heads, self.tails)
+        return csr_array((np.tile(self.lengths.floats, 2), ends), shape=(self.size, self.size))
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """See `Geometry.distances`."""
+        if self.size**2 <= limits.DENSE_ENTRIES // 10 or np.size(first) > 100:
+            return self.matrix[first, second]
+        sources, place = np.unique(first, return_inverse=True)
+        return self._from(sources)[place.reshape(np.shape(first)), second]
+
+    @cached_property
+    def matrix(self) -> Array:
+        """See `Geometry.matrix`."""
+        self._require_room()
+        return frozen(self._from(None))
+
+    def _from(self, sources: Array | None) -> Array:
+        from scipy.sparse.csgraph import dijkstra
+
+        return np.asarray(dijkstra(self.adjacency, indices=sources))
+
+    def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
+        """See `Geometry.power`."""
+        import networkx as nx
+
+        graph = self._exact_graph
+        known = graph.nodes[int(first)]
+        if not known:
+            known["to"] = nx.single_source_dijkstra_path_length(graph, int(first))
+        return Interval.around(known["to"][int(second)]).power(order, bits)
+
+    @cached_property
+    def separation(self) -> float:
+        """See `Geometry.separation`."""
+        return _least_positive(self.lengths.floats)
+
+    @cached_property
+    def rounding(self) -> float:
+        """See `Geometry.rounding`. Whole lengths add up exactly."""
+        lengths = self.lengths
+        whole = lengths.floats.sum() < 2**52 and (lengths.defining == np.rint(lengths.floats)).all()
+        return ROUNDOFF * (1 if whole else self.size)
+
+    @property
+    def links(self) -> tuple[Array, Array, Array]:
+        """See `Geometry.links`."""
+        return self.tails, self.heads, self.lengths.floats
+
+    @cached_property
+    def _exact_graph(self) -> Any:
+        import networkx as nx
+
+        graph: Any = nx.empty_graph(self.size)
+        edges = self.tails.tolist(), self.heads.tolist(), self.lengths.exact
+        graph.add_weighted_edges_from(zip(*edges, strict=True))
+        return graph
+
+
+def _least_positive(distances: Array) -> float:
+    positive = distances[(distances > 0) & (distances < np.inf)]
+    return float(positive.min()) if positive.size else 1.0

@@ -1,0 +1,184 @@
+"""The user's own names for states and actions, and the coordinates that they may carry."""
+
+import numbers
+import reprlib
+from collections.abc import Hashable, Iterator, Sequence
+from decimal import Decimal
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
+from lpmdp.arithmetic.rationals import rational, spell
+from lpmdp.errors import InputError, suggestion
+
+#: A number, a tuple of numbers, or a name.
+Label = Any
+
+
+class Labels(Sequence[Label]):
+    """An ordered set of labels.
+
+    Numbers and equal-length vectors are coordinates, unless `ids` says that they only number
+    things. Names never are.
+    """
+
+    def __init__(self, labels: Any, noun: str, *, ids: bool = False) -> None:
+        self.noun, self.ids = noun, ids
+        if isinstance(labels, str | set | frozenset) or not hasattr(labels, "__iter__"):
+            raise InputError(f"the {noun}s are {reprlib.repr(labels)}. Give them as a list.")
+        self._source: Any
+        if isinstance(labels, range):
+            self._source = labels
+        elif isinstance(labels, np.ndarray) and labels.dtype.kind in "iuf" and labels.ndim < 3:
+            self._source = frozen(labels.copy())
+        else:
+            self._source = tuple(_plain(label) for label in labels)
+        if not len(self):
+            raise InputError(f"there are no {noun}s. List at least one.")
+        limits.require(len(self), limits.STATES, f"{noun}s", "Use a coarser model.")
+        if not isinstance(self._source, range):
+            self._refuse_repeats()
+
+    @classmethod
+    def of(cls, labels: Any, noun: str, count: int | None = None) -> "Labels":
+        """`labels` as Labels, checked against `count`. None means the bare indices."""
+        if labels is None and count is not None:
+            return cls(range(count), noun, ids=True)
+        result = labels if isinstance(labels, Labels) else cls(labels, noun)
+        if count is not None and len(result) != count:
+            raise InputError(
+                f"the transitions have {count} {noun}s but {len(result)} are listed. "
+                f"Give one label for each {noun}."
+            )
+        return result
+
+    @cached_property
+    def coordinates(self) -> Numbers | None:
+        """One row of coordinates for each label, or None if the labels carry none."""
+        source = self._source
+        if self.ids:
+            return None
+        if isinstance(source, range):
+            source = np.arange(source.start, source.stop, source.step)
+        elif isinstance(source, tuple):
+            source = [label if isinstance(label, tuple) else (label,) for label in source]
+            if not all(point and all(map(_is_number, point)) for point in source):
+                return None
+            if len({len(point) for point in source}) > 1:
+                raise InputError(
+                    f"the {self.noun}s are vectors of different lengths. Give all the same length."
+                )
+        points = Numbers.read(source, f"the {self.noun}s")
+        if not magnitude(points.floats) <= limits.MAGNITUDE:
+            raise InputError(
+                f"a coordinate of the {self.noun}s is NaN or beyond {limits.MAGNITUDE:g}. "
+                "Use finite coordinates of moderate size."
+            )
+        return points.rearranged(lambda array: array.reshape(len(self), -1))
+
+    def index(self, label: Label, *_: int) -> int:
+        """The position of `label`. The numbers 0.5 and Fraction(1, 2) are the same label."""
+        position = self._positions.get(_key(_plain(label)))
+        if position is None:
+            known = [self.text(i) for i in range(min(len(self), 1000))]
+            remedy = (
+                suggestion(label, known)
+                if len(self) <= 20
+                else f"The {self.noun}s begin {', '.join(known[:5])}."
+            )
+            written = repr(label) if isinstance(label, str) else label_text(_plain(label))
+            raise InputError(f"unknown {self.noun} {written}. {remedy}")
+        return position
+
+    def text(self, position: int) -> str:
+        """The label at `position`, for printing."""
+        return label_text(self[position])
+
+    def __contains__(self, label: object) -> bool:
+        return _key(_plain(label)) in self._positions
+
+    def __len__(self) -> int:
+        return len(self._source)
+
+    def __getitem__(self, position: Any) -> Label:
+        if isinstance(position, slice):
+            return self._all[position]
+        return _plain(self._source[position])
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._all)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and (
+            self is other or list(self._positions) == [_key(_plain(label)) for label in other]
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._positions))
+
+    def __repr__(self) -> str:
+        texts = [self.text(i) for i in range(min(len(self), 12))]
+        if len(self) > 12:
+            texts[6:] = ["...", self.text(len(self) - 1)]
+        return ", ".join(texts)
+
+    @cached_property
+    def _all(self) -> tuple[Label, ...]:
+        source = self._source
+        if isinstance(source, np.ndarray):
+            return tuple(source.tolist() if source.ndim == 1 else map(tuple, source.tolist()))
+        return tuple(source)
+
+    @cached_property
+    def _positions(self) -> dict[Hashable, int]:
+        positions: dict[Hashable, int] = {}
+        for position, label in enumerate(self._all):
+            if positions.setdefault(_key(label), position) != position:
+                raise InputError(
+                    f"{self.noun} {label_text(label)} is listed twice. List each {self.noun} once."
+                )
+        return positions
+
+    def _refuse_repeats(self) -> None:
+        _ = self.coordinates
+        if isinstance(self._source, np.ndarray):
+            # Sorting clears a million numeric labels without making an object of each.
+            points: Array = self._source.reshape(len(self), -1)
+            ordered = points[np.lexsort(points.T[::-1])]
+            if (ordered[1:] != ordered[:-1]).any(axis=1).all():
+                return
+        _ = self._positions
+
+
+def label_text(label: Label) -> str:
+    """A label as it prints. Control characters are escaped, so a name cannot drive a terminal."""
+    if isinstance(label, tuple):
+        return f"({', '.join(map(label_text, label))})"
+    if _is_number(label):
+        return spell(rational(label))
+    text = str(label)
+    return text if text.isprintable() else repr(text)
+
+
+def _is_number(label: Label) -> bool:
+    return isinstance(label, numbers.Real | Decimal) and not isinstance(label, bool)
+
+
+def _plain(label: Label) -> Label:
+    """NumPy scalars become Python's, and vectors become tuples."""
+    if isinstance(label, np.generic | np.ndarray):
+        label = label.tolist()
+    return tuple(map(_plain, label)) if isinstance(label, list | tuple) else label
+
+
+def _key(label: Label) -> Hashable:
+    if isinstance(label, int | str):
+        return label
+    if isinstance(label, tuple):
+        return tuple(map(_key, label))
+    if not isinstance(label, Hashable):
+        raise InputError(f"{reprlib.repr(label)} is no label. Use a number, a vector or a name.")
+    return rational(label, "a label") if _is_number(label) else label

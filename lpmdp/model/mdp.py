@@ -1,0 +1,187 @@
+"""A finite, discounted Markov decision problem."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp.arithmetic.rationals import fraction, rational, spell
+from lpmdp.display import Block, Printable, counted
+from lpmdp.errors import InputError, located, one_of
+from lpmdp.model import building
+from lpmdp.model.choices import Choices
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.labels import Label, Labels
+from lpmdp.model.rewards import Rewards
+
+if TYPE_CHECKING:
+    from lpmdp.ambiguity.ball import Ball
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class MDP(Printable):
+    """A finite Markov decision problem, validated once and then immutable.
+
+    Args:
+        transitions: Shape (S, A, S), or a SciPy sparse matrix of shape (S·A, S) whose row
+            s·A + a is the law of (s, a). Floats, integers or Fractions.
+        rewards: Shape (S, A) or (S, A, S). A sparse matrix of shape (S·A, S) gives rewards for
+            the listed transitions only.
+        discount: α, strictly between 0 and 1.
+        states: Numbers, equal-length vectors, or names. Numbers and vectors are coordinates.
+        actions: The same, for the actions.
+        sense: With `"min"` the rewards are costs, and nature maximises them.
+        allowed: An (S, A) mask of the actions that each state has.
+        terminal: States of value 0, which nature cannot leave.
+        name: A title for printed results.
+        ball: The ball that the command line and `verify` use unless given another. Its metric,
+            support and rule for unlisted rewards also complete any ball that leaves them out.
+
+    >>> MDP([[[0.5, 0.5]], [[0, 1]]], [[5], [-1]], 0.95).discount
+    Fraction(19, 20)
+    """
+
+    kernel: Kernel
+    rewards: Rewards
+    discount: Fraction
+    sense: str
+    name: str
+    ball: "Ball | None"
+    #: The law that the world follows, where it is not `kernel`, the centre of the ball.
+    true_kernel: Kernel | None
+    #: Every repair made while reading the model.
+    notes: tuple[str, ...]
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any,
+        discount: Any,
+        *,
+        states: Any = None,
+        actions: Any = None,
+        sense: str = "max",
+        allowed: Any = None,
+        terminal: Any = None,
+        name: str = "",
+        ball: "Ball | None" = None,
+    ) -> None:
+        parts = building.from_arrays(transitions, rewards, states, actions, allowed, terminal)
+        self._assemble(*parts, discount, sense=sense, name=name, ball=ball)
+
+    @classmethod
+    def from_functions(
+        cls,
+        states: Any,
+        actions: Any,
+        transition: Callable[[Label, Label], Mapping[Label, Any]],
+        reward: Callable[[Label, Label, Label], Any],
+        discount: Any,
+        *,
+        sense: str = "max",
+        allowed: Callable[[Label, Label], bool] | None = None,
+        terminal: Any = None,
+        name: str = "",
+        ball: "Ball | None" = None,
+    ) -> "MDP":
+        """Build a model from the formulas of a paper.
+
+        `transition(x, a)` returns `{y: probability}`. `reward(x, a, y)` is asked for every y,
+        because nature may move mass anywhere. `allowed(x, a)` says whether x has the action a.
+        """
+        states, actions = Labels.of(states, "state"), Labels.of(actions, "action")
+        is_terminal = building.terminal_mask(states, terminal)
+        parts = building.from_functions(states, actions, transition, reward, allowed, is_terminal)
+        return cls.from_parts(*parts, discount, sense=sense, name=name, ball=ball)
+
+    @classmethod
+    def from_parts(cls, kernel: Kernel, rewards: Rewards, discount: Any, **settings: Any) -> "MDP":
+        """Validate what a reader built with `lpmdp.model.building`. Settings are the fields."""
+        model = cls.__new__(cls)
+        model._assemble(kernel, rewards, discount, **settings)
+        return model
+
+    def replace(self, **changes: Any) -> "MDP":
+        """A copy with some fields changed, such as `discount`, `sense`, `kernel` or `ball`."""
+        current = {field.name: getattr(self, field.name) for field in fields(self)}
+        for name in changes:
+            one_of(name, current, "field")
+        return self.from_parts(**(current | changes))
+
+    def _assemble(
+        self,
+        kernel: Kernel,
+        rewards: Rewards,
+        discount: Any,
+        *,
+        sense: str = "max",
+        name: str = "",
+        ball: "Ball | None" = None,
+        true_kernel: Kernel | None = None,
+        notes: Iterable[str] = (),
+    ) -> None:
+        discount = rational(discount, "the discount")
+        if not 0 < discount < 1:
+            raise InputError(
+                f"the discount is {spell(discount)}. It must lie strictly between 0 and 1."
+            )
+        notes = [*notes, *kernel.validate()]
+        rewards.validate(kernel)
+        if true_kernel is not None:
+            with located("the true kernel"):
+                notes += [f"True kernel: {note}" for note in true_kernel.validate()]
+        vars(self).update(
+            kernel=kernel,
+            rewards=rewards,
+            discount=fraction(discount),
+            sense=one_of(sense, ("max", "min"), "sense"),
+            name=name,
+            ball=ball,
+            true_kernel=true_kernel,
+            notes=tuple(dict.fromkeys(notes)),
+        )
+
+    @property
+    def choices(self) -> Choices:
+        """The allowed (state, action) pairs."""
+        return self.kernel.choices
+
+    @property
+    def states(self) -> Labels:
+        """The states, in the order of every array."""
+        return self.choices.states
+
+    @property
+    def actions(self) -> Labels:
+        """The actions, in the order of every array."""
+        return self.choices.actions
+
+    @property
+    def allowed(self) -> Array:
+        """The (S, A) mask of allowed actions."""
+        return frozen(self.choices.grid(np.ones(len(self.choices), dtype=bool), False))
+
+    @property
+    def terminal(self) -> tuple[Label, ...]:
+        """The terminal states."""
+        return tuple(self.states[s] for s in np.flatnonzero(self.choices.is_terminal))
+
+    @property
+    def sign(self) -> int:
+        """1 for rewards and -1 for costs. Solvers maximise `sign` times the stored numbers."""
+        return 1 if self.sense == "max" else -1
+
+    def headline(self) -> str:
+        """The model in one line."""
+        sizes = f"{counted(len(self.states), 'state')}, {counted(len(self.actions), 'action')}"
+        aim = "maximising reward" if self.sense == "max" else "minimising cost"
+        name = self.name if self.name.isprintable() else repr(self.name)
+        return f"{name or 'MDP'}: {sizes}, discount {spell(self.discount)}, {aim}"
+
+    def blocks(self) -> list[Block]:
+        """The headline, the labels and any repairs."""
+        lines = [self.headline(), f"States: {self.states}", f"Actions: {self.actions}"]
+        return ["\n".join([*lines, *self.notes])]

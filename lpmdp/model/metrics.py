@@ -1,0 +1,124 @@
+"""From the `metric` that a user names or supplies to a checked `Geometry`."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.arithmetic.rationals import rational
+from lpmdp.errors import InputError, located, one_of
+from lpmdp.model.geometry import Discrete, Geometry, Matrix, Paths, Points
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.labels import Labels
+
+NAMES = ("euclidean", "manhattan", "index", "discrete", "graph")
+_CHOICES = (
+    "Add --metric (in Python, metric=) with index (|i - j| by position), discrete (0/1) or graph "
+    "(shortest paths in the transition graph); or give a networkx graph, a matrix or a function. "
+    "For euclidean or manhattan, use numbers or vectors as the states."
+)
+#: Distances computed in floats, such as square roots, break the triangle inequality by this much.
+_SLACK = 1e-12
+
+
+def ground_metric(metric: Any, kernel: Kernel) -> Geometry:
+    """The geometry that `metric` describes. None means Euclidean, and needs coordinates."""
+    states = kernel.choices.states
+    if isinstance(metric, Geometry):
+        return metric
+    if metric is None or isinstance(metric, str):
+        return _named(one_of(metric or "euclidean", NAMES, "metric"), kernel)
+    with located("the metric"):
+        if hasattr(metric, "is_multigraph"):
+            return _of_graph(metric, states)
+        if callable(metric):
+            limits.require(len(states) ** 2, limits.DENSE_ENTRIES, "distances", "Use a graph.")
+            return _of_matrix([[metric(x, y) for y in states] for x in states], states, "function")
+        return _of_matrix(metric, states, "matrix")
+
+
+def _named(name: str, kernel: Kernel) -> Geometry:
+    states = kernel.choices.states
+    size = len(states)
+    if name == "discrete":
+        return Discrete(name, size)
+    if name == "index":
+        return Points(name, size, Numbers.read(np.arange(size)[:, None], "the indices"))
+    if name == "graph":
+        possible = kernel.weights.defining > 0
+        tails, heads = kernel.choices.state[kernel.row[possible]], kernel.successor[possible]
+        edges = np.unique(
+            (np.minimum(tails, heads) * size + np.maximum(tails, heads))[tails != heads]
+        )
+        lengths = Numbers.read(np.ones(len(edges)), "the lengths")
+        with located("the transition graph"):
+            return _connected(Paths(name, size, edges // size, edges % size, lengths), states)
+    if states.coordinates is None:
+        raise InputError(
+            f"a Wasserstein ball needs a ground metric, and the states ({states}) are names or "
+            f"ids, not coordinates. {_CHOICES}"
+        )
+    return Points(name, size, states.coordinates, manhattan=name == "manhattan")
+
+
+def _of_graph(graph: Any, states: Labels) -> Geometry:
+    """Shortest paths along a networkx graph's edges, by their `weight` (1 if absent)."""
+    if graph.is_directed():
+        raise InputError("the graph is directed. A metric is symmetric: use `to_undirected()`.")
+    shortest: dict[tuple[int, int], Any] = {}
+    for tail, head, weight in graph.edges(data="weight", default=1):
+        i, j = sorted((states.index(tail), states.index(head)))
+        edge = f"the length of the edge from {states.text(i)} to {states.text(j)}"
+        length = rational(weight, edge)
+        if i != j:
+            if not 1 / limits.MAGNITUDE <= length <= limits.MAGNITUDE:
+                raise InputError(f"{edge} is {weight}. Give each edge a positive length.")
+            shortest[i, j] = min(length, shortest.setdefault((i, j), length))
+    tails, heads = np.array(list(shortest), dtype=np.int64).reshape(-1, 2).T
+    lengths = Numbers.read(list(shortest.values()), "the lengths")
+    return _connected(Paths("given graph", len(states), tails, heads, lengths), states)
+
+
+def _connected(paths: Paths, states: Labels) -> Paths:
+    from scipy.sparse.csgraph import connected_components
+
+    count, component = connected_components(paths.adjacency, directed=False)
+    if count > 1:
+        raise InputError(
+            f"no path joins states {states.text(0)} and {states.text(int(component.argmax()))}, "
+            "so their distance is undefined. Give a connected graph, or another metric."
+        )
+    return paths
+
+
+def _of_matrix(values: Any, states: Labels, origin: str) -> Geometry:
+    entries, size = Numbers.read(values, "the distances"), len(states)
+    if entries.shape != (size, size):
+        raise InputError(
+            f"the matrix has shape {entries.shape}. For {size} states it needs shape {size, size}."
+        )
+    d = entries.floats
+
+    def between(i: int, j: int) -> str:
+        return f"d({states.text(i)}, {states.text(j)}) = {d[i, j]:.15g}"
+
+    def first(wrong: Array) -> Array:
+        return np.argwhere(wrong)[:1]
+
+    diagonal = np.eye(size, dtype=bool)
+    for i, j in first(diagonal & (entries.defining != 0)):
+        raise InputError(f"{between(i, j)}. A metric is 0 from a state to itself.")
+    for i, j in first(~diagonal & ~((d >= 1 / limits.MAGNITUDE) & (d <= limits.MAGNITUDE))):
+        raise InputError(f"{between(i, j)}. A metric is positive and finite between two states.")
+    for i, j in first(np.abs(d - d.T) > _SLACK * d):
+        raise InputError(f"{between(i, j)} but {between(j, i)}. A metric is symmetric.")
+    for k in range(size):
+        for i, j in first(d * (1 - _SLACK) > d[:, k, None] + d[k]):
+            raise InputError(
+                f"{between(i, j)} exceeds {between(i, k)} plus {between(k, j)}. A metric obeys "
+                "the triangle inequality; pass a graph to use shortest paths."
+            )
+    upper = np.triu(~diagonal)
+    symmetric = entries.rearranged(lambda array: np.where(upper, array, array.T))
+    return Matrix(f"given {origin}", size, symmetric)

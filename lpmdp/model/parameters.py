@@ -1,0 +1,30 @@
+"""Checking the parameters of a family of models."""
+
+from fractions import Fraction
+from typing import TypeAlias
+
+from lpmdp.arithmetic.rationals import fraction, rational, spell
+from lpmdp.errors import InputError
+
+#: Anything that stands for an exact number: 1, 0.45, "1/3" or a Fraction.
+Number: TypeAlias = int | float | str | Fraction
+
+
+def number(
+    value: object, name: str, low: Number | None = None, high: Number | None = None
+) -> Fraction:
+    """`value` as a Fraction, which must lie between `low` and `high` where those are given."""
+    exact = rational(value, f"`{name}`")
+    if low is not None and exact < rational(low):
+        raise InputError(f"`{name}` is {spell(exact)}. It must be at least {spell(rational(low))}.")
+    if high is not None and exact > rational(high):
+        raise InputError(f"`{name}` is {spell(exact)}. It must be at most {spell(rational(high))}.")
+    return fraction(exact)
+
+
+def whole(value: object, name: str, low: int | None = None, high: int | None = None) -> int:
+    """The same for a whole number."""
+    exact = number(value, name, low, high)
+    if exact.denominator != 1:
+        raise InputError(f"`{name}` is {spell(exact)}. It must be a whole number.")
+    return int(exact)
