@@ -1,0 +1,212 @@
+"""The Wasserstein step solved through its structure: exact up to rounding, or in rationals."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, zeros
+from lpmdp.arithmetic.intervals import BITS
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.bellman.costs import DUST, ExactCosts, FloatCosts, float_costs
+from lpmdp.bellman.loops.greedy import UNKNOWN, Hulls, Offers
+from lpmdp.bellman.loops.line import Replies
+from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
+from lpmdp.bellman.loops.search import Terrain, survey
+from lpmdp.bellman.loops.sweep import Scratch, Sweep, sweep_groups
+from lpmdp.bellman.nominal import SINGLE_ROWS
+from lpmdp.bellman.space import arrange, new_frontier
+from lpmdp.bellman.step import Laws, Step, Transport, rounding
+from lpmdp.jit import fastest
+from lpmdp.model.geometry import Points
+from lpmdp.model.rewards import ChoiceRewards, ListedRewards, TableRewards
+from lpmdp.threads import in_blocks
+
+_NONE = frozen(np.empty(0))
+_NO_TABLE = frozen(np.empty((0, 0)))
+#: On fewer states than this, the general method is as quick as the one for lines.
+_SHORTEST_LINE = 16
+#: Inner-loop steps for each entry of the kernel, roughly.
+_EFFORT = 20
+
+
+class CompiledStep(Step):
+    """See `loops.greedy` for the method, and `loops.line` for the one special case."""
+
+    def __init__(self, balls: WassersteinBalls, exact: bool = False, bits: int = BITS) -> None:
+        super().__init__(balls.model, exact)
+        self.costs: FloatCosts | ExactCosts
+        if exact:
+            self.costs = ExactCosts(balls.geometry, balls.order, bits)
+            budget = self.costs.budgets(balls.radii.exact)
+        else:
+            self.costs, budget = float_costs(balls)
+        budget[~self.model.choices.is_live] = -mpq(1) if exact else -1.0
+        self._read_rewards(balls, frozen(budget))
+
+        rows, count = self._rows, len(budget)
+        on_line = len(rows.line) > 0
+        searches = not rows.listed_only and not (on_line and budget.all())
+        self._space = arrange(self.costs, table=len(rows.table) > 0 and searches, search=searches)
+        if on_line:
+            self._space = self._space._replace(squared=balls.order == 2)
+        first = rows.start[:-1].copy()
+        self._plans = Plans(
+            rows.successor.copy(), first, rows.successor[first], *zeros((2, count), exact)
+        )
+        self._lows = np.empty(len(self._space.boxes))
+        self._ceiling = np.full(count, np.inf, object if exact else float)
+        self._drift, self._last_future, self._last_noise, self._unit = 0.0, _NONE, 0.0, 1.0
+        self._scratch: dict[int, Scratch] = {}
+
+    def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
+        """See `Step.values`."""
+        return self._sweep(v, SINGLE_ROWS, np.array(rows, np.int64), slack)
+
+    def best(self, v: Array, chosen: Array, slack: float = 0.0) -> tuple[Array, Any]:
+        """See `Step.best`."""
+        return self._sweep(v, self.model.choices.start, chosen, slack)
+
+    def laws(self, rows: Array) -> Laws:
+        """See `Step.laws`."""
+        size = int(self.model.kernel.lengths[rows].sum()) + len(rows)
+        start, successor = np.empty(len(rows) + 1, np.int64), np.empty(size, np.int32)
+        laws = Laws(start, successor, np.empty(size, self._rows.probability.dtype))
+        gather = fastest(gather_laws, size, exact=self.exact)
+        gather(self._rows, self._plans, frozen(rows), *laws)
+        return laws
+
+    def transport(self, row: int) -> Transport:
+        """Nature's plan and multiplier in a row that the last call solved."""
+        _, target, mass = self.laws(np.array([row]))
+        successor, plans = self._rows.successor, self._plans
+        source = np.append(
+            successor[self.model.kernel.entries(row)], successor[plans.split_entry[row]]
+        )
+        return Transport(source, target, mass, self.costs.price(plans.multiplier[row] / self._unit))
+
+    @property
+    def multipliers(self) -> Array:
+        """Each row's last λ, in the unit of `costs`."""
+        prices: Array = self._plans.multiplier / self._unit
+        return prices
+
+    def _read_rewards(self, balls: WassersteinBalls, budget: Array) -> None:
+        """Split r into what no move changes, what all rows share, and what is a row's own."""
+        kernel, exact = self.model.kernel, self.exact
+        rewards, listed_only, count = balls.reach.rewards, balls.reach.listed_only, len(budget)
+        base, table, listed, line = zeros(count, exact), _NO_TABLE, _NONE, _NONE
+        is_own = np.ones(count, bool)
+        self._arrival, self._moving_reward = None, rewards.size
+        if isinstance(rewards, ChoiceRewards):
+            base, self._moving_reward = rewards.values.of(exact), 0.0
+            is_own[:] = listed_only
+            listed = zeros(len(kernel.successor), exact) if listed_only else _NONE
+        elif isinstance(rewards, TableRewards) and not listed_only:
+            table, line = rewards.values.of(exact), self._line(balls)
+        else:
+            listed = rewards.along(kernel, exact)
+            if isinstance(rewards, ListedRewards) and rewards.elsewhere and not listed_only:
+                self._arrival = rewards.elsewhere.of(exact)
+                differs = listed != self._arrival[kernel.successor]
+                is_own = np.logical_or.reduceat(differs, kernel.start[:-1])
+        self._rows = Rows(
+            kernel.start, kernel.successor, kernel.probabilities(exact), budget, frozen(base),
+            frozen(table), frozen(listed), is_own, listed_only, line, 0 if exact else DUST,
+        )  # fmt: skip
+
+    def _line(self, balls: WassersteinBalls) -> Array:
+        """The positions for `loops.line`, if they ascend and are spaced evenly enough for it."""
+        line, costs = balls.geometry, self.costs
+        if not (isinstance(costs, FloatCosts) and isinstance(line, Points) and line.is_line):
+            return _NONE
+        x, gap = line.floats[:, 0] - line.floats[0, 0], line.separation
+        suits = (
+            balls.order in (1, 2) and line.size >= _SHORTEST_LINE and 1e-9 < gap / costs.unit < 1e9
+        )
+        if not (suits and x[-1] <= 4 * line.size * gap and (x[1:] > x[:-1]).all()):
+            return _NONE
+        return frozen(x / costs.unit)
+
+    def _sweep(
+        self, v: Array, group_start: Array, chosen: Array, slack: float
+    ) -> tuple[Array, Any]:
+        rows, kernel, exact = self._rows, self.model.kernel, self.exact
+        future, unit = self.future(v)
+        scale, self._unit = self.model.sign * unit, unit
+        size = magnitude(future) + (
+            mpq(self._moving_reward) * unit if exact else self._moving_reward
+        )
+        if exact:
+            tie = negligible = drift = mpq(0)
+            self._ceiling[:] = np.inf
+        else:
+            tie = rounding(kernel.widest, size)
+            negligible, drift = max(slack, tie), self._advance_drift(future)
+
+        work = _EFFORT * (
+            len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
+        )
+        shared = future if self._arrival is None else future + scale * self._arrival
+        lowest = fastest(survey, len(shared), exact=exact)(self._space, shared, self._lows)
+        least = shared[lowest]
+        if rows.listed_only:  # Unlisted states are infinitely bad for nature.
+            shared, least = np.full_like(shared, np.inf), np.inf
+        terrain = Terrain(shared, self._lows, lowest, least, negligible)
+        best = np.empty(len(chosen), future.dtype)
+        sweep = Sweep(future, terrain, scale, tie, self._ceiling, drift, group_start, chosen, best)
+        moves, gap = self._run(sweep, work)
+
+        if exact:
+            return best / unit, 4 * self.costs.rounding * size / unit
+        # Nature gains at most 2·size. Errors in the probabilities, the costs and the running
+        # budget each change that gain by their own relative size. A pass along a line adds
+        # errors that grow with its length.
+        terms = 2 * kernel.widest + moves + 32 * len(rows.line)
+        gain_error = 2 * size * (self.costs.rounding + 2 * terms * ROUNDOFF)
+        self._last_noise = 2 * tie + gain_error + 4 * ROUNDOFF * magnitude(best)
+        return best, self._last_noise + max(negligible, gap)
+
+    def _advance_drift(self, future: Array) -> float:
+        """The sum over all sweeps of the largest rise in αv, and of their rounding errors."""
+        if len(self._last_future):
+            self._drift += (future - self._last_future).max() + self._last_noise
+            self._drift += 8 * ROUNDOFF * abs(self._drift)
+        self._last_future = future
+        return self._drift
+
+    def _run(self, sweep: Sweep, work: int) -> Array:
+        """Run the sweep on all cores. Return the worst of `Scratch.worst`."""
+        loop = fastest(sweep_groups, work, exact=self.exact)
+        ready: dict[int, Scratch] = {}
+
+        def run_block(worker: int, first: int, last: int) -> None:
+            if worker not in ready:
+                ready[worker] = self._fresh_scratch(worker, sweep.shared.f)
+            loop(self._rows, self._plans, self._space, sweep, ready[worker], first, last)
+
+        in_blocks(run_block, len(sweep.chosen), 0 if self.exact else work)
+        worst: Array = np.maximum.reduce([scratch.worst for scratch in ready.values()])
+        return worst
+
+    def _fresh_scratch(self, worker: int, shared: Array) -> Scratch:
+        states, number = len(shared), shared.dtype
+        if worker not in self._scratch:
+            widest, line = self.model.kernel.widest, len(self._rows.line)
+            vertices = min(32 * states, states + 8_000_000)
+            paid, cost, slopes = np.empty((3, widest), number)
+            state, vertex, sources = np.empty((3, widest), np.int64)
+            hull_state, onward = np.empty((2, vertices), np.int32)
+            self._scratch[worker] = Scratch(
+                np.empty_like(shared),
+                new_frontier(self._space),
+                Hulls(hull_state, np.empty(vertices, number), onward, np.empty(1, np.int64)),
+                Offers(paid, state, cost, vertex, slopes, sources),
+                Replies(np.empty((3, line), np.int32), np.empty(line), np.empty(line, np.int32)),
+                np.empty(2),
+            )
+        scratch = self._scratch[worker]
+        scratch.f[:] = shared
+        scratch.hulls.onward[:states], scratch.hulls.used[0] = UNKNOWN, states
+        scratch.worst[:] = 0
+        return scratch

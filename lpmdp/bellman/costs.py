@@ -1,0 +1,91 @@
+"""The transport costs d^q and budgets ε^q, in a form that each arithmetic can hold."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.errors import InputError
+from lpmdp.model.geometry import Geometry
+
+#: Positive float costs are clipped to this range, which keeps every slope finite. Budgets lie
+#: between 1e-120 and 1, so clipping changes what nature can move by less than 1e-30.
+CHEAPEST, DEAREST = 1e-150, 1e100
+#: Mass that floats neglect, far below the rounding that error bounds allow for.
+DUST = 1e-30
+
+
+class FloatCosts:
+    """c = (d / unit)^q. With the largest radius as the unit, no power overflows needlessly."""
+
+    exact = False
+
+    def __init__(self, geometry: Geometry, order: Rational, unit: float = 1.0) -> None:
+        self.geometry, self.order, self.unit = geometry, float(order), unit
+
+    @property
+    def rounding(self) -> float:
+        """Bounds the relative error of cost / budget, and so of nature's gain, which is concave."""
+        if self.order in (1, 2):
+            return self.order * (self.geometry.rounding + 8 * ROUNDOFF)
+        # Rounding the order itself changes a power c by |ln c| roundings.
+        return self.order * (self.geometry.rounding + 8 * ROUNDOFF) + 200 * ROUNDOFF
+
+    def of(self, distances: Array) -> Array:
+        """The costs of these distances."""
+        with np.errstate(over="ignore", under="ignore"):
+            costs = np.minimum(np.maximum((distances / self.unit) ** self.order, CHEAPEST), DEAREST)
+        return np.where(distances > 0, costs, 0.0)
+
+    def price(self, multiplier: Any) -> Any:
+        """A multiplier in the user's units, per ε^q."""
+        with np.errstate(over="ignore", under="ignore"):
+            return multiplier and float(multiplier * np.float64(self.unit) ** -self.order)
+
+
+def float_costs(balls: WassersteinBalls) -> tuple[FloatCosts, Array]:
+    """The costs, and each row's budget in their unit."""
+    order, separation, radii = float(balls.order), balls.geometry.separation, balls.radii.floats
+    radii = np.where(radii > separation * DUST ** (1 / order), radii, 0.0)
+    unit = float(radii.max()) or separation
+    ratios = radii / unit
+    if ratios.min(where=ratios > 0, initial=1) ** order < 1e-120:
+        raise InputError("the radii are too far apart for floats. Add --exact (exact=True).")
+    return FloatCosts(balls.geometry, balls.order, unit), ratios**order
+
+
+class ExactCosts(dict[tuple[int, int], Rational]):
+    """c = d^q, computed when first asked for, and rounded up where it is irrational.
+
+    Budgets are rounded down, so every plan that is feasible here lies in the true ball.
+    """
+
+    exact = True
+
+    def __init__(self, geometry: Geometry, order: Rational, bits: int) -> None:
+        self.geometry, self.order, self.bits = geometry, order, bits
+        self.is_rational = True
+
+    @property
+    def rounding(self) -> Rational:
+        """Bounds the relative error of cost / budget, among those used so far."""
+        return 0 if self.is_rational else mpq(8, 2**self.bits)
+
+    def budgets(self, radii: Array) -> Array:
+        """ε^q for each of the exact `radii`."""
+        powers = {size: Interval.around(size).power(self.order, self.bits) for size in set(radii)}
+        self.is_rational &= all(power.is_point for power in powers.values())
+        return elementwise(lambda size: powers[size].low, radii)
+
+    def price(self, multiplier: Any) -> Any:
+        """A multiplier in the user's units, which these already are."""
+        return multiplier
+
+    def __missing__(self, pair: tuple[int, int]) -> Rational:
+        cost = self.geometry.power(*pair, self.order, self.bits)
+        self.is_rational &= cost.is_point
+        self[pair] = self[pair[::-1]] = cost.high
+        return cost.high

@@ -1,0 +1,1 @@
+"""The inner loops of the compiled back end. `lpmdp.jit` states the rules that they follow."""

@@ -1,0 +1,203 @@
+"""The robust step on a line, for q = 1 or 2, by a search on the multiplier. Floats only.
+
+At the price λ each source i goes to a j that minimises f[j] + λ c(i, j), and on a line one pass
+finds all of those. Each such reply is a tangent to the concave dual function. The search keeps
+one reply within the budget and one beyond it, and tries the λ at which their tangents cross.
+
+This serves rewards that differ for every (row, destination), where no hull can be shared.
+"""
+
+import math
+from typing import NamedTuple
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.loops.rows import Plans, Rows
+from lpmdp.jit import compilable, inlined
+
+
+class Replies(NamedTuple):
+    """Scratch space: three replies, each a destination for every state, and two work arrays."""
+
+    destination: Array
+    level: Array
+    envelope: Array
+
+
+@compilable
+def cut(
+    rows: Rows,
+    plans: Plans,
+    replies: Replies,
+    f: Array,
+    squared: bool,
+    row: int,
+    guess: float,
+    floor: float,
+    tolerance: float,
+) -> tuple[float, float]:
+    """An upper bound on nature's minimum of the mean of f, and how far above it that can be.
+
+    Writes the row's plan, unless the bound falls to `floor` first.
+    """
+    budget = rows.budget[row]
+    first, last = rows.start[row], rows.start[row + 1]
+    while rows.probability[first] <= rows.dust:
+        first += 1
+    while rows.probability[last - 1] <= rows.dust:
+        last -= 1
+    cheap, dear, trial = 0, 1, 2
+    cheap_mean = cheap_cost = dear_mean = dear_cost = 0.0
+    for entry in range(first, last):
+        state = rows.successor[entry]
+        replies.destination[cheap, state] = state
+        cheap_mean += rows.probability[entry] * f[state]
+
+    lower, price, stride = -math.inf, max(guess, tolerance / budget), 1.03
+    cheap_price, dear_price, best_price = math.inf, 0.0, 0.0
+    for _ in range(200):
+        mean, cost = _reply(rows, replies, trial, f, squared, first, last, price)
+        if mean + price * (cost - budget) > lower:
+            lower, best_price = mean + price * (cost - budget), price
+        if cost <= budget:
+            cheap, trial, cheap_mean, cheap_cost, cheap_price = trial, cheap, mean, cost, price
+        else:
+            dear, trial, dear_mean, dear_cost, dear_price = trial, dear, mean, cost, price
+
+        upper, crossing = cheap_mean, 0.0
+        if dear_price > 0:
+            crossing = (cheap_mean - dear_mean) / (dear_cost - cheap_cost)
+            upper -= crossing * (budget - cheap_cost)
+        if upper <= floor:
+            plans.multiplier[row] = price
+            return upper, 0.0
+        if upper - lower <= tolerance:
+            break
+        if dear_price == 0:
+            price = max(price / stride, tolerance / budget / 2)
+        elif cheap_price == math.inf:
+            price = min(price * stride, crossing) if stride < 1e9 else crossing
+        elif dear_price < crossing < cheap_price:
+            price = crossing
+        else:
+            break
+        stride = min(stride**3, 1e9)
+
+    plans.multiplier[row] = best_price if dear_price > 0 else 0.0
+    if dear_price == 0:
+        dear = cheap
+    mean = _fill(rows, plans, replies, cheap, dear, f, squared, row, first, last, cheap_cost)
+    return mean, mean - lower
+
+
+@inlined
+def _cost(x: Array, i: int, j: int, squared: bool) -> float:
+    gap: float = abs(x[i] - x[j])
+    return gap * gap if squared else gap
+
+
+@inlined
+def _fill(
+    rows: Rows,
+    plans: Plans,
+    replies: Replies,
+    cheap: int,
+    dear: int,
+    f: Array,
+    squared: bool,
+    row: int,
+    first: int,
+    last: int,
+    spent: float,
+) -> float:
+    """Switch sources from the cheap reply to the dear one while the budget lasts."""
+    x, left, mean = rows.line, rows.budget[row] - spent, 0.0
+    plans.split_mass[row] = 0.0
+    for entry in range(first, last):
+        source, mass = rows.successor[entry], rows.probability[entry]
+        near, far = replies.destination[cheap, source], replies.destination[dear, source]
+        if near != far and left > 0 and f[far] < f[near]:
+            extra = _cost(x, source, far, squared) - _cost(x, source, near, squared)
+            if mass * extra <= left:
+                near = far
+                left -= mass * extra
+            else:
+                plans.split_entry[row], plans.split_target[row] = entry, far
+                plans.split_mass[row] = min(left / extra, mass)
+                mean += plans.split_mass[row] * (f[far] - f[near])
+                left = 0.0
+        plans.target[entry] = near
+        mean += mass * f[near]
+    return mean
+
+
+@inlined
+def _reply(
+    rows: Rows,
+    replies: Replies,
+    slot: int,
+    f: Array,
+    squared: bool,
+    first: int,
+    last: int,
+    price: float,
+) -> tuple[float, float]:
+    """Write the best reply to `price`, and return its mean of f and its cost."""
+    x, destination = rows.line, replies.destination[slot]
+    low, high = rows.successor[first], rows.successor[last - 1] + 1
+    if squared:
+        _parabolas(x, f, price, low, high, replies.level, replies.envelope, destination)
+    else:
+        _cones(x, f, price, low, high, replies.level, destination)
+    mean = cost = 0.0
+    for entry in range(first, last):
+        source = rows.successor[entry]
+        mean += rows.probability[entry] * f[destination[source]]
+        cost += rows.probability[entry] * _cost(x, source, destination[source], squared)
+    return mean, cost
+
+
+@inlined
+def _cones(
+    x: Array, f: Array, price: float, low: int, high: int, level: Array, destination: Array
+) -> None:
+    """Argmin of f[j] + price·|x[i] - x[j]| for i in `low:high`: the better of left and right."""
+    least, best = math.inf, 0
+    for j in range(high):
+        key = f[j] - price * x[j]
+        best = j if key <= least else best
+        least = min(key, least)
+        level[j], destination[j] = least + price * x[j], best
+    least = math.inf
+    for j in range(len(x) - 1, low - 1, -1):
+        key = f[j] + price * x[j]
+        best = j if key <= least else best
+        least = min(key, least)
+        destination[j] = best if least - price * x[j] < level[j] else destination[j]
+
+
+@inlined
+def _parabolas(
+    x: Array,
+    f: Array,
+    price: float,
+    low: int,
+    high: int,
+    begins: Array,
+    envelope: Array,
+    destination: Array,
+) -> None:
+    """Argmin of f[j] + price·(x[i] - x[j])², from the lower envelope of these parabolas."""
+    top, envelope[0], begins[0] = 0, 0, -math.inf
+    for j in range(1, len(x)):
+        while True:
+            k = envelope[top]
+            crossing = ((f[j] - f[k]) / (price * (x[j] - x[k])) + x[j] + x[k]) / 2
+            if crossing > begins[top]:
+                break
+            top -= 1
+        top += 1
+        envelope[top], begins[top] = j, crossing
+    for i in range(high - 1, low - 1, -1):
+        while begins[top] > x[i]:
+            top -= 1
+        destination[i] = envelope[top]

@@ -1,0 +1,72 @@
+"""The data of the robust step, row by row, and nature's plans."""
+
+from typing import Any, NamedTuple
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.jit import compilable, inlined
+
+
+class Rows(NamedTuple):
+    """The nominal laws, budgets and rewards. Rewards are as stored, without their sign."""
+
+    start: Array
+    successor: Array
+    probability: Array
+    #: Negative where nature may not act at all.
+    budget: Array
+    #: The part of the reward that no move changes.
+    base: Array
+    #: Rewards for every destination, or an empty array.
+    table: Array
+    #: Rewards for the listed destinations, used in the rows where `is_own` is set.
+    listed: Array
+    #: Whether a row's f differs from the one that all rows share.
+    is_own: Array
+    listed_only: bool
+    #: The ascending positions of the states, if rows are solved by `loops.line`; else empty.
+    line: Array
+    #: Nature ignores sources with no more mass than this.
+    dust: Any
+
+
+class Plans(NamedTuple):
+    """Nature's last plan in each row, which is always feasible.
+
+    The mass of entry k goes to `target[k]`, except that `split_mass[row]` of the entry
+    `split_entry[row]` goes on to `split_target[row]`.
+    """
+
+    target: Array
+    split_entry: Array
+    split_target: Array
+    split_mass: Array
+    multiplier: Array
+
+
+@inlined
+def plan_value(rows: Rows, plans: Plans, f: Array, row: int) -> Any:
+    """The mean of f under the row's plan: an upper bound on nature's minimum."""
+    split_from = plans.target[plans.split_entry[row]]
+    total = plans.split_mass[row] * (f[plans.split_target[row]] - f[split_from])
+    for entry in range(rows.start[row], rows.start[row + 1]):
+        total += rows.probability[entry] * f[plans.target[entry]]
+    return total
+
+
+@compilable
+def gather_laws(
+    rows: Rows, plans: Plans, chosen: Array, start: Array, successor: Array, probability: Array
+) -> None:
+    """Write the laws that the plans of the `chosen` rows lead to. Each takes one extra entry."""
+    size = 0
+    for place in range(len(chosen)):
+        row = chosen[place]
+        start[place] = size
+        for entry in range(rows.start[row], rows.start[row + 1]):
+            successor[size], probability[size] = plans.target[entry], rows.probability[entry]
+            if entry == plans.split_entry[row]:
+                probability[size] -= plans.split_mass[row]
+            size += 1
+        successor[size], probability[size] = plans.split_target[row], plans.split_mass[row]
+        size += 1
+    start[len(chosen)] = size

@@ -1,0 +1,272 @@
+"""Nature's best next move: the destination that lowers f the most for each unit of cost.
+
+Mass from `source` that has paid `paid` to reach the level `level` gains level - f[j] by going to
+j instead, for the extra cost c(source, j) - paid. Following the steepest such move again and
+again traces the lower convex hull of the points (c(source, j), f[j]).
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.costs import CHEAPEST, DEAREST
+from lpmdp.bellman.loops.heap import pop, push
+from lpmdp.jit import compilable, inlined
+
+TABLE, TREE, GRAPH, DISCRETE = range(4)
+
+
+class Space(NamedTuple):
+    """The costs between states, arranged for one kind of search. Other kinds' arrays are empty."""
+
+    kind: int
+    #: TABLE: all costs, and for each state the others from near to far. That order comes from
+    #: floats, so a later state may be cheaper by the factor `disorder`.
+    costs: Any
+    nearest: Any
+    disorder: Any
+    #: Other kinds: the cost is (length · `shrink`)^`exponent`, where the length of a Euclidean
+    #: vector is left squared.
+    shrink: float
+    exponent: float
+    squared: bool
+    #: TREE: node n has the children 2n and 2n + 1, and the box `boxes[n]` of (low, high) corners.
+    points: Array
+    boxes: Array
+    members: Array
+    leaf: Array
+    #: GRAPH: the adjacency matrix, in compressed sparse rows.
+    edge_start: Array
+    edge_head: Array
+    edge_length: Array
+
+
+class Terrain(NamedTuple):
+    """f, and lower bounds on it that let a search stop early."""
+
+    f: Array
+    #: The least f in each node of the tree.
+    lows: Array
+    #: A state of least f, and a lower bound on f.
+    lowest: int
+    least: Any
+    #: Gains up to this are ignored, which raises nature's minimum by at most as much.
+    negligible: Any
+
+
+class Frontier(NamedTuple):
+    """Scratch space of a search. `reached` is infinite between searches."""
+
+    keys: Array
+    items: Array
+    reached: Array
+    touched: Array
+
+
+class Move(NamedTuple):
+    """A candidate, with slope `gain / extra`. A `state` of -1 means none so far."""
+
+    state: int
+    cost: Any
+    gain: Any
+    extra: Any
+
+
+@inlined
+def no_move(paid: Any) -> Move:
+    """The candidate that any gain beats."""
+    return Move(-1, paid, paid - paid, paid - paid + 1)
+
+
+@inlined
+def steeper(best: Move, state: int, cost: Any, gain: Any, paid: Any) -> Move:
+    """`best`, or the move to `state` if that is strictly steeper. Needs a positive `gain`."""
+    extra = max(cost, paid) - paid
+    if gain * best.extra > best.gain * extra:
+        return Move(state + 0, cost, gain, extra)
+    return best
+
+
+@inlined
+def hopeless(best: Move, gain: Any, extra: Any) -> bool:
+    """Whether `best` is as steep as any move that gains at most `gain` for at least `extra`."""
+    return bool(gain * best.extra <= best.gain * extra)
+
+
+@inlined
+def cost_of_length(space: Space, length: float) -> float:
+    """The cost of a float length."""
+    scaled = length * space.shrink
+    if space.exponent == 0.5:
+        scaled = math.sqrt(scaled)
+    elif space.exponent == 2:
+        scaled *= scaled
+    elif space.exponent != 1:
+        scaled = min(scaled, DEAREST ** (1 / space.exponent)) ** space.exponent
+    return min(max(scaled, CHEAPEST), DEAREST) if length > 0 else 0.0
+
+
+@inlined
+def cost_between(space: Space, first: int, second: int) -> Any:
+    """c(first, second), in any space but a GRAPH."""
+    if space.kind == TABLE:
+        return space.costs[first, second]
+    if space.kind == DISCRETE:
+        return cost_of_length(space, 1.0 if first != second else 0.0)
+    return _cost_between_points(space, first, second)
+
+
+@inlined
+def _cost_between_points(space: Space, first: int, second: int) -> float:
+    length = 0.0
+    for axis in range(space.points.shape[1]):
+        gap = abs(space.points[first, axis] - space.points[second, axis])
+        length += gap * gap if space.squared else gap
+    return cost_of_length(space, length)
+
+
+@inlined
+def _cost_to_box(space: Space, source: int, node: int) -> float:
+    length = 0.0
+    for axis in range(space.points.shape[1]):
+        x = space.points[source, axis]
+        gap = max(space.boxes[node, 0, axis] - x, x - space.boxes[node, 1, axis], 0.0)
+        length += gap * gap if space.squared else gap
+    return cost_of_length(space, length)
+
+
+@compilable
+def survey(space: Space, f: Array, lows: Array) -> int:
+    """Fill `lows` for the tree, if there is one, and return a state of least f."""
+    leaves = len(space.members)
+    for leaf in range(leaves):
+        low = f[space.members[leaf, 0]]
+        for place in range(1, space.members.shape[1]):
+            low = min(low, f[space.members[leaf, place]])
+        lows[leaves + leaf] = low
+    for node in range(leaves - 1, 0, -1):
+        lows[node] = min(lows[2 * node], lows[2 * node + 1])
+    lowest, least = 0, f[0]
+    for state in range(len(f)):
+        if f[state] < least:
+            lowest, least = state, f[state]
+    return lowest
+
+
+@compilable
+def steepest(
+    space: Space,
+    terrain: Terrain,
+    frontier: Frontier,
+    source: int,
+    paid: Any,
+    level: Any,
+    best: Move,
+) -> Move:
+    """The steepest move from the hull vertex (`paid`, `level`), or `best` if none is steeper."""
+    most = level - terrain.least
+    if most <= terrain.negligible:
+        return best
+    if space.kind == TREE:
+        return _search_tree(space, terrain, frontier.items, source, paid, level, best)
+    if space.kind == GRAPH:
+        return _search_graph(space, terrain, frontier, source, paid, level, best)
+    if space.kind == DISCRETE:
+        return _search_discrete(space, terrain, source, paid, level, best)
+    nearest = space.nearest[source]
+    for place in range(len(nearest)):
+        state = nearest[place]
+        cost = space.costs[source, state]
+        if hopeless(best, most, cost * space.disorder - paid):
+            break
+        gain = level - terrain.f[state]
+        if gain > terrain.negligible:
+            best = steeper(best, state, cost, gain, paid)
+    return best
+
+
+@inlined
+def _search_discrete(
+    space: Space, terrain: Terrain, source: int, paid: Any, level: Any, best: Move
+) -> Move:
+    """All moves cost the same, so only the lowest state matters."""
+    lowest = terrain.lowest
+    if terrain.f[lowest] > terrain.least:  # The row's own rewards have changed f.
+        for state in range(len(terrain.f)):
+            lowest = state if terrain.f[state] < terrain.f[lowest] else lowest
+    gain = level - terrain.f[lowest]
+    if gain <= terrain.negligible:
+        return best
+    return steeper(best, lowest, cost_between(space, source, lowest), gain, paid)
+
+
+@inlined
+def _search_tree(
+    space: Space, terrain: Terrain, stack: Array, source: int, paid: Any, level: Any, best: Move
+) -> Move:
+    """Open the source's own leaf first, and then the sibling of each of its ancestors."""
+    leaves = len(space.members)
+    ancestor = leaves + space.leaf[source]
+    stack[0], size = ancestor, 1
+    while size > 0 or ancestor > 1:
+        if size > 0:
+            size -= 1
+            node = stack[size]
+        else:
+            node = ancestor ^ 1
+            ancestor >>= 1
+        most = level - terrain.lows[node]
+        if most <= terrain.negligible:
+            continue
+        if hopeless(best, most, _cost_to_box(space, source, node) - paid):
+            continue
+        if node < leaves:
+            lower = 2 * node + (1 if terrain.lows[2 * node + 1] < terrain.lows[2 * node] else 0)
+            stack[size], stack[size + 1] = lower ^ 1, lower
+            size += 2
+            continue
+        for place in range(space.members.shape[1]):
+            state = space.members[node - leaves, place]
+            gain = level - terrain.f[state]
+            if gain > terrain.negligible:
+                best = steeper(best, state, _cost_between_points(space, source, state), gain, paid)
+    return best
+
+
+@inlined
+def _search_graph(
+    space: Space,
+    terrain: Terrain,
+    frontier: Frontier,
+    source: int,
+    paid: Any,
+    level: Any,
+    best: Move,
+) -> Move:
+    """Dijkstra's algorithm, stopped where even the lowest f would be too far away."""
+    keys, items, reached, touched = frontier
+    most = level - terrain.least
+    reached[source], touched[0], count = 0.0, source, 1
+    size = push(keys, items, 0, 0.0, source)
+    while size > 0:
+        length, state = -keys[0], items[0]
+        size = pop(keys, items, size)
+        if length > reached[state]:
+            continue
+        cost = cost_of_length(space, length)
+        if hopeless(best, most, cost - paid):
+            break
+        gain = level - terrain.f[state]
+        if gain > terrain.negligible:
+            best = steeper(best, state, cost, gain, paid)
+        for edge in range(space.edge_start[state], space.edge_start[state + 1]):
+            head, onward = space.edge_head[edge], length + space.edge_length[edge]
+            if onward < reached[head]:
+                if reached[head] == math.inf:
+                    touched[count] = head
+                    count += 1
+                reached[head] = onward
+                size = push(keys, items, size, -onward, head)
+    for place in range(count):
+        reached[touched[place]] = math.inf
+    return best
