@@ -1,0 +1,1 @@
+"""Fixed points of the Bellman step: policy iteration, value iteration and evaluation."""

@@ -1,0 +1,221 @@
+"""The answer to a solve, with its evidence."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, elementwise, frozen, magnitude, published
+from lpmdp.arithmetic.intervals import BITS
+from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, mpq
+from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.step import Step
+from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.labels import Label, label_text
+from lpmdp.model.mdp import MDP
+from lpmdp.solvers.iteration import FixedPoint
+from lpmdp.solvers.policies import Policy
+
+
+class RowValues(NamedTuple):
+    """The maximised Q of every row at a solution, its error bound, and the step that found it."""
+
+    q: Array
+    error: Any
+    step: Step
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution(Printable):
+    """A value function, a policy, and a bound on the error. Arrays follow `model.states`.
+
+    `q`, `optimal_actions` and `worst_case` need every row solved, which the value does not, so
+    they are computed when first asked for.
+    """
+
+    setting: Setting
+    #: The fixed point as the solver holds it, with costs negated.
+    fixed_point: FixedPoint
+    played: Policy
+    method: str
+    #: `compiled`, or cvxpy and the solvers that ran.
+    backend: str
+    #: The linear programs solved through cvxpy.
+    cvxpy_steps: int
+    bits: int = BITS
+
+    @property
+    def model(self) -> MDP:
+        """The model that was solved."""
+        return self.setting.model
+
+    @cached_property
+    def value(self) -> Array:
+        """V for each state: floats, or Fractions from an exact solve."""
+        value = self._shortened(self.model.sign * (self.fixed_point.shape + self.fixed_point.level))
+        value[self.model.choices.is_terminal] = 0
+        return published(value)
+
+    @property
+    def error_bound(self) -> Any:
+        """No entry of `value` is further than this from the true one."""
+        error = self.fixed_point.error
+        return fraction(10 * self._grain if error else 0) if self.is_rational else error
+
+    @property
+    def is_rational(self) -> bool:
+        """Whether the numbers are Fractions: the exact ones, or the centres of enclosures."""
+        return self.fixed_point.shape.dtype == object
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether `value` is the true value itself. If not, see `enclosure`."""
+        return self.is_rational and not self.fixed_point.error
+
+    @property
+    def enclosure(self) -> tuple[Array, Array]:
+        """Fractions below and above the true value in each state."""
+        centre = elementwise(Fraction, self.value)
+        return frozen(centre - Fraction(self.error_bound)), frozen(
+            centre + Fraction(self.error_bound)
+        )
+
+    @property
+    def iterations(self) -> int:
+        """The number of full sweeps."""
+        return len(self.fixed_point.history)
+
+    @cached_property
+    def policy(self) -> tuple[Label, ...]:
+        """The action of each state, and None for a terminal one."""
+        return self.played.labelled(self.model.choices)
+
+    @cached_property
+    def q(self) -> Array:
+        """Q of shape (S, A). An action that is not allowed gets −∞, or +∞ for costs."""
+        sign, q = self.model.sign, self._shortened(self.row_values.q)
+        q = np.where(self.model.choices.is_live, sign * q, 0)
+        return frozen(self.model.choices.grid(published(q), -sign * np.inf))
+
+    @cached_property
+    def optimal_actions(self) -> tuple[tuple[Label, ...], ...]:
+        """For each state, the actions whose Q is best, or within the error bound of it."""
+        choices, (q, error, _) = self.model.choices, self.row_values
+        best = np.maximum.reduceat(q, choices.start[:-1])
+        tied: list[list[Label]] = [[] for _ in best]
+        labels = tuple(choices.actions)
+        for row in np.flatnonzero((q >= best[choices.state] - 2 * error) & choices.is_live):
+            tied[choices.state[row]].append(labels[choices.action[row]])
+        return tuple(map(tuple, tied))
+
+    @cached_property
+    def worst_case(self) -> Kernel:
+        """A kernel in the ball that attains every entry of `q`."""
+        rows = np.arange(len(self.model.choices))
+        start, successor, mass = self.row_values.step.laws(rows)
+        return Kernel.of_entries(
+            self.model.choices, np.repeat(rows, np.diff(start)), successor, mass
+        )
+
+    def value_of(self, state: Label) -> Any:
+        """V at a state, by its label."""
+        return self.value.item(self.model.states.index(state))
+
+    def action_of(self, state: Label) -> Label:
+        """The policy at a state, by its label."""
+        return self.policy[self.model.states.index(state)]
+
+    @cached_property
+    def row_values(self) -> RowValues:
+        """Every row solved at this solution."""
+        shape, level, error, _, _ = self.fixed_point
+        step = self.setting.step(self.is_rational, self.bits)
+        q, noise = step.values(shape, np.arange(len(self.model.choices)))
+        q = q + step.discount * level
+        if not self.is_rational:
+            noise += (
+                2
+                * ROUNDOFF
+                * (abs(level) + magnitude(np.maximum.reduceat(q, self.model.choices.start[:-1])))
+            )
+        return RowValues(q, step.discount * error + noise, step)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "row_values"}
+
+    @cached_property
+    def _grain(self) -> Any:
+        """A power of ten, of which the error of an enclosure is at most nine times."""
+        grain = mpq(1)
+        while 9 * grain < self.fixed_point.error:
+            grain *= 10
+        while 9 * grain >= 10 * self.fixed_point.error:
+            grain /= 10
+        return grain
+
+    def _shortened(self, values: Array) -> Array:
+        """The centre of an enclosure needs no more digits than are right."""
+        if self.is_exact or not self.is_rational:
+            return values + 0  # A copy, and no float −0.
+        return elementwise(lambda value: round(value / self._grain) * self._grain, values)
+
+    def accuracy(self) -> str:
+        """How the answer was found and how far it can be trusted, in words."""
+        if self.is_exact:
+            return "Exact, in rational arithmetic."
+        if self.is_rational:
+            return (
+                "An enclosure, not the exact value, because some costs are irrational: each true "
+                f"value is within {float(self.error_bound):.0e} of the one shown."
+            )
+        effort = counted(self.iterations, "sweep")
+        if self.cvxpy_steps:
+            effort += f", {counted(self.cvxpy_steps, 'linear program')}"
+        method = self.method.replace("-", " ")
+        return f"Error at most {self.error_bound * 1.05:.1e} ({method}, {self.backend}: {effort})."
+
+    def blocks(self) -> list[Block]:
+        """The setting, a row for each state, and the accuracy."""
+        states, indices = self.model.states, shown(len(self.model.states))
+        table = {
+            "state": [states.text(s) for s in indices],
+            "value" if self.model.sense == "max" else "cost": column(self.value[indices].tolist()),
+            "action": [_decision_text(self.policy[s]) for s in indices],
+        }
+        if len(indices) == len(states) and self.method != "evaluation":
+            others = [
+                ", ".join(label_text(action) for action in tied if action != played)
+                for tied, played in zip(self.optimal_actions, self.policy, strict=True)
+            ]
+            if any(others):
+                table["tied with"] = others
+        rows = with_gaps(indices, zip(*table.values(), strict=True))
+        return [
+            self.setting.description(),
+            Table(list(table), rows, "lrll"[: len(table)]),
+            self.accuracy(),
+        ]
+
+    def choice_table(self) -> Table:
+        """Q and the worst-case law of each (state, action)."""
+        choices, rows = self.model.choices, shown(len(self.model.choices), 200)
+        state, action = choices.state[rows], choices.action[rows]
+        cells = zip(
+            map(choices.states.text, state),
+            map(choices.actions.text, action),
+            column(self.q[state, action].tolist()),
+            map(self.worst_case.law_text, rows),
+            strict=True,
+        )
+        return Table(
+            ["state", "action", "Q", "next state in the worst case"], with_gaps(rows, cells), "llrl"
+        )
+
+
+def _decision_text(decision: Label) -> str:
+    if isinstance(decision, dict):
+        return ", ".join(f"{label_text(action)}: {number(p)}" for action, p in decision.items())
+    return "(terminal)" if decision is None else label_text(decision)

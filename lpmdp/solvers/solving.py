@@ -1,0 +1,147 @@
+"""`solve` and `evaluate`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.arithmetic.rationals import rational
+from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.step import Step
+from lpmdp.errors import ConvergenceError, InputError, one_of
+from lpmdp.model.mdp import MDP
+from lpmdp.solvers.exact import bits_for, finish
+from lpmdp.solvers.iteration import LEAST_HORIZON_RATE, iterate
+from lpmdp.solvers.operators import Following, Optimising
+from lpmdp.solvers.policies import Policy, read_policy
+from lpmdp.solvers.solution import Solution
+
+#: Each method, with the sweeps that it may take by default.
+METHODS = {"policy-iteration": 10_000, "value-iteration": 1_000_000}
+
+
+def solve(
+    model: MDP,
+    ball: Ball | None = None,
+    *,
+    backend: str = "auto",
+    solver: str | None = None,
+    method: str = "auto",
+    exact: bool = False,
+    tolerance: Any = 1e-8,
+    start: Any = None,
+    max_iterations: int | None = None,
+) -> Solution:
+    """V(x) = max_a min over P in the ball of E_P[r(x, a, Y) + αV(Y)], and a policy attaining it.
+
+    Args:
+        model: The problem.
+        ball: Nature's sets. Without one this is the ordinary MDP.
+        backend: `compiled` (the default) or `cvxpy`. Both solve the same linear programs.
+        solver: A cvxpy solver. By default ECOS where installed, and HiGHS if that is loose.
+        method: `policy-iteration` (the default) or `value-iteration`.
+        exact: Return Fractions. Where costs are irrational they are the centres of enclosures.
+        tolerance: The distance allowed from the true value function, or an enclosure's width.
+            Where floats cannot reach it, `error_bound` says what they did reach.
+        start: A guess at the value function, such as that of a nearby problem.
+        max_iterations: Sweeps after which to raise `ConvergenceError`.
+
+    >>> import lpmdp
+    >>> model = lpmdp.load("machine-replacement")
+    >>> solve(model, lpmdp.Wasserstein(0.25), exact=True).value[0]
+    Fraction(195, 17)
+    """
+    setting = Setting.of(model, ball, backend, solver)
+    return solve_setting(setting, None, method, exact, tolerance, start, max_iterations)
+
+
+def evaluate(
+    model: MDP,
+    policy: Any,
+    ball: Ball | None = None,
+    *,
+    backend: str = "auto",
+    solver: str | None = None,
+    method: str = "auto",
+    exact: bool = False,
+    tolerance: Any = 1e-8,
+) -> Solution:
+    """The worst-case value of a stationary policy. The other arguments are those of `solve`.
+
+    `policy` is a sequence with an entry for each state, or a mapping from states. An entry is an
+    action, a mapping `{action: probability}`, or a row of probabilities in the order of
+    `model.actions`. Nature sees which action was drawn.
+    """
+    setting = Setting.of(model, ball, backend, solver)
+    return solve_setting(setting, read_policy(policy, model.choices), method, exact, tolerance)
+
+
+def solve_setting(
+    setting: Setting,
+    policy: Policy | None = None,
+    method: str = "auto",
+    exact: bool = False,
+    tolerance: Any = 1e-8,
+    start: Any = None,
+    max_iterations: int | None = None,
+) -> Solution:
+    """`evaluate` or, without a policy, `solve`, for a setting that has been checked."""
+    model = setting.model
+    method = one_of(str(method).replace("_", "-"), ("auto", *METHODS), "method")
+    method = "policy-iteration" if method == "auto" else method
+    if (
+        not (tolerance if isinstance(tolerance, float) else rational(tolerance, "the tolerance"))
+        > 0
+    ):
+        raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")
+    guess = None if start is None else model.sign * read_values(start, model, "`start`").floats
+
+    def operator(step: Step, rows: Array | None = None) -> Following:
+        return Optimising(step, rows) if policy is None else Following(step, policy)
+
+    def in_floats(tolerance: float) -> Solution:
+        floats = operator(setting.step())
+        most = max_iterations or METHODS[method]
+        point = iterate(floats, tolerance, method == "policy-iteration", most, guess)
+        name = method if policy is None else "evaluation"
+        solution = Solution(
+            setting, point, floats.policy, name, floats.step.backend, floats.step.programs
+        )
+        if not point.converged:
+            raise ConvergenceError(
+                f"after {most:,} sweeps the error may still be {point.error:.1e}. Use policy "
+                "iteration, a larger tolerance or more iterations.",
+                solution,
+            )
+        return solution
+
+    if not exact:
+        return in_floats(float(tolerance if isinstance(tolerance, float) else rational(tolerance)))
+
+    rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
+    bits = bits_for(model, rewards.size, rational(tolerance, "the tolerance") / 10)
+    step = setting.step(exact=True, bits=bits)
+    try:
+        rough = in_floats(1e-13) if 1 - model.discount >= LEAST_HORIZON_RATE else None
+    except InputError:  # Past the range of floats, rationals start from nothing.
+        if setting.backend == "cvxpy":
+            raise
+        rough = None
+    rationals = operator(step, rough.played.rows if rough else None)
+    point = finish(rationals, rough.fixed_point.shape if rough else np.zeros(len(model.states)))
+    if rough is None:
+        name = method if policy is None else "evaluation"
+        return Solution(setting, point, rationals.policy, name, step.backend, 0, bits)
+    return replace(rough, fixed_point=point, played=rationals.policy, bits=bits)
+
+
+def read_values(values: Any, model: MDP, what: str) -> Numbers:
+    """One finite number for each state."""
+    numbers = Numbers.read(values, what)
+    if numbers.shape != (len(model.states),) or not (np.abs(numbers.floats) < 1e120).all():
+        raise InputError(
+            f"{what} needs one finite number for each of the {len(model.states)} states."
+        )
+    return numbers
