@@ -1,0 +1,294 @@
+"""The schema that TOML and JSON model files share. docs/model-files.md describes it."""
+
+import json
+import reprlib
+import tomllib
+from collections.abc import Iterable
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import Wasserstein
+from lpmdp.arithmetic.arrays import Numbers
+from lpmdp.arithmetic.rationals import fraction, parse, rational
+from lpmdp.errors import InputError, located, suggestion
+from lpmdp.files import read_text
+from lpmdp.model import building
+from lpmdp.model.building import Entries
+from lpmdp.model.labels import Label, Labels, label_text
+from lpmdp.model.mdp import MDP
+
+FORMAT = 1
+_MODEL_KEYS = (
+    "format",
+    "name",
+    "discount",
+    "sense",
+    "states",
+    "actions",
+    "ids",
+    "terminal",
+    "ball",
+    "choices",
+)
+_BALL_KEYS = ("radius", "order", "metric", "support", "unlisted_reward")
+_CHOICE_KEYS = ("state", "action", "next", "true_next", "reward", "cost", "radius")
+
+
+def read_toml(path: Path) -> MDP:
+    """The model in a TOML file."""
+    return from_document(parse_document(read_text(path), "TOML"), path.stem)
+
+
+def read_json(path: Path) -> MDP:
+    """The model in a JSON file."""
+    return from_document(parse_document(read_text(path), "JSON"), path.stem)
+
+
+def parse_document(text: str, language: str) -> Any:
+    """Tables and lists from `TOML` or `JSON` text, with every decimal kept exact."""
+    try:
+        if language == "TOML":
+            return tomllib.loads(text, parse_float=Decimal)
+        return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
+    except InputError:
+        raise
+    except (ValueError, ArithmeticError) as error:
+        raise InputError(
+            f'not valid {language}: {error}. Names and fractions need quotes ("keep", "1/3"), and '
+            "decimals a point with a digit on each side (0.5)."
+        ) from None
+    except RecursionError:
+        raise InputError("the brackets are nested too deeply for a model file.") from None
+
+
+def from_document(document: Any, name: str = "") -> MDP:
+    """The model that a parsed file describes."""
+    top = read_table(document, _MODEL_KEYS, required=("discount", "states", "actions", "choices"))
+    if top.get("format", FORMAT) != FORMAT:
+        raise InputError(
+            f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
+        )
+    ids = _list(top.get("ids", []), "`ids`", '["states"]')
+    if not all(entry in ("states", "actions") for entry in ids):
+        raise InputError('`ids` may list only "states" and "actions".')
+    states, actions = (
+        _Names(top[f"{noun}s"], noun, f"{noun}s" in ids) for noun in ("state", "action")
+    )
+    with located("terminal"):
+        terminal = [
+            states.labels[states.index(x)] for x in _list(top.get("terminal", []), "it", "[3]")
+        ]
+
+    choices = _Choices(states, actions, building.terminal_mask(states.labels, terminal))
+    for number, choice in enumerate(_list(top["choices"], "`choices`", "[[choices]] tables"), 1):
+        choices.add(number, choice)
+    reward = Numbers.read(choices.rewards, "the rewards")
+    kernel, rewards = building.from_entries(
+        states.labels, actions.labels, _entries(choices.nominal), reward, choices.is_terminal
+    )
+    true_kernel = None
+    if choices.true != choices.nominal:
+        with located("true_next"):
+            true_kernel = building.kernel_from_entries(kernel.choices, _entries(choices.true))
+
+    sense = "min" if choices.word == "cost" else "max"
+    if choices.word == "cost" and str(top.get("sense", sense)).lower() == "max":
+        raise InputError(
+            'the choices give a `cost`, but `sense` is "max". To maximise, write `reward`.'
+        )
+    with located("[ball]"):
+        ball = _read_ball(top.get("ball"), states, choices.radii)
+    settings = {"name": str(top.get("name", name)), "ball": ball, "true_kernel": true_kernel}
+    return MDP.from_parts(
+        kernel, rewards, top["discount"], sense=top.get("sense", sense), **settings
+    )
+
+
+def read_table(value: Any, keys: Iterable[str], required: Iterable[str] = ()) -> dict[str, Any]:
+    """A table with known keys. Their letter case does not matter."""
+    if not isinstance(value, dict):
+        raise InputError(f"expected a table of keys and values, but found {_brief(value)}.")
+    table = _without_repeats(
+        [(key.strip().lower().replace("-", "_"), entry) for key, entry in value.items()]
+    )
+    for key in table:
+        if key in _MODEL_KEYS and key not in keys and key != "actions":
+            raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
+        if key not in keys:
+            raise InputError(f"unknown key {key!r}. {suggestion(key, keys)}")
+    for key in required:
+        if key not in table:
+            _look_for_misplaced(key, table)
+            raise InputError(f"the key '{key}' is missing. Add it.")
+    return table
+
+
+def _look_for_misplaced(key: str, table: dict[str, Any]) -> None:
+    """In TOML, a key typed below a [table] line belongs to that table."""
+    choices = table.get("choices")
+    inner = [table.get("ball"), *(choices if isinstance(choices, list) else ())]
+    if any(isinstance(part, dict) and key in part for part in inner):
+        raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
+
+
+class _Names:
+    """The states or actions of a file, where a number may be typed as `0.5` or as `"1/2"`."""
+
+    def __init__(self, listed: Any, noun: str, ids: bool) -> None:
+        labels = _list(listed, f"`{noun}s`", '[0, 1, 2] or ["low", "high"]')
+        # Quoted whole numbers alone are names. With a fraction or a bare number they are numbers.
+        parts = [
+            part for label in labels for part in (label if isinstance(label, list) else [label])
+        ]
+        quoted = [part for part in parts if isinstance(part, str)]
+        self._numeric = all(parse(part) is not None for part in quoted) and (
+            len(quoted) < len(parts) or any("/" in part for part in quoted)
+        )
+        self._noun = noun
+        self.labels = Labels([self._label(label) for label in labels], noun, ids=ids)
+
+    def index(self, label: Any) -> int:
+        return self.labels.index(self._label(label))
+
+    def _label(self, label: Any, depth: int = 0) -> Label:
+        if isinstance(label, list) and depth == 0:
+            return tuple(self._label(part, 1) for part in label)
+        if isinstance(label, bool) or not isinstance(label, int | Decimal | str):
+            raise InputError(
+                f"{_brief(label)} is no {self._noun}. Use a number, a list of numbers or a name."
+            )
+        if isinstance(label, int) or (
+            isinstance(label, str) and not (self._numeric and parse(label) is not None)
+        ):
+            return label
+        number = rational(label, f"a {self._noun}")
+        return int(number) if number.denominator == 1 else fraction(number)
+
+
+class _Choices:
+    """Collects the [[choices]] tables as (state, action, next state, probability) entries."""
+
+    def __init__(self, states: _Names, actions: _Names, is_terminal: Any) -> None:
+        self.states, self.actions, self.is_terminal = states, actions, is_terminal
+        self.nominal: list[tuple[int, int, int, Any]] = []
+        self.true: list[tuple[int, int, int, Any]] = []
+        self.rewards: list[Any] = []
+        self.radii: dict[tuple[Label, Label], Any] = {}
+        self.word: str | None = None
+        self._numbers: dict[tuple[int, int], int] = {}
+
+    def add(self, number: int, table: Any) -> None:
+        with located(f"choice {number}"):
+            choice = read_table(table, _CHOICE_KEYS, required=("state", "action", "next"))
+            pair = self.states.index(choice["state"]), self.actions.index(choice["action"])
+        state, action = self.states.labels[pair[0]], self.actions.labels[pair[1]]
+        with located(f"choice {number} (state {label_text(state)}, action {label_text(action)})"):
+            if self._numbers.setdefault(pair, number) != number:
+                raise InputError(
+                    f"choice {self._numbers[pair]} has the same pair. Keep one of them."
+                )
+            law = self._law(choice["next"], "next")
+            rewards = self._rewards(choice, len(law))
+            if self.is_terminal[pair[0]] and (
+                any(rewards) or any(p and y != pair[0] for y, p in law)
+            ):
+                raise InputError(
+                    "the state is terminal, so it earns nothing and is never left. Remove this "
+                    "choice, or the state from `terminal`."
+                )
+            true_law = self._law(choice["true_next"], "true_next") if "true_next" in choice else law
+            self.nominal += [(*pair, *outcome) for outcome in law]
+            self.true += [(*pair, *outcome) for outcome in true_law]
+            self.rewards += rewards
+            self.radii[state, action] = (
+                Wasserstein(rational(choice["radius"], "the radius")).radius
+                if "radius" in choice
+                else None
+            )
+
+    def _law(self, listed: Any, key: str) -> list[tuple[int, Any]]:
+        example = '[[0, "1/2"], [1, "1/2"]]'
+        outcomes = _list(listed, f"`{key}`", example)
+        if not outcomes or not all(isinstance(pair, list) and len(pair) == 2 for pair in outcomes):
+            raise InputError(f"`{key}` must list [next state, probability] pairs, as in {example}.")
+        return [(self.states.index(y), rational(p, "a probability")) for y, p in outcomes]
+
+    def _rewards(self, choice: dict[str, Any], count: int) -> list[Any]:
+        words = [word for word in ("reward", "cost") if word in choice]
+        if len(words) != 1:
+            raise InputError("give exactly one of `reward` and `cost`, even where it is 0.")
+        self.word = self.word or words[0]
+        if words[0] != self.word:
+            raise InputError(
+                f"it gives a `{words[0]}`, but earlier choices give a `{self.word}`. Use one "
+                "throughout."
+            )
+        given = choice[self.word]
+        if not isinstance(given, list):
+            return [rational(given, f"the {self.word}")] * count
+        if len(given) != count:
+            raise InputError(
+                f"there are {len(given)} {self.word}s for {count} next states. Give one number, "
+                "or one for each."
+            )
+        return [rational(entry, f"a {self.word}") for entry in given]
+
+
+def _entries(rows: list[tuple[int, int, int, Any]]) -> Entries:
+    state, action, successor = np.array([row[:3] for row in rows], np.int64).reshape(-1, 3).T
+    return Entries(
+        state, action, successor, Numbers.read([row[3] for row in rows], "the probabilities")
+    )
+
+
+def _read_ball(
+    table: Any, states: _Names, radii: dict[tuple[Label, Label], Any]
+) -> Wasserstein | None:
+    per_pair = any(radius is not None for radius in radii.values())
+    if table is None and not per_pair:
+        return None
+    settings = read_table({} if table is None else table, _BALL_KEYS)
+    radius = rational(settings["radius"], "the radius") if "radius" in settings else None
+    if per_pair:
+        filled = {pair: radius if own is None else own for pair, own in radii.items()}
+        settings["radius"] = {pair: size for pair, size in filled.items() if size is not None}
+    if isinstance(settings.get("metric"), dict):
+        import networkx as nx
+
+        graph: Any = nx.MultiGraph()
+        for edge in _list(
+            read_table(settings["metric"], ["edges"], ["edges"])["edges"],
+            "`edges`",
+            "[[0, 1], [1, 2, 0.5]]",
+        ):
+            if not isinstance(edge, list) or len(edge) not in (2, 3):
+                raise InputError(
+                    f"the edge {_brief(edge)} must be [state, state] or [state, state, length]."
+                )
+            graph.add_edge(
+                *(states.labels[states.index(end)] for end in edge[:2]), weight=[*edge, 1][2]
+            )
+        settings["metric"] = graph
+    return Wasserstein(**settings)
+
+
+def _list(value: Any, what: str, example: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise InputError(f"{what} is {_brief(value)}. It must be a list, such as {example}.")
+    return value
+
+
+def _brief(value: Any) -> str:
+    return str(value)[:40] if isinstance(value, Decimal) else reprlib.repr(value)
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in table:
+            raise InputError(f"the key {key!r} is given twice. Keep one.")
+        table[key] = value
+    return table

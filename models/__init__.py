@@ -1,0 +1,1 @@
+"""The bundled models. A file `coin_toss.py` is loaded as `coin-toss`."""
