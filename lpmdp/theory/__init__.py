@@ -1,0 +1,1 @@
+"""The constants and claims of Neufeld and Sester, and their verification."""

@@ -1,0 +1,72 @@
+"""The claims that `verify` checks, numbered as in the paper."""
+
+from functools import partial
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.theory.constants import theorem_bound
+from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.lemmas import lemma_4_1, lemma_4_2, lemma_4_3
+from lpmdp.theory.verdicts import Check, Claim, Comparison
+
+
+def _gap_at(evidence: Evidence, state: int) -> tuple[Interval, str]:
+    gap = Interval.around(evidence.gap[state], evidence.gap_error)
+    return gap, f"state {evidence.balls.model.states.text(state)}"
+
+
+def _theorem(factor: int, evidence: Evidence) -> Check:
+    """All states share one error bound, so the least and the largest gap decide for them all."""
+    assert evidence.constants is not None
+    bound = factor * theorem_bound(evidence.constants, evidence.balls.radius, evidence.discount)
+    least, least_at = _gap_at(evidence, int(evidence.gap.argmin()))
+    largest, largest_at = _gap_at(evidence, int(evidence.gap.argmax()))
+    left = Comparison(Interval.around(0), least, f"{least_at}, left inequality", lenient=True)
+    scope = f"0 <= gap <= {float(bound):.7g} in every state"
+    return Check([left, Comparison(largest, bound, largest_at)], scope)
+
+
+def _instance_bound(evidence: Evidence) -> Check:
+    gap, where = _gap_at(evidence, int(evidence.gap.argmax()))
+    # The bound is for an optimal policy. One found in floats may fall short by this much.
+    shortfall = 2 * mpq(evidence.truth.error_bound)
+    bound = evidence.instance_bound
+    comparison = Comparison(Interval(gap.low - shortfall, gap.high + shortfall), bound, where)
+    return Check([comparison], f"gap <= {float(bound):.7g}; not in the paper")
+
+
+_THEOREM = ("same-actions", "in-ball", "contraction")
+
+CLAIMS: dict[str, Claim[Evidence]] = {
+    claim.id: claim
+    for claim in (
+        Claim("theorem-3.1-i", "0 <= V_true - V <= 2K", _THEOREM, partial(_theorem, 2)),
+        Claim(
+            "theorem-3.1-ii", "0 <= V_true - V <= K", (*_THEOREM, "centred"), partial(_theorem, 1)
+        ),
+        Claim(
+            "lemma-4.1",
+            "the iterates of T_true stay Lipschitz",
+            ("same-actions", "lipschitz-start"),
+            lemma_4_1,
+        ),
+        Claim(
+            "lemma-4.2",
+            "the iterates under any kernel in the ball stay near those of T_true",
+            ("same-actions", "in-ball", "lipschitz-start"),
+            lemma_4_2,
+        ),
+        Claim(
+            "lemma-4.3",
+            "the double sum is 1 / ((1 - α)(1 - αL_P))",
+            ("same-actions", "contraction"),
+            lemma_4_3,
+        ),
+        Claim(
+            "instance-bound",
+            "V_true - V <= (ε + δ) max Lip(r + αV_true) / (1 - α)",
+            (),
+            _instance_bound,
+        ),
+    )
+}

@@ -1,0 +1,184 @@
+"""The largest W_q(P, Q) / scale over many pairs of laws, solving few transport problems."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, frozen, offsets
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.bellman.costs import DEAREST, FloatCosts
+from lpmdp.bellman.space import arrange
+from lpmdp.bellman.step import Laws
+from lpmdp.errors import InputError
+from lpmdp.jit import fastest
+from lpmdp.model.geometry import Discrete, Geometry, Paths, Points
+from lpmdp.model.kernel import Kernel
+from lpmdp.progress import Progress
+from lpmdp.theory.transport import Law, exact_cost, float_cost, monotone_costs
+
+#: Up to this many variables a transport problem is solved exactly, which spares importing POT.
+_TINY = 150
+
+
+class Pairs(NamedTuple):
+    """Rows of the first kernel, rows of the second, and each pair's positive scale in floats."""
+
+    first: Array
+    second: Array
+    scale: Array
+
+
+class Farthest(NamedTuple):
+    """`power` encloses the q-th power of the largest ratio, attained at these two rows."""
+
+    power: Interval
+    first: int = 0
+    second: int = 0
+
+
+class _Side:
+    """One kernel, with each law listed from left to right if the states lie on a line."""
+
+    def __init__(self, kernel: Kernel, geometry: Geometry) -> None:
+        self.kernel, self.weights = kernel, kernel.weights
+        successor, probability = kernel.successor, kernel.probabilities()
+        if (
+            isinstance(geometry, Points)
+            and geometry.is_line
+            and (np.diff(geometry.ascending) < 0).any()
+        ):
+            order = np.lexsort((np.argsort(geometry.ascending)[successor], kernel.row))
+            successor, probability, self.weights = (
+                successor[order],
+                probability[order],
+                self.weights[order],
+            )
+        self.laws = Laws(kernel.start, frozen(successor), frozen(probability))
+        #: Each law lies within `extent` of its `anchor`.
+        self.anchor = successor[kernel.start[:-1] + kernel.lengths // 2]
+        if isinstance(geometry, Points) and geometry.is_line:
+            ends = successor[kernel.start[:-1]], successor[kernel.start[1:] - 1]
+            self.extent = np.maximum(*(geometry.distances(self.anchor, end) for end in ends))
+        else:
+            distances = geometry.distances(np.repeat(self.anchor, kernel.lengths), successor)
+            self.extent = np.maximum.reduceat(distances, kernel.start[:-1])
+
+    def law(self, row: int, exact: bool) -> Law:
+        entries = self.kernel.entries(row)
+        if not exact:
+            return self.laws.successor[entries], self.laws.probability[entries]
+        weights = self.weights[entries].exact
+        return self.laws.successor[entries], weights / weights.sum()
+
+
+class Distances:
+    """W_q between the laws of two kernels on the same states."""
+
+    def __init__(
+        self, geometry: Geometry, order: Rational, first: Kernel, second: Kernel, exact: bool
+    ) -> None:
+        self.geometry, self.order, self.exact = geometry, order, exact
+        self._first = _Side(first, geometry)
+        self._second = self._first if second is first else _Side(second, geometry)
+        self._costs = FloatCosts(geometry, order, geometry.separation)
+        self._space = arrange(self._costs, table=isinstance(geometry, Paths), search=False)
+        self._terms = first.widest + second.widest
+
+    def farthest(
+        self, blocks: Iterable[Pairs], scale: Callable[[int, int], Interval], rounding: float = 0.0
+    ) -> Farthest:
+        """The largest ratio. `scale` encloses scale^q; the float scales err by `rounding`."""
+        best, inverse = Farthest(Interval.around(0)), 1 / self.order
+        settled = 0.0  # Pairs whose ratio is at most this cannot matter.
+        skipped = 0.0
+        with Progress("Comparing laws", "pairs") as progress:
+            for pairs in blocks:
+                progress.advance(len(pairs.first))
+                pairs, bounds = self._upper_bounds(pairs, settled, rounding)
+                for k in _descending(bounds, settled):
+                    if bounds[k] <= settled:
+                        break
+                    first, second = int(pairs.first[k]), int(pairs.second[k])
+                    power = self.cost(first, second) / scale(first, second)
+                    rows = (first, second) if power.low > best.power.low else best[1:]
+                    best, bounds[k] = Farthest(best.power.max(power), *rows), 0
+                    root = best.power.power(inverse, 64)
+                    # Floats do not chase ties to the last digit, but widen the answer.
+                    settled = (
+                        float(root.low) * (1 - 1e-15)
+                        if self.exact
+                        else float(root.high) * (1 + 1e-10)
+                    )
+                skipped = max(skipped, bounds.max(initial=0))
+        if self.exact:
+            return best
+        high = Interval.around(skipped).power(self.order).high
+        return best._replace(power=Interval(best.power.low, max(best.power.high, high)))
+
+    def cost(self, first_row: int, second_row: int) -> Interval:
+        """Encloses W_q^q between two rows."""
+        geometry, sides = self.geometry, ((self._first, first_row), (self._second, second_row))
+        size = self._first.kernel.lengths[first_row] * self._second.kernel.lengths[second_row]
+        is_easy = isinstance(geometry, Discrete) or (
+            isinstance(geometry, Points) and geometry.is_line
+        )
+        if not (self.exact or is_easy or size <= _TINY):
+            (sources, supply), (targets, demand) = (side.law(row, False) for side, row in sides)
+            cost = self._costs.of(geometry.distances(sources[:, None], targets))
+            low, high = float_cost(cost, supply, demand)
+            if high - low <= 1e-7 * high:  # Costs of very different sizes defeat POT.
+                unit = Interval.around(self._costs.unit).power(self.order)
+                return (
+                    Interval(mpq(low), mpq(high)) * Interval.around(1, self._costs.rounding) * unit
+                )
+        return exact_cost(geometry, self.order, *(side.law(row, True) for side, row in sides))
+
+    def _upper_bounds(self, pairs: Pairs, settled: float, rounding: float) -> tuple[Pairs, Array]:
+        """The pairs that may exceed `settled`, with an upper bound on the ratio of each."""
+        one, two, costs = self._first, self._second, self._costs
+        slack = 1 + 2 * (rounding + costs.rounding) + 8 * self._terms * ROUNDOFF
+        span = self.geometry.distances(one.anchor[pairs.first], two.anchor[pairs.second])
+        span = span + one.extent[pairs.first] + two.extent[pairs.second]
+        if isinstance(self.geometry, Discrete):
+            span = np.minimum(span, 1)
+        keep = span * slack > settled * pairs.scale
+        first, second, scale = (frozen(part[keep]) for part in pairs)
+        ceiling = costs.of(span[keep])
+        if ceiling.max(initial=0) >= DEAREST:
+            raise InputError("distances to this power overflow. Use a lower order.")
+
+        coupled = np.empty(len(first))
+        fastest(monotone_costs, self._terms * len(first))(
+            self._space, one.laws, two.laws, first, second, coupled
+        )
+        # A root would blow rounding up, so the allowance goes in before it. Equal laws need none.
+        suspects = np.flatnonzero(
+            (coupled == 0) & (one.kernel.lengths[first] == two.kernel.lengths[second])
+        )
+        ceiling[suspects[self._are_equal(first[suspects], second[suspects])]] = 0
+        coupled += 8 * self._terms * ROUNDOFF * ceiling
+        return Pairs(first, second, scale), coupled ** (
+            1 / costs.order
+        ) * costs.unit * slack / scale
+
+    def _are_equal(self, first: Array, second: Array) -> Array:
+        """Whether rows of equal length are exactly the same law."""
+        one, two = self._first, self._second
+        if not len(first):
+            return np.zeros(0, bool)
+        i, j = one.kernel.entries_of(first), two.kernel.entries_of(second)
+        exact = one.weights.given is not None or two.weights.given is not None
+        same = (one.laws.successor[i] == two.laws.successor[j]) & (
+            one.weights.of(exact)[i] == two.weights.of(exact)[j]
+        )
+        return np.logical_and.reduceat(same, offsets(one.kernel.lengths[first])[:-1])
+
+
+def _descending(bounds: Array, floor: float) -> Iterable[int]:
+    """The indices above `floor`, largest first. The first usually ends the search: it is cheap."""
+    if bounds.max(initial=0) > floor:
+        yield int(bounds.argmax())
+        rest = np.flatnonzero(bounds > floor)
+        yield from rest[np.argsort(-bounds[rest], kind="stable")]

@@ -1,0 +1,200 @@
+"""Lemmas 4.1 to 4.3.
+
+The first two speak of every n. Each check follows the iterates until they settle, or until the
+contraction of T shows that no later n can break the bound; that argument does not use the lemma.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, elementwise, magnitude, zeros
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.bellman.nominal import NominalStep
+from lpmdp.display import counted
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.mdp import MDP
+from lpmdp.progress import Progress
+from lpmdp.solvers.iteration import FixedPoint
+from lpmdp.theory.constants import double_sum
+from lpmdp.theory.evidence import Evidence, under
+from lpmdp.theory.verdicts import Check, Comparison, Verdict
+
+#: Iterates have settled when all later movement is below this share of the bound.
+_SETTLED = mpq(1, 10**9)
+#: Small models are followed at least this far, so that the reported ratio is representative.
+_PATIENCE, _SMALL = 25, 5_000
+#: Steps after which to stop regardless, in floats and in rationals, whose digits grow with n.
+_MOST_STEPS = {False: 100_000, True: 500}
+
+#: For each n: the comparison, whether it is proved for all later n, and the movement still to come.
+Run = Iterator[tuple[Comparison, bool, Interval]]
+
+
+class Iterate(NamedTuple):
+    """Tⁿv, its last change Tⁿv − Tⁿ⁻¹v, and a bound on the error of each iterate so far."""
+
+    v: Array
+    change: Array
+    error: Any
+
+
+def iterates(model: MDP, start: Array) -> Iterator[Iterate]:
+    """Value iteration from `start`, in its arithmetic, without end."""
+    step, chosen = NominalStep(model, start.dtype == object), model.choices.start[:-1].copy()
+    v, error = start, 0 if step.exact else 4 * ROUNDOFF * magnitude(start)
+    while True:
+        image, noise = step.best(v, chosen)
+        # Twice the noise also covers a float kernel that misses the ball by its rounding.
+        error = max(error, step.discount * error + 2 * noise)
+        yield Iterate(image, image - v, error)
+        v = image
+
+
+def lipschitz_starts(evidence: Evidence) -> dict[str, Array]:
+    """L_r-Lipschitz functions to start from: zero, two of slope L_r everywhere, and others."""
+    assert evidence.constants is not None
+    geometry, exact, sign = evidence.balls.geometry, evidence.exact, evidence.balls.model.sign
+    corner = int(geometry.distances_from(0).argmax())
+    cone = geometry.distances_from(corner)
+    if exact:
+        cone = np.array([geometry.power(corner, y, 1).high for y in range(geometry.size)], object)
+    noise = np.random.default_rng(evidence.seed).integers(0, 1000, geometry.size).astype(float)
+    shapes = {
+        "a rising cone": cone,
+        "a falling cone": -cone,
+        "a random start": elementwise(mpq, noise) if exact else noise,
+    }
+
+    starts = {"zero": zeros(geometry.size, exact)}
+    for name, shape in shapes.items():
+        slope = evidence.slopes.largest(shape[None]).size.high
+        factor = evidence.constants.L_r.size.low / slope if slope else mpq(0)
+        starts[name] = shape * (factor if exact else float(factor))
+    for number, start in enumerate(evidence.starts, 1):
+        starts[f"start {number}"] = sign * start.of(exact)
+    return starts
+
+
+def lipschitz_run(evidence: Evidence, start: Array, name: str) -> Run:
+    """(4.2) for n = 1, 2, ..., without end."""
+    assert evidence.constants is not None
+    reward, kernel = (constant.size for constant in evidence.constants)
+    alpha, geometry = evidence.discount, evidence.balls.geometry
+    closest = mpq(geometry.separation) * (1 - 2 * mpq(geometry.rounding))
+    right, term = reward, reward * kernel * (1 + alpha)
+    for n, (v, change, error) in enumerate(iterates(evidence.truth.model, start), 1):
+        right, term = (right + term).shortened(), (term * kernel * alpha).shortened()
+        left = evidence.slopes.largest(v[None], error).size
+        # Later changes shrink in span by α each, and a span s adds at most s / closest to a slope.
+        span = Interval.around(change.max() - change.min(), 6 * error).max(0)
+        growth = span * (alpha / (1 - alpha) / closest)
+        comparison = Comparison(left, right, f"n = {n}, from {name}")
+        yield comparison, left.high + growth.high <= right.low, growth
+
+
+def lemma_4_1(evidence: Evidence) -> Check:
+    """Lip(Tⁿv) ≤ L_r (1 + L_P (1 + α) Σ_{i<n} (αL_P)^i) for L_r-Lipschitz v."""
+    starts = lipschitz_starts(evidence)
+    runs = [lipschitz_run(evidence, start, name) for name, start in starts.items()]
+    return _follow(evidence, runs, counted(len(starts), "start"))
+
+
+def lemma_4_2(evidence: Evidence) -> Check:
+    """|(T^wc)ⁿv − (T^true)ⁿv| ≤ (2) L_r ε (1 + α) Σ_{i<n} α^i Σ_{j≤i} L_P^j, in the ball."""
+    starts, kernels = lipschitz_starts(evidence), _kernels_in_ball(evidence)
+    models = {label: under(kernel, evidence.balls) for label, kernel in kernels.items()}
+    runs = [
+        _drift_run(evidence, model, start, f"{label}, from {name}")
+        for label, model in models.items()
+        for name, start in starts.items()
+    ]
+    return _follow(
+        evidence, runs, f"{counted(len(starts), 'start')}, {counted(len(kernels), 'kernel')}"
+    )
+
+
+def lemma_4_3(evidence: Evidence) -> Check:
+    """The double sum F is finite, and equals the closed form that the bound uses.
+
+    With s = Σ_{j<n} L^j, the terms from i = n on add up to αⁿ (s / (1 − α) + Lⁿ F). So the first n
+    terms determine F exactly, without the closed form.
+    """
+    assert evidence.constants is not None
+    alpha, kernel, n = evidence.discount, evidence.constants.L_P.size.high, 8
+    inner = [sum(kernel**j for j in range(i + 1)) for i in range(n)]
+    head = sum(alpha**i * inner[i] for i in range(n))
+    total = Interval.around(
+        (head + alpha**n * inner[-1] / (1 - alpha)) / (1 - (alpha * kernel) ** n)
+    )
+    closed = double_sum(alpha, Interval.around(kernel))
+    both_ways = [Comparison(total, closed, "the sum"), Comparison(closed, total, "the closed form")]
+    return Check(both_ways, "the sum equals its closed form")
+
+
+def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:
+    """Follow each run until it is proved, settled or broken."""
+    patience = _PATIENCE if len(evidence.balls.model.kernel.successor) <= _SMALL else 1
+    comparisons, unproved = [], []
+    with Progress("Following the iterates", "steps") as progress:
+        while runs:
+            for n, (comparison, proved, movement) in enumerate(runs.pop(0), 1):
+                comparisons.append(comparison)
+                progress.advance()
+                settled = movement.low <= _SETTLED * comparison.right.high
+                failed = comparison.verdict != Verdict.HOLDS and n >= patience
+                if (
+                    (proved and n >= patience)
+                    or settled
+                    or failed
+                    or n >= _MOST_STEPS[evidence.exact]
+                ):
+                    if not proved:
+                        unproved.append((n, settled))
+                    break
+    if not unproved:
+        return Check(comparisons, f"every n; {cases}")
+    if all(settled for _, settled in unproved):
+        return Check(comparisons, f"every n until settled, at n = {max(unproved)[0]}; {cases}")
+    return Check(
+        comparisons, f"n up to {min(n for n, settled in unproved if not settled)}; {cases}"
+    )
+
+
+def _drift_run(evidence: Evidence, other: MDP, start: Array, name: str) -> Run:
+    assert evidence.constants is not None
+    reward, kernel = (constant.size for constant in evidence.constants)
+    alpha = evidence.discount
+    scale = reward * (evidence.factor * evidence.balls.radius * (1 + alpha))
+    right, term, power = Interval.around(0), scale, scale
+    pairs = zip(count(1), iterates(other, start), iterates(evidence.truth.model, start))
+    for n, one, two in pairs:
+        power = (power * kernel * alpha).shortened()
+        right, term = (right + term).shortened(), (term * alpha + power).shortened()
+        error = one.error + two.error
+        left = Interval.around(magnitude(one.v - two.v), 2 * error).max(0)
+        # From here on the left side grows by at most drift·α^i at the i-th step, and the right
+        # side by at least term·α^i.
+        apart = max(one.change.max() - two.change.min(), two.change.max() - one.change.min())
+        drift = Interval.around(apart, 4 * error).max(0) * alpha
+        proved = left.high + max(drift.high - term.low, 0) / (1 - alpha) <= right.low
+        if right.high == 0:  # At radius 0 the two kernels are one, and so are their iterates.
+            drift = Interval.around(0)
+        yield Comparison(left, right, f"n = {n}, {name}"), proved, drift / (1 - alpha)
+
+
+def _kernels_in_ball(evidence: Evidence) -> dict[str, Kernel]:
+    """The worst-case kernel, and those that nature would choose against other value functions."""
+    robust = evidence.robust
+    shape = robust.fixed_point.shape
+    shuffled = np.random.default_rng(evidence.seed).permutation(shape)
+    kernels = {"the worst-case kernel": robust.worst_case}
+    for name, v in (("the opposite kernel", -shape), ("a random kernel", shuffled)):
+        if evidence.exact:  # Any v gives a kernel in the ball, so a short one will do.
+            v = elementwise(lambda entry: mpq(float(entry)), v)
+        kernels[name] = replace(robust, fixed_point=FixedPoint(v, 0, 0, ())).worst_case
+    return kernels

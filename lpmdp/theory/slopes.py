@@ -1,0 +1,105 @@
+"""The smallest Lipschitz constant of a function on the states, and a pair that attains it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.bellman.costs import FloatCosts
+from lpmdp.bellman.loops.search import Frontier, Move, Space, Terrain, steepest, survey
+from lpmdp.bellman.space import SMALL, arrange, new_frontier
+from lpmdp.jit import compilable, fastest
+from lpmdp.model.geometry import Geometry
+
+_EXACT_PAIRS = 2_000_000
+
+
+class Slope(NamedTuple):
+    """`size` encloses the constant, attained in `column` between `first` and `second`."""
+
+    size: Interval
+    first: int = 0
+    second: int = 0
+    column: int = 0
+
+
+class Slopes:
+    """Finds max |g(x) − g(y)| / d(x, y) on one geometry, for many functions g."""
+
+    def __init__(self, geometry: Geometry, exact: bool) -> None:
+        self.geometry, self.exact = geometry, exact
+        self._links = geometry.links
+        if self._links is None and (exact or geometry.size <= SMALL):
+            pairs = geometry.size * (geometry.size - 1) // 2
+            limits.require(
+                pairs, _EXACT_PAIRS, "pairs of states in exact mode", "Leave out --exact."
+            )
+            first, second = np.triu_indices(geometry.size, 1)
+            self._links = first, second, geometry.distances(first, second)
+        if self._links is None:
+            self._space = arrange(FloatCosts(geometry, 1, geometry.separation))
+        elif exact:
+            lengths = [geometry.power(i, j, 1) for i, j in zip(*self._links[:2], strict=True)]
+            self._long = np.array([length.high for length in lengths], object)
+            self._short = np.array([length.low for length in lengths], object)
+
+    def largest(self, functions: Array, error: Any = 0) -> Slope:
+        """The largest constant among the rows of `functions`, whose entries are within `error`."""
+        geometry = self.geometry
+        if geometry.size == 1 or not len(functions):
+            return Slope(Interval.around(0))
+        if self.exact:
+            assert self._links is not None
+            first, second, _ = self._links
+            rises = np.abs(functions[:, first] - functions[:, second])
+            rise = rises.max(axis=0)
+            lows = (rise - 2 * error) / self._long
+            link = int(lows.argmax())
+            size = Interval(max(lows[link], mpq(0)), ((rise + 2 * error) / self._short).max())
+            return Slope(size, first[link], second[link], int(rises[:, link].argmax()))
+
+        column, i, j, length = self._steepest_pair(functions)
+        rise, error = (
+            abs(functions[column, i] - functions[column, j]),
+            error + ROUNDOFF * magnitude(functions),
+        )
+        slack = 2 * geometry.rounding + 16 * ROUNDOFF
+        low = max(rise - 2 * error, 0) / length * (1 - slack)
+        high = (rise / length + 2 * error / geometry.separation) * (1 + slack)
+        return Slope(Interval(mpq(low), mpq(high)), i, j, column)
+
+    def _steepest_pair(self, functions: Array) -> tuple[int, int, int, float]:
+        if self._links is not None:
+            first, second, lengths = self._links
+            slopes = (
+                np.abs(functions.take(first, axis=1) - functions.take(second, axis=1)) / lengths
+            )
+            column, link = divmod(int(slopes.argmax()), len(lengths))
+            return column, first[link], second[link], lengths[link]
+        space, found = self._space, np.array([0, 0, 1])
+        search = fastest(_search_all, 50 * functions.size)
+        search(space, frozen(functions), np.empty(len(space.boxes)), new_frontier(space), found)
+        column, i, j = found.tolist()
+        return column, i, j, float(self.geometry.distances(np.array(i), np.array(j)))
+
+
+@compilable
+def _search_all(
+    space: Space, functions: Array, lows: Array, frontier: Frontier, found: Array
+) -> None:
+    """Nature's search for a steep move, from every state, keeping the steepest slope so far."""
+    gain, extra = 0.0, 1.0
+    for column in range(len(functions)):
+        f = functions[column]
+        lowest = survey(space, f, lows)
+        terrain = Terrain(f, lows, lowest, f[lowest], 0.0)
+        for source in range(len(f)):
+            move = steepest(
+                space, terrain, frontier, source, 0.0, f[source], Move(-1, 0.0, gain, extra)
+            )
+            if move.state >= 0:
+                gain, extra = move.gain, move.extra
+                found[0], found[1], found[2] = column, source, move.state

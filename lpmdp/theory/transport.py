@@ -1,0 +1,96 @@
+"""The Wasserstein distance between two given laws: an enclosure of its q-th power."""
+
+import math
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.intervals import BITS, Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.bellman.costs import ExactCosts
+from lpmdp.bellman.loops.search import Space, cost_between
+from lpmdp.bellman.space import arrange
+from lpmdp.bellman.step import Laws
+from lpmdp.errors import SolverError
+from lpmdp.jit import compilable
+from lpmdp.model.geometry import Discrete, Geometry, Points
+
+#: Successors and their probabilities.
+Law = tuple[Array, Array]
+
+
+@compilable
+def monotone_costs(
+    space: Space, first: Laws, second: Laws, first_rows: Array, second_rows: Array, costs: Array
+) -> None:
+    """For each pair of rows, the cost of matching their mass in the order in which it is listed.
+
+    On a line, listed from left to right, this is the quantile coupling and is optimal. Elsewhere
+    it is an upper bound, which is exact when one law is a translate of the other.
+    """
+    for pair in range(len(costs)):
+        i, i_end = first.start[first_rows[pair]], first.start[first_rows[pair] + 1]
+        j, j_end = second.start[second_rows[pair]], second.start[second_rows[pair] + 1]
+        supply, demand = first.probability[i], second.probability[j]
+        total = supply - supply
+        while i < i_end and j < j_end:
+            mass = min(supply, demand)
+            total += mass * cost_between(space, first.successor[i], second.successor[j])
+            supply, demand = supply - mass, demand - mass
+            if supply == 0:
+                i += 1
+                supply = first.probability[min(i, i_end - 1)]
+            if demand == 0:
+                j += 1
+                demand = second.probability[min(j, j_end - 1)]
+        costs[pair] = total
+
+
+def exact_cost(geometry: Geometry, order: Rational, first: Law, second: Law) -> Interval:
+    """W_q^q between two rational laws. On a line they must be listed from left to right."""
+    costs = ExactCosts(geometry, order, BITS)
+    if isinstance(geometry, Discrete):
+        _, i, j = np.intersect1d(first[0], second[0], return_indices=True)
+        return Interval.around(1 - sum(np.minimum(first[1][i], second[1][j])))
+    if isinstance(geometry, Points) and geometry.is_line:
+        laws = [Laws(np.array([0, len(law[0])]), *law) for law in (first, second)]
+        row, result = np.zeros(1, int), np.empty(1, object)
+        monotone_costs(arrange(costs), laws[0], laws[1], row, row, result)
+        total = result[0]
+    else:
+        total = _network_simplex(costs, first, second)
+    return Interval(total * (1 - costs.rounding), total)
+
+
+def _network_simplex(costs: ExactCosts, first: Law, second: Law) -> Rational:
+    """Networkx's method is exact on whole numbers, so masses and costs are scaled to those."""
+    import networkx as nx
+
+    edges = {(i, j): costs[i, j] for i in first[0].tolist() for j in second[0].tolist()}
+    mass_unit = math.lcm(*(int(p.denominator) for p in (*first[1], *second[1])))
+    cost_unit = math.lcm(*(int(cost.denominator) for cost in edges.values()))
+    network: nx.DiGraph[tuple[int, int]] = nx.DiGraph()
+    for side, (states, masses) in ((-1, first), (1, second)):
+        for state, mass in zip(states.tolist(), masses, strict=True):
+            network.add_node((side, state), demand=side * int(mass * mass_unit))
+    network.add_weighted_edges_from(
+        ((-1, i), (1, j), int(c * cost_unit)) for (i, j), c in edges.items()
+    )
+    return mpq(nx.network_simplex(network)[0], mass_unit * cost_unit)
+
+
+def float_cost(cost: Array, supply: Array, demand: Array) -> tuple[float, float]:
+    """Bounds on the cheapest transport, from POT's plan and potentials and not from its word."""
+    import ot
+
+    largest = float(cost.max()) or 1.0
+    cost = cost / largest  # POT's tolerances are absolute.
+    plan, log = ot.emd(supply, demand, cost, numItermax=10**8, log=True)
+    if log["result_code"] != 1:
+        raise SolverError(f"a transport problem failed ({log['warning']}). Add --exact.")
+    potential = log["u"] - log["u"].max()
+    opposite = (cost - potential[:, None]).min(axis=0)
+    misplaced = np.abs(plan.sum(axis=1) - supply).sum() + np.abs(plan.sum(axis=0) - demand).sum()
+    noise = 8 * sum(cost.shape) * ROUNDOFF * (1 - potential.min())
+    lower, upper = supply @ potential + demand @ opposite, (plan * cost).sum() + misplaced
+    return max(lower - noise, 0) * largest, (upper + noise) * largest

@@ -1,0 +1,119 @@
+"""Claims, hypotheses, and the rule that turns comparisons of intervals into a verdict."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational
+
+Evidence = TypeVar("Evidence")
+
+
+class Verdict(StrEnum):
+    """What was established about a claim."""
+
+    HOLDS = "holds"  # True with the numerical error counted against it.
+    VIOLATED = "violated"  # False with the numerical error counted in its favour.
+    INAPPLICABLE = "inapplicable"  # A hypothesis fails.
+    UNDECIDED = "undecided"  # Too close to call in this arithmetic.
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+
+class Hypothesis(NamedTuple):
+    """A condition of some claim. `holds` is None where it is too close to call."""
+
+    statement: str
+    holds: bool | None
+    #: Why it fails or cannot be called.
+    witness: str = ""
+
+
+class Comparison(NamedTuple):
+    """The assertion `left ≤ right`, at the place `where`."""
+
+    left: Interval
+    right: Interval
+    where: str = ""
+    #: Equality is expected here, so only a violation beyond the numerical error counts.
+    lenient: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        """Whether it holds. A bound of exactly 0 can only be met with equality."""
+        if self.left.low > self.right.high:
+            return Verdict.VIOLATED
+        if (
+            self.lenient
+            or self.left.high <= self.right.low
+            or self.right.high == self.right.low == 0
+        ):
+            return Verdict.HOLDS
+        return Verdict.UNDECIDED
+
+    @property
+    def ratio(self) -> Interval | None:
+        """Left / right, where the right side is positive."""
+        return self.left / self.right if self.right.low > 0 and not self.lenient else None
+
+
+class Check(NamedTuple):
+    """The comparisons that make up a claim, and in words what they cover."""
+
+    comparisons: Iterable[Comparison]
+    scope: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one claim."""
+
+    id: str
+    verdict: Verdict
+    #: The largest left side over its right side; None if nothing was compared.
+    ratio: Any
+    #: What was covered; or the witness of a failure.
+    detail: str
+
+
+@dataclass(frozen=True)
+class Claim(Generic[Evidence]):
+    """A numbered statement, the ids of its hypotheses, and how to test it on some evidence."""
+
+    id: str
+    statement: str
+    hypotheses: tuple[str, ...]
+    check: Callable[[Evidence], Check]
+
+    def judge(self, evidence: Evidence, hypotheses: Mapping[str, Hypothesis]) -> Finding:
+        """The verdict. A failed or doubtful hypothesis is reported instead of any comparison."""
+        needed = [hypotheses[name] for name in self.hypotheses]
+        for state, verdict in ((False, Verdict.INAPPLICABLE), (None, Verdict.UNDECIDED)):
+            for hypothesis in needed:
+                if hypothesis.holds is state:
+                    return Finding(self.id, verdict, None, hypothesis.witness)
+
+        comparisons, scope = self.check(evidence)
+        ratio: Interval = Interval.around(0)
+        first: dict[Verdict, Comparison] = {}
+        for comparison in comparisons:
+            first.setdefault(comparison.verdict, comparison)
+            ratio = ratio.max(comparison.ratio or 0)
+        for verdict, sign in ((Verdict.VIOLATED, ">"), (Verdict.UNDECIDED, "≈")):
+            if verdict in first:
+                left, right, where, _ = first[verdict]
+                return Finding(
+                    self.id, verdict, ratio, f"{where}: {float(left):.9g} {sign} {float(right):.9g}"
+                )
+        return Finding(self.id, Verdict.HOLDS, ratio, scope)
+
+
+def decide(left: Interval, right: Interval | Rational, *, strict: bool = False) -> bool | None:
+    """Whether left ≤ right (with `strict`, left < right), or None if the intervals cannot tell."""
+    margin = right - left
+    if margin.low > 0 or (margin.low == 0 and not strict):
+        return True
+    return False if margin.high < 0 or (margin.high == 0 and strict) else None

@@ -1,0 +1,265 @@
+"""The result of `verify`, on one screen."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import fraction
+from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
+from lpmdp.errors import one_of
+from lpmdp.model.labels import Labels
+from lpmdp.solvers.solution import Solution
+from lpmdp.theory.constants import Constants
+from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.verdicts import Finding, Verdict
+
+_STATES_SHOWN = 12
+_MARKS = {True: "holds", False: "FAILS", None: "undecided"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Verification(Printable):
+    """Constants, gaps, bounds and verdicts. Numbers are floats unless `exact` was asked for.
+
+    In exact mode, the quantities named in `enclosures` are irrational or rest on irrational
+    costs. They are given by their centres, and `enclosures` has rational ends for each.
+    """
+
+    evidence: Evidence
+    findings: tuple[Finding, ...]
+    exact: bool
+    #: The linear programs solved through cvxpy.
+    cvxpy_steps: int
+    #: Which solvers did what.
+    account: str
+
+    @property
+    def states(self) -> Labels:
+        """The states, in the order of `gap`."""
+        return self.robust.model.states
+
+    @property
+    def robust(self) -> Solution:
+        """The robust solution, V."""
+        return self.evidence.robust
+
+    @property
+    def true(self) -> Solution:
+        """The ordinary solution under the true kernel, V^true."""
+        return self.evidence.truth
+
+    @cached_property
+    def gap(self) -> Array:
+        """What robustness costs in each state: V^true − V, or V − V^true for costs."""
+        return frozen(self.evidence.gap if self.exact else self.evidence.gap.astype(float))
+
+    @property
+    def bound(self) -> Any:
+        """K of part (ii) if the true kernel is the centre, else 2K; None if inapplicable."""
+        return self._number(self._quantities["bound"])
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The smallest `L_r` and `L_P` of the paper."""
+        return {name: self._number(self._quantities[name]) for name in Constants._fields}
+
+    @property
+    def state_constants(self) -> dict[str, Any]:
+        """`L_r`, `L_P` and `bound` when actions are never compared: valid, and no larger."""
+        return {
+            name: self._number(self._quantities[f"state_{name}"])
+            for name in (*Constants._fields, "bound")
+        }
+
+    @property
+    def instance_bound(self) -> Any:
+        """The bound from the slopes of this instance's own value function. It always applies."""
+        return self._number(self._quantities["instance_bound"])
+
+    @property
+    def policy_loss(self) -> Any:
+        """The most that the robust policy loses under the true kernel."""
+        return self._number(self._quantities["policy_loss"])
+
+    @property
+    def smallest_radius(self) -> Any:
+        """The smallest radius whose ball holds the true kernel."""
+        return self._number(self._quantities["smallest_radius"])
+
+    @cached_property
+    def claims(self) -> tuple[Finding, ...]:
+        """Each claim's `id`, `verdict`, `ratio` and `detail`."""
+        return tuple(
+            replace(finding, ratio=self._number(finding.ratio)) for finding in self.findings
+        )
+
+    def claim(self, id: str) -> Finding:  # noqa: A002
+        """One of `claims`, by its id."""
+        by_id = {finding.id: finding for finding in self.claims}
+        return by_id[one_of(id, by_id, "claim")]
+
+    @property
+    def verdict(self) -> Verdict:
+        """`violated` if any claim is; otherwise the verdict on Theorem 3.1."""
+        if any(finding.verdict == Verdict.VIOLATED for finding in self.findings):
+            return Verdict.VIOLATED
+        return self.claim("theorem-3.1-ii" if self.evidence.is_centred else "theorem-3.1-i").verdict
+
+    @cached_property
+    def enclosures(self) -> dict[str, tuple[Any, Any]]:
+        """In exact mode, the ends of each quantity that is not known exactly."""
+        gap = Interval.around(self.evidence.gap.max(), self.evidence.gap_error)
+        ratios = {f"{finding.id} ratio": finding.ratio for finding in self.findings}
+        sizes = {"largest_gap": gap, **self._quantities, **ratios} if self.exact else {}
+        return {
+            name: (fraction(x.low), fraction(x.high))
+            for name, x in sizes.items()
+            if x and not x.is_point
+        }
+
+    @cached_property
+    def _quantities(self) -> dict[str, Interval | None]:
+        evidence = self.evidence
+        sizes: dict[str, Interval | None] = {
+            "instance_bound": evidence.instance_bound,
+            "policy_loss": evidence.policy_loss,
+            "smallest_radius": evidence.true_distance,
+        }
+        for prefix, constants in (("", evidence.constants), ("state_", evidence.state_constants)):
+            sizes[f"{prefix}L_r"] = constants.L_r.size if constants else None
+            sizes[f"{prefix}L_P"] = constants.L_P.size if constants else None
+            sizes[f"{prefix}bound"] = evidence.bound(constants)
+        return sizes
+
+    def _number(self, size: Interval | None) -> Any:
+        """A number inside the interval. For floats, the one with the fewest digits."""
+        if size is None:
+            return None
+        if self.exact:
+            return fraction(size.middle)
+        if size.low <= 0 <= size.high:
+            return 0.0
+        candidates = (float(f"{float(size):.{digits}g}") for digits in (12, 15))
+        return next((x for x in candidates if size.low <= x <= size.high), float(size))
+
+    def _text(self, size: Interval | None) -> str:
+        if size is None:
+            return "-"
+        if self.exact and size.is_point:
+            return number(size.low)
+        return ("~" if self.exact else "") + number(
+            0.0 if size.low <= 0 <= size.high else float(size)
+        )
+
+    def blocks(self) -> list[Block]:
+        """The setting, the constants, gap against bound, and the verdicts."""
+        claims = [
+            [
+                finding.id,
+                finding.verdict.value,
+                self._ratio_text(finding),
+                finding.detail if finding.verdict == Verdict.HOLDS else "",
+            ]
+            for finding in self.findings
+        ]
+        reasons = {f.detail: None for f in self.findings if f.verdict != Verdict.HOLDS}
+        for row, finding in zip(claims, self.findings, strict=True):
+            if finding.verdict != Verdict.HOLDS:
+                row[3] = f"see [{list(reasons).index(finding.detail) + 1}]"
+        notes = [f"[{n}] {reason[0].upper()}{reason[1:]}." for n, reason in enumerate(reasons, 1)]
+        return [
+            self.robust.setting.description(),
+            "\n".join(self._constant_lines()),
+            self._gap_table(),
+            Table(["claim", "verdict", "ratio", ""], claims, "llrl"),
+            "\n".join([*notes, *self._closing_lines()]),
+        ]
+
+    def _ratio_text(self, finding: Finding) -> str:
+        ratio = finding.ratio
+        if ratio is None:
+            return "-"
+        return "exactly 1" if ratio.low == ratio.high == 1 else f"{float(ratio):z.4f}"
+
+    def _constant_lines(self) -> list[str]:
+        evidence, sizes = self.evidence, self._quantities
+        lines = []
+        for name, (size, witness) in (
+            evidence.constants._asdict().items() if evidence.constants else ()
+        ):
+            lines.append(
+                f"{name} = {self._text(size)}" + (f", attained by {witness}." if witness else ".")
+            )
+        hypotheses = evidence.hypotheses
+        inside = (
+            f"; it needs radius {self._text(sizes['smallest_radius'])}"
+            if not evidence.is_centred
+            else ""
+        )
+        what = "in the ball" if not evidence.is_centred else "at the centre"
+        lines += [
+            "Assumptions 2.1 to 2.3 hold: the model is finite, and the discount is below 1.",
+            f"Assumption 2.4: (i) {_MARKS[hypotheses['in-ball'].holds]} (true kernel "
+            f"{what}{inside}); "
+            f"(ii) {_MARKS[hypotheses['contraction'].holds]} (discount * L_P < 1).",
+        ]
+        return lines
+
+    def _gap_table(self) -> Table:
+        indices = shown(len(self.states), _STATES_SHOWN)
+        indices = sorted({*indices, int(self.gap.argmax())})
+
+        def cells(values: Array) -> list[str]:
+            return column([float(value) for value in values[indices]])
+
+        table = {
+            "state": [self.states.text(s) for s in indices],
+            "V_true": cells(self.true.value),
+            "V": cells(self.robust.value),
+            "gap": cells(self.gap),
+        }
+        bound = self._quantities["bound"]
+        if bound is not None:
+            table["bound"] = cells(np.full(len(self.states), float(bound)))
+        if self.exact and self.robust.is_exact:
+            table["gap, exactly"] = [number(gap) for gap in self.gap[indices]]
+        return Table(
+            list(table),
+            with_gaps(indices, zip(*table.values(), strict=True)),
+            "lrrrrl"[: len(table)],
+        )
+
+    def _closing_lines(self) -> list[str]:
+        evidence, sizes = self.evidence, self._quantities
+        lines = []
+        if any(finding.verdict == Verdict.UNDECIDED for finding in self.findings):
+            lines.append(
+                "The two sides involve irrational distances and may be equal. A smaller "
+                "--tolerance "
+                "decides them if they are not; rational distances (--metric manhattan) always do."
+                if evidence.exact
+                else "Exact arithmetic would decide: add --exact."
+            )
+        if self.exact and sizes["bound"]:
+            lines.append(f"The bound is {self._text(sizes['bound'])}.")
+        if sizes["state_bound"] and self._text(sizes["state_bound"]) != self._text(sizes["bound"]):
+            figures = (self._text(sizes[f"state_{name}"]) for name in ("L_r", "L_P", "bound"))
+            lines.append(
+                "Over states alone, L_r = {} and L_P = {}, which prove gap <= {}.".format(*figures)
+            )
+        loss = number(0.0 if evidence.policy_loss.low <= 0 else float(evidence.policy_loss))
+        lines.append(f"The robust policy's largest loss under the true kernel is {loss}.")
+        if evidence.gap_error:
+            kind = "Irrational costs: gaps are enclosures," if self.exact else "Gaps are"
+            lines.append(
+                f"{self.account} {kind} correct to {float(evidence.gap_error) * 1.05:.1e}."
+            )
+        else:
+            lines.append(self.account)
+        if self.enclosures:
+            lines.append("A number marked ~ is known only within an enclosure.")
+        return lines
