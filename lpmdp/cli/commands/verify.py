@@ -1,0 +1,80 @@
+"""`lpmdp verify`."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, labels, print_json
+
+
+@click.command("verify", short_help="Check the Neufeld-Sester bound and its lemmas.")
+@shared.model_options
+@shared.ball_options
+@click.option(
+    "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
+)
+@click.option(
+    "--start",
+    "starts",
+    multiple=True,
+    metavar="V0,V1,...",
+    help="Your own start for the lemmas; may be repeated.",
+)
+@shared.solver_options
+@shared.seed_option
+@shared.json_option
+def command(**options: Any) -> None:
+    """Check what robustness costs in MODEL against Theorem 3.1 of Neufeld and Sester.
+
+    Exits with 0 if the theorem holds, 1 if any claim is violated, and 3 if the theorem is
+    inapplicable or undecided.
+
+    \b
+    Example:
+      lpmdp verify coin-toss --radius 0.5
+    """
+    from lpmdp.formats.loading import load
+    from lpmdp.theory.verifying import verify
+
+    model = shared.chosen_model(options)
+    result = verify(
+        model,
+        shared.chosen_ball(options, model),
+        true=load(options["true_model"]) if options["true_model"] else None,
+        starts=[start.split(",") for start in options["starts"]],
+        seed=options["seed"],
+        **shared.solver_settings(options),
+    )
+    if options["as_json"]:
+        evidence = result.evidence
+        figures = (
+            "gap",
+            "bound",
+            "constants",
+            "state_constants",
+            "instance_bound",
+            "policy_loss",
+            "smallest_radius",
+        )
+        print_json(
+            {
+                "setting": result.robust.setting.description().splitlines(),
+                "verdict": result.verdict,
+                "states": labels(model.states),
+                **{name: getattr(result, name) for name in figures},
+                "error_bound": evidence.gap_error if result.exact else float(evidence.gap_error),
+                "enclosures": result.enclosures,
+                "hypotheses": [
+                    {"id": name, **found._asdict()} for name, found in evidence.hypotheses.items()
+                ],
+                "claims": [asdict(claim) for claim in result.claims],
+                "cvxpy_steps": result.cvxpy_steps,
+                "method": result.account,
+            }
+        )
+    else:
+        click.echo(result)
+    codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
+    click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))

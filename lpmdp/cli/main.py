@@ -1,0 +1,84 @@
+"""The `lpmdp` program: it finds the commands, and turns errors into messages and exit codes."""
+
+import io
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from lpmdp import __version__
+from lpmdp.cli import commands
+from lpmdp.cli.output import Exit
+from lpmdp.errors import InputError, LpmdpError, suggestion
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        names = self.list_commands(ctx)
+        if cmd_name not in names:
+            ctx.fail(f"unknown command {cmd_name!r}. {suggestion(cmd_name, names)}")
+        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Left to Python or click, each of these would exit with 1, which means "violated".
+        try:
+            return super().invoke(ctx)
+        except LpmdpError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.NO_ANSWER)
+        except MemoryError:
+            click.echo("Error: out of memory. Use a smaller model.", err=True)
+            ctx.exit(Exit.NO_ANSWER)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(Exit.INTERRUPTED)
+        except BrokenPipeError:
+            sys.stdout = io.StringIO()  # Or Python would complain again while flushing at exit.
+            ctx.exit(Exit.CLOSED_PIPE)
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:
+            logging.getLogger("lpmdp").exception("This is a fault in lpmdp. Please report it.")
+            ctx.exit(Exit.NO_ANSWER)
+
+
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="lpmdp")
+def program() -> None:
+    """Solve Markov decision problems whose transition law is known only up to a Wasserstein ball.
+
+    \b
+    Example:
+      lpmdp verify coin-toss --radius 0.5
+    """
+
+
+def main() -> None:
+    """Run the program, with its messages on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For names that a terminal cannot show.
+    logger = logging.getLogger("lpmdp")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
+    logger.addFilter(_FirstTimeOnly())
+    program(prog_name="lpmdp")
+
+
+class _FirstTimeOnly(logging.Filter):
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._seen
+        self._seen.add(record.getMessage())
+        return is_new

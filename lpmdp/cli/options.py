@@ -1,0 +1,123 @@
+"""The options that commands share, and the model and ball that they describe."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.ambiguity.ball import Ball
+    from lpmdp.model.mdp import MDP
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Options = dict[str, Any]
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+# Numbers stay text until the library reads them, so that 0.45 and 1/3 are exact.
+model_options = _together(
+    click.argument("model"),
+    click.option(
+        "--set",
+        "parameters",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="A parameter of a family of models; may be repeated.",
+    ),
+    click.option("--discount", metavar="NUMBER", help="Replace the model's discount."),
+    click.option("--sense", metavar="max|min", help="Whether its numbers are rewards or costs."),
+)
+ball_options = _together(
+    click.option(
+        "--ball",
+        type=click.Choice(["wasserstein"], case_sensitive=False),
+        help="The kind of ambiguity set.",
+    ),
+    click.option("--radius", metavar="NUMBER", help="The radius of the ball, such as 0.5 or 1/3."),
+    click.option("--order", metavar="NUMBER", help="The order q of the distance.  [default: 1]"),
+    click.option(
+        "--metric", metavar="NAME", help="euclidean, manhattan, index, discrete or graph."
+    ),
+    click.option("--support", metavar="all|listed", help="Where nature may move mass."),
+    click.option(
+        "--unlisted-reward",
+        metavar="VALUE|destination|worst",
+        help="The reward of transitions that the model does not list.",
+    ),
+)
+solver_options = _together(
+    click.option(
+        "--backend", default="auto", metavar="compiled|cvxpy", help="Who solves each step."
+    ),
+    click.option("--solver", metavar="NAME", help="A cvxpy solver, such as ECOS or HIGHS."),
+    click.option("--exact", is_flag=True, help="Work in rational arithmetic."),
+    click.option(
+        "--tolerance",
+        default="1e-8",
+        show_default=True,
+        metavar="NUMBER",
+        help="The error allowed in a value.",
+    ),
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="Seed of all random choices.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+
+
+def chosen_model(options: Options) -> "MDP":
+    """The model that `model_options` describe."""
+    from lpmdp.formats.loading import load
+
+    settings = [
+        f"{name}={options[name]}" for name in ("discount", "sense") if options[name] is not None
+    ]
+    return load(options["model"], **dict(map(_parameter, [*options["parameters"], *settings])))
+
+
+def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
+    """The model's own ball with `ball_options` laid over it, or None if neither gives a radius."""
+    from lpmdp.ambiguity.wasserstein import Wasserstein
+
+    names = "radius", "order", "metric", "support", "unlisted_reward"
+    given = {name: options[name] for name in names if options[name] is not None}
+    own = model.ball if isinstance(model.ball, Wasserstein) else Wasserstein()
+    if "unlisted_reward" in given:
+        given.setdefault("support", "all")
+    ball = replace(own, **given)
+    return ball if given or options["ball"] or ball.radius is not None else None
+
+
+def solver_settings(options: Options) -> Options:
+    """The keywords that `solver_options` stand for."""
+    return {name: options[name] for name in ("backend", "solver", "exact", "tolerance")}
+
+
+def _parameter(setting: str) -> tuple[str, Any]:
+    """`coins=20` as a name and a value: a whole number, a Fraction, a truth value or text."""
+    from lpmdp.arithmetic.rationals import fraction, parse
+
+    name, equals, text = (part.strip() for part in setting.partition("="))
+    if not equals:
+        raise InputError(f"--set {setting}: write it as NAME=VALUE, for example --set coins=20.")
+    value: Any = parse(text)
+    if value is None:
+        value = {"true": True, "false": False}.get(text.lower(), text)
+    else:
+        value = int(value) if value.denominator == 1 else fraction(value)
+    return name.replace("-", "_"), value

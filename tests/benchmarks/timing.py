@@ -1,0 +1,37 @@
+"""What all benchmarks share: how a job is timed and how figures are printed."""
+
+import time
+
+from tabulate import tabulate
+
+
+def timed(job, seconds=0.5):
+    """The least time of `job` over about `seconds` of runs, and its result.
+
+    A job that is longer than that runs once, so the caller warms up any compiler first.
+    """
+    best, deadline = float("inf"), time.perf_counter() + seconds
+    while True:
+        began = time.perf_counter()
+        result = job()
+        ended = time.perf_counter()
+        best = min(best, ended - began)
+        if ended > deadline:
+            return best, result
+
+
+def duration(seconds):
+    for unit, size in ("s", 1), ("ms", 1e-3):
+        if seconds >= size * 0.9995:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}×" if ratio >= 20 else f"{ratio:.2g}×" if ratio < 1 else f"{ratio:.1f}×"
+
+
+def show(title, headers, rows):
+    """Print a Markdown table, ready for docs/performance.md."""
+    table = tabulate(rows, headers, "github", disable_numparse=True)
+    print(f"\n### {title}\n\n{table}", flush=True)

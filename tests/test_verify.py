@@ -1,0 +1,234 @@
+"""The verifier: its constants against brute force, its verdicts, and that it can fail."""
+
+from dataclasses import replace
+from fractions import Fraction as F
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import euclidean, paper_constants, random_laws, random_points, wasserstein
+from scipy.sparse import csr_array
+
+import lpmdp
+from lpmdp import MDP, Wasserstein, load, verify
+from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.theory import lemmas, verifying
+from lpmdp.theory.constants import Constant
+
+seeds = st.integers(0, 10**9)
+either_arithmetic = pytest.mark.parametrize("exact", [False, True])
+
+
+def verdicts(result):
+    return {claim.id: claim.verdict for claim in result.claims}
+
+
+def two_states(law, discount="1/2"):
+    return MDP([[law], [law]], [[[0, 1]], [[1, 2]]], discount, states=[0, 1])
+
+
+def test_the_coin_toss():
+    result = verify(load("coin-toss"), Wasserstein(0.5))
+    assert result.constants == {"L_r": 1, "L_P": 0}
+    assert result.bound == pytest.approx(29 / 22)
+    assert result.claim("theorem-3.1-ii").ratio == pytest.approx(0.737869 * 22 / 29, abs=1e-6)
+    assert set(verdicts(result).values()) == {"holds"}
+    assert result.cvxpy_steps >= 33
+    assert len(repr(result).splitlines()) <= 40
+
+
+@either_arithmetic
+@pytest.mark.parametrize(("slope", "gap"), [(0, F(3, 4)), ("1/2", 1)])
+def test_the_bound_is_attained(exact, slope, gap):
+    result = verify(load("sharp", slope=slope), exact=exact)
+    assert list(result.gap) == [gap, gap]
+    assert result.bound == result.instance_bound == gap
+    assert result.claim("theorem-3.1-ii").ratio == 1
+    assert set(verdicts(result).values()) == {"holds"}
+    assert isinstance(result.bound, F if exact else float)
+
+
+@either_arithmetic
+def test_part_one_is_attained(exact):
+    result = verify(two_states([0.5, 0.5]), Wasserstein(0.5), true=two_states([0, 1]), exact=exact)
+    assert (result.bound, result.gap.max(), result.smallest_radius) == (3, 3, 0.5)
+    assert result.claim("theorem-3.1-i").ratio == 1
+    assert result.claim("theorem-3.1-ii").verdict == "inapplicable"
+    assert result.verdict == "holds"
+
+
+def test_floats_alone_leave_the_sharp_case_undecided(monkeypatch):
+    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    result = verify(load("sharp"))
+    assert result.verdict == "undecided"
+    assert "--exact" in repr(result)
+
+
+def test_radius_zero_is_never_undecided(monkeypatch):
+    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    result = verify(load("coin-toss"), Wasserstein(0))
+    assert result.bound == 0
+    assert set(verdicts(result).values()) == {"holds"}
+
+
+@settings(max_examples=20)
+@given(seeds, st.sampled_from([1, 2]), st.sampled_from([1, 2, 1.5]), st.booleans())
+def test_constants_against_brute_force(seed, dimension, order, exact):
+    rng = np.random.default_rng(seed)
+    laws, rewards = random_laws(rng, (4, 2, 4)), rng.integers(-5, 6, (4, 2, 4))
+    points, actions = random_points(rng, 4, dimension), [0, int(rng.integers(1, 4))]
+    model = MDP(laws, rewards, 0.2, states=points, actions=actions)
+    result = verify(model, Wasserstein(0.4, order), backend="compiled", exact=exact)
+    expected = paper_constants(laws, rewards, euclidean(points), actions, order)
+    assert [float(size) for size in result.constants.values()] == pytest.approx(expected, rel=1e-6)
+    apart = paper_constants(laws, rewards, euclidean(points), [0, 1e9], order)
+    assert [float(result.state_constants[name]) for name in ("L_r", "L_P")] == pytest.approx(
+        apart, rel=1e-6
+    )
+    assert "violated" not in verdicts(result).values()
+    if result.bound is not None:
+        assert (
+            result.instance_bound <= result.state_constants["bound"] + 1e-9 <= result.bound + 2e-9
+        )
+
+
+@pytest.mark.parametrize("kind", ["plane", "graph", "discrete"])
+@pytest.mark.parametrize(("size", "support"), [(14, 14), (66, 2)])
+def test_constants_under_other_metrics(kind, size, support):
+    import ot
+
+    rng = np.random.default_rng(1)
+    points, graph = random_points(rng, size, 2), nx.cycle_graph(size)
+    states, metric, distance = {
+        "plane": (points, None, euclidean(points)),
+        "graph": (range(size), graph, nx.floyd_warshall_numpy(graph)),
+        "discrete": (None, "discrete", 1 - np.eye(size)),
+    }[kind]
+    laws, rewards = random_laws(rng, (size, 1, size), support).astype(float), rng.random((size, 1))
+    result = verify(
+        MDP(laws, rewards, 0.01, states=states), Wasserstein(0.3, metric=metric), backend="compiled"
+    )
+    pairs = list(zip(*np.triu_indices(size, 1), strict=True))
+    assert result.constants == pytest.approx(
+        {
+            "L_r": max(abs(rewards[x, 0] - rewards[y, 0]) / distance[x, y] for x, y in pairs),
+            "L_P": max(
+                ot.emd2(laws[x, 0], laws[y, 0], distance) / distance[x, y] for x, y in pairs
+            ),
+        }
+    )
+
+
+@either_arithmetic
+def test_rewards_known_only_where_listed(exact):
+    laws = csr_array([[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0.5, 0.5]])
+    rewards = csr_array([[0, 1, 0], [0, 2, 3], [0, 4, 9]])
+    model = MDP(laws, rewards, 0.5, states=[0, 1, 2])
+    result = verify(model, Wasserstein(0.1, support="listed"), exact=exact)
+    assert result.constants == {"L_r": 6, "L_P": 1}
+    assert result.verdict == "holds"
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([1, 2]))
+def test_a_true_kernel_apart_from_the_centre(seed, order):
+    rng = np.random.default_rng(seed)
+    centre, true = random_laws(rng, (2, 3, 2, 3))
+    rewards, points = rng.integers(0, 5, (3, 2, 3)), random_points(rng, 3, 2)
+    models = [MDP(laws, rewards, 0.1, states=points) for laws in (centre, true)]
+    needed = max(
+        wasserstein(centre[i], true[i], euclidean(points), order) for i in np.ndindex(3, 2)
+    )
+    for factor, inside in (1.01, True), (0.99, False):
+        result = verify(
+            models[0], Wasserstein(factor * needed, order), true=models[1], backend="compiled"
+        )
+        assert result.smallest_radius == pytest.approx(needed)
+        assert result.evidence.hypotheses["in-ball"].holds is inside
+        assert result.claim("lemma-4.2").verdict == ("holds" if inside else "inapplicable")
+        assert result.claim("instance-bound").verdict == "holds"
+    followed = lpmdp.evaluate(models[1], result.robust.policy)
+    assert result.policy_loss == pytest.approx((result.true.value - followed.value).max(), abs=1e-9)
+
+
+def test_a_failed_hypothesis_comes_with_a_witness():
+    ragged = verify(load("machine-replacement"), Wasserstein(0.25))
+    assert (ragged.verdict, ragged.bound) == ("inapplicable", None)
+    assert "state 0 lacks action replace" in ragged.claim("theorem-3.1-i").detail
+    assert ragged.claim("instance-bound").verdict == "holds"
+
+    jumpy = MDP([[[1, 0, 0]], [[0, 0, 1]], [[0, 0, 1]]], [[0], [1], [2]], 0.5, states=[0, 1, 2])
+    result = verify(jumpy, Wasserstein(0.1))  # αL_P is exactly 1.
+    assert result.verdict == "inapplicable"
+    assert "P(0, 0) and P(1, 0)" in result.claim("theorem-3.1-ii").detail
+
+
+def test_the_users_own_start():
+    assert "5 starts" in verify(load("sharp"), starts=[[0, 1]]).claim("lemma-4.1").detail
+    steep = verify(load("sharp"), starts=[[0, 2]]).claim("lemma-4.1")
+    assert steep.verdict == "inapplicable"
+    assert "slope 2" in steep.detail
+
+
+@pytest.fixture(params=[False, True], ids=["floats", "exact"])
+def evidence(request, monkeypatch):
+    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    return verify(load("sharp", slope="1/2"), exact=request.param).evidence
+
+
+def violated(evidence):
+    return {finding.id for finding in verifying.judge(evidence) if finding.verdict == "violated"}
+
+
+def scaled(evidence, name, factor):
+    smaller = Constant(getattr(evidence.constants, name).size * factor)
+    return replace(evidence, constants=evidence.constants._replace(**{name: smaller}))
+
+
+def shifted(evidence, amount):
+    point = evidence.robust.fixed_point
+    return replace(
+        evidence,
+        robust=replace(evidence.robust, fixed_point=point._replace(level=point.level + amount)),
+    )
+
+
+def test_a_planted_constant_is_caught(evidence):
+    assert violated(evidence) == set()
+    caught = {"theorem-3.1-ii", "lemma-4.1", "lemma-4.2"}
+    assert violated(scaled(evidence, "L_r", F(1, 2))) == caught
+    assert violated(scaled(evidence, "L_P", F(1, 2))) == caught
+    assert violated(scaled(evidence, "L_r", F(1, 3))) == caught | {"theorem-3.1-i"}
+
+
+def test_a_planted_value_is_caught(evidence):
+    assert violated(shifted(evidence, -2)) == {"theorem-3.1-i", "theorem-3.1-ii", "instance-bound"}
+    assert violated(shifted(evidence, 2)) == {"theorem-3.1-i", "theorem-3.1-ii"}
+
+
+def test_a_planted_closed_form_is_caught(evidence, monkeypatch):
+    monkeypatch.setattr(lemmas, "double_sum", lambda discount, kernel: 1 / (1 - discount * kernel))
+    assert violated(evidence) == {"lemma-4.3"}
+
+
+@pytest.mark.parametrize("coins", [10, 70])
+def test_disagreeing_back_ends_are_an_error(coins, monkeypatch):
+    honest = CompiledStep._sweep
+
+    def biased(*arguments):
+        best, error = honest(*arguments)
+        return best + 1e-6, error
+
+    monkeypatch.setattr(CompiledStep, "_sweep", biased)
+    with pytest.raises(lpmdp.SolverError, match="differ"):
+        verify(load("coin-toss", coins=coins), Wasserstein(0.5))
+
+
+def test_a_large_model_is_sampled_and_says_so():
+    result = verify(load("coin-toss", coins=70), Wasserstein(0.5, 2))
+    assert 0 < result.cvxpy_steps <= 20
+    assert "sample of 20 steps" in repr(result)
+    assert result.constants == {"L_r": 1, "L_P": 0}
+    assert result.verdict == "holds"
