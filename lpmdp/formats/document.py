@@ -34,7 +34,7 @@ _MODEL_KEYS = (
     "choices",
 )
 _BALL_KEYS = ("radius", "order", "metric", "support", "unlisted_reward")
-_CHOICE_KEYS = ("state", "action", "next", "true_next", "reward", "cost", "radius")
+_CHOICE_KEYS = ("state", "action", "next", "listed", "true_next", "reward", "cost", "radius")
 
 
 def read_toml(path: Path) -> MDP:
@@ -75,7 +75,7 @@ def from_document(document: Any, name: str = "") -> MDP:
     if not all(entry in ("states", "actions") for entry in ids):
         raise InputError('`ids` may list only "states" and "actions".')
     states, actions = (
-        _Names(top[f"{noun}s"], noun, f"{noun}s" in ids) for noun in ("state", "action")
+        Names(top[f"{noun}s"], noun, f"{noun}s" in ids) for noun in ("state", "action")
     )
     with located("terminal"):
         terminal = [
@@ -89,8 +89,10 @@ def from_document(document: Any, name: str = "") -> MDP:
     kernel, rewards = building.from_entries(
         states.labels, actions.labels, _entries(choices.nominal), reward, choices.is_terminal
     )
+    if len(choices.listed) < len(choices.nominal):
+        kernel = building.kernel_from_entries(kernel.choices, _entries(choices.listed))
     true_kernel = None
-    if choices.true != choices.nominal:
+    if choices.true != choices.listed:
         with located("true_next"):
             true_kernel = building.kernel_from_entries(kernel.choices, _entries(choices.true))
 
@@ -134,7 +136,7 @@ def _look_for_misplaced(key: str, table: dict[str, Any]) -> None:
         raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
 
 
-class _Names:
+class Names:
     """The states or actions of a file, where a number may be typed as `0.5` or as `"1/2"`."""
 
     def __init__(self, listed: Any, noun: str, ids: bool) -> None:
@@ -151,6 +153,7 @@ class _Names:
         self.labels = Labels([self._label(label) for label in labels], noun, ids=ids)
 
     def index(self, label: Any) -> int:
+        """The position of a label, as the file spells it."""
         return self.labels.index(self._label(label))
 
     def _label(self, label: Any, depth: int = 0) -> Label:
@@ -171,9 +174,10 @@ class _Names:
 class _Choices:
     """Collects the [[choices]] tables as (state, action, next state, probability) entries."""
 
-    def __init__(self, states: _Names, actions: _Names, is_terminal: Any) -> None:
+    def __init__(self, states: Names, actions: Names, is_terminal: Any) -> None:
         self.states, self.actions, self.is_terminal = states, actions, is_terminal
         self.nominal: list[tuple[int, int, int, Any]] = []
+        self.listed: list[tuple[int, int, int, Any]] = []
         self.true: list[tuple[int, int, int, Any]] = []
         self.rewards: list[Any] = []
         self.radii: dict[tuple[Label, Label], Any] = {}
@@ -199,7 +203,9 @@ class _Choices:
                     "the state is terminal, so it earns nothing and is never left. Remove this "
                     "choice, or the state from `terminal`."
                 )
-            true_law = self._law(choice["true_next"], "true_next") if "true_next" in choice else law
+            own = self._listed(choice["listed"], law) if "listed" in choice else law
+            true_law = self._law(choice["true_next"], "true_next") if "true_next" in choice else own
+            self.listed += [(*pair, *outcome) for outcome in own]
             self.nominal += [(*pair, *outcome) for outcome in law]
             self.true += [(*pair, *outcome) for outcome in true_law]
             self.rewards += rewards
@@ -215,6 +221,16 @@ class _Choices:
         if not outcomes or not all(isinstance(pair, list) and len(pair) == 2 for pair in outcomes):
             raise InputError(f"`{key}` must list [next state, probability] pairs, as in {example}.")
         return [(self.states.index(y), rational(p, "a probability")) for y, p in outcomes]
+
+    def _listed(self, states: Any, law: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
+        """The part of `law` that counts as listed. The rest only carries rewards."""
+        kept = {self.states.index(y) for y in _list(states, "`listed`", "[0, 1]")}
+        if not {y for y, p in law if p} <= kept <= {y for y, _ in law} or not kept:
+            raise InputError(
+                "`listed` must hold every next state of positive probability, and only states "
+                "of `next`."
+            )
+        return [(y, p) for y, p in law if y in kept]
 
     def _rewards(self, choice: dict[str, Any], count: int) -> list[Any]:
         words = [word for word in ("reward", "cost") if word in choice]
@@ -245,7 +261,7 @@ def _entries(rows: list[tuple[int, int, int, Any]]) -> Entries:
 
 
 def _read_ball(
-    table: Any, states: _Names, radii: dict[tuple[Label, Label], Any]
+    table: Any, states: Names, radii: dict[tuple[Label, Label], Any]
 ) -> Wasserstein | None:
     per_pair = any(radius is not None for radius in radii.values())
     if table is None and not per_pair:

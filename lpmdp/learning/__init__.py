@@ -1,0 +1,1 @@
+"""Learning from experience: models fitted to logs, and robust Q-learning."""
