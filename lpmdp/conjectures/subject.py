@@ -1,0 +1,93 @@
+"""What the search needs to know about a conjecture and its kind of instance.
+
+The search sees an instance first as *genes*, a point of the unit cube, which it samples (often
+on coarse lattices) and optimises by a float score. Floats only suggest: whatever is reported has
+been rounded to a *draft* with small fractions, and judged in exact arithmetic as a `Case`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.display import Printable
+from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.conjectures.space import SearchSpace
+
+Draft = TypeVar("Draft")
+
+#: Float scores this close together may differ by rounding alone.
+NOISE = 1e-8
+
+
+class Case(Printable):
+    """An instance that meets the hypotheses, judged exactly. It prints ready for a paper."""
+
+    #: Whether it is proved to refute the conjecture; None if that is too close to call.
+    refutes: bool | None
+    #: Encloses what `Subject.screen` estimates.
+    score: Interval
+
+    @abstractmethod
+    def data(self) -> dict[str, Any]:
+        """Its figures, for JSON."""
+
+    @abstractmethod
+    def save(self, path: Path) -> str:
+        """Write it to `path`. Return a few lines that say what was written and how to replay it."""
+
+
+class Subject(ABC, Generic[Draft]):
+    """A conjecture and the instances to try it on. It and its drafts are pickled for workers."""
+
+    #: The conjecture in one line.
+    statement: str
+    #: The number of genes of each shape of instance, from the smallest shape to the largest.
+    shapes: Sequence[int]
+    #: How many instances `screen` gets through in some hundredths of a second.
+    batch = 2048
+    #: Whether the score is a quantity to maximise, and nothing is to be refuted.
+    maximizing = False
+
+    @abstractmethod
+    def description(self) -> str:
+        """The hypotheses and the space, in full: a search resumes only if this is unchanged."""
+
+    @abstractmethod
+    def screen(self, shape: int, genes: Array) -> Array:
+        """The score of each row of `genes`, or NaN where a hypothesis fails.
+
+        It is positive where the conjecture seems false. For left ≤ right, a good score is
+        (left − right) / (|left| + |right|), and −1 where both sides vanish.
+        """
+
+    @abstractmethod
+    def roundings(self, shape: int, genes: Array, floor: float) -> Iterable[Draft]:
+        """Drafts near one row of genes. Only the first few are judged.
+
+        So those that seem to score at least `floor` come first, from the simplest on.
+        """
+
+    @abstractmethod
+    def judge(self, draft: Draft) -> Case | None:
+        """The exact judgement, or None if a hypothesis fails."""
+
+    @abstractmethod
+    def simpler(self, draft: Draft, floor: float) -> Iterable[Draft]:
+        """Strictly simpler drafts, the simplest first. Those below `floor` may be left out."""
+
+    def without(self, hypotheses: Sequence[str]) -> "Subject[Draft]":
+        """The same conjecture with these hypotheses dropped."""
+        raise InputError(f"{self.statement} has no hypothesis to drop. Leave out --drop.")
+
+    def within(self, space: "SearchSpace") -> "Subject[Draft]":
+        """The same conjecture on a space that the user has set."""
+        raise InputError(f"{self.statement} has a space of its own. Leave out the space options.")
+
+    def grid(self, denominator: int) -> tuple[Sequence[Draft], str]:
+        """Every draft of a rational grid, made on demand, and the grid in words."""
+        raise InputError(f"{self.statement} has no grid. Leave out --exhaustive.")
