@@ -2,14 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, published
-from lpmdp.arithmetic.rationals import fraction, parse, rational, spell
+from lpmdp.arithmetic.rationals import Rational, fraction, parse, rational, spell
 from lpmdp.errors import InputError, located, one_of
 from lpmdp.model.choices import Choices
 from lpmdp.model.mdp import MDP
@@ -19,9 +20,47 @@ from lpmdp.model.rewards import ListedRewards, Rewards
 class Ball(ABC):
     """A rule that surrounds each nominal law with a set of laws. It knows no model yet."""
 
+    #: What messages call this kind of set.
+    kind: ClassVar[str]
+
     @abstractmethod
     def around(self, model: MDP) -> "Ambiguity":
         """The sets that this rule gives for `model`, checked against it."""
+
+    def __and__(self, other: "Ball") -> "Ball":
+        """The laws that lie in both sets."""
+        from lpmdp.ambiguity.convex import Intersection
+
+        return Intersection((self, other)) if isinstance(other, Ball) else NotImplemented
+
+    def __str__(self) -> str:
+        def text(value: Any) -> str:
+            if isinstance(value, Fraction):
+                return spell(value)
+            return str(value) if isinstance(value, str | float) else "as given"
+
+        given = [f"{name} {text(value)}" for name, value in vars(self).items() if value is not None]
+        return f"{self.kind}: {', '.join(given)}"
+
+    def completed_by(self, other: "Ball | None") -> Self:
+        """This ball, with what it leaves out taken from `other`. Kinds do not share a radius."""
+        ball = self._filled(other, "radius", "metric") if type(other) is type(self) else self
+        return ball.sharing_reach(other)
+
+    def sharing_reach(self, other: "Ball | None") -> Self:
+        """This ball, with the `support` and `unlisted_reward` of `other` unless it has its own."""
+        if getattr(self, "unlisted_reward", None) is not None:
+            return self  # Pricing unlisted transitions is asking to use them.
+        return self._filled(other, "support", "unlisted_reward")
+
+    def _filled(self, other: "Ball | None", *names: str) -> Self:
+        offered = {name: getattr(other, name, None) for name in names}
+        taken = {
+            name: value
+            for name, value in offered.items()
+            if value is not None and getattr(self, name, False) is None
+        }
+        return replace(self, **taken) if taken else self  # type: ignore[type-var]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +110,38 @@ class Ambiguity(ABC):
     model: MDP
     reach: Reach
 
+    #: Why rational arithmetic cannot solve these sets, or None if it can.
+    not_exact: ClassVar[str | None] = None
+
     @abstractmethod
     def summary(self) -> str:
         """The kind and size of the sets, in one line."""
 
+    @abstractmethod
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """The set of `row` in cvxpy. `law` is a probability vector on `destinations(row)`."""
+
+    def destinations(self, row: int) -> Array:
+        """The states that the laws of `row` may give mass to, in ascending order."""
+        return self.reach.destinations(self.model, row)
+
+    def centre(self, row: int) -> tuple[Array, Array]:
+        """The states that the nominal law of `row` gives mass to, and those masses."""
+        kernel = self.model.kernel
+        p = kernel.probabilities()[kernel.entries(row)]
+        return kernel.successor[kernel.entries(row)][p > 0], p[p > 0]
+
     def description(self) -> str:
         """Everything that a reader needs to know which sets were meant."""
         return f"{self.summary()}.\n{self.reach.description}"
+
+
+def radii_text(radii: Numbers, choices: Choices) -> str:
+    """For example `radius 0.5` or `radii 0 to 1/3`."""
+    live = radii.defining[choices.is_live]
+    ends: list[Rational] = [rational(live.min()), rational(live.max())] if len(live) else [0, 0]
+    least, most = map(spell, ends)
+    return f"radius {least}" if least == most else f"radii {least} to {most}"
 
 
 def read_radius(radius: Any) -> Any:

@@ -1,7 +1,6 @@
 """The Wasserstein ball {P : W_q(P, P̂(x, a)) ≤ ε}."""
 
-from dataclasses import KW_ONLY, dataclass, replace
-from fractions import Fraction
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +12,7 @@ from lpmdp.ambiguity.ball import (
     Ball,
     Reach,
     radii_by_row,
+    radii_text,
     read_radius,
     read_support,
     read_unlisted_reward,
@@ -42,6 +42,8 @@ class Wasserstein(Ball):
     What is None is taken from the model's own ball, if it has one.
     """
 
+    kind = "Wasserstein"
+
     radius: Any = None
     order: Any = 1
     _: KW_ONLY
@@ -64,28 +66,12 @@ class Wasserstein(Ball):
 
     def around(self, model: MDP) -> "WassersteinBalls":
         """See `Ball.around`."""
-        ball = self._completed(model.ball)
+        model.require_law()
+        ball = self.completed_by(model.ball)
         radii = radii_by_row(ball.radius, model.choices)
         geometry = ground_metric(ball.metric, model.kernel)
         reach = Reach.of(model, ball.support, ball.unlisted_reward, bool(radii.defining.any()))
         return WassersteinBalls(model, reach, geometry, radii, rational(ball.order))
-
-    def __str__(self) -> str:
-        def text(value: Any) -> str:
-            if isinstance(value, str | Fraction):
-                return value if isinstance(value, str) else spell(value)
-            return "as given"
-
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        return "Wasserstein: " + ", ".join(f"{name} {text(value)}" for name, value in given.items())
-
-    def _completed(self, own: Ball | None) -> "Wasserstein":
-        if not isinstance(own, Wasserstein):
-            return self
-        names = ["radius", "metric", "unlisted_reward"]
-        if self.unlisted_reward is None:  # Pricing unlisted transitions is asking to use them.
-            names.append("support")
-        return replace(self, **{n: getattr(own, n) for n in names if getattr(self, n) is None})
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,9 +95,24 @@ class WassersteinBalls(Ambiguity):
 
     def summary(self) -> str:
         """See `Ambiguity.summary`."""
-        live = self.radii.defining[self.model.choices.is_live]
-        least = rational(live.min()) if len(live) else self.radius
-        size = f"radius {spell(least)}"
-        if least != self.radius:
-            size = f"radii {spell(least)} to {spell(self.radius)}"
+        size = radii_text(self.radii, self.model.choices)
         return f"Wasserstein ball: {size}, order {spell(self.order)}, {self.geometry.name} metric"
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """A plan within the budget leads to `law`. `bellman.program` explains the scaling."""
+        import cvxpy as cp
+
+        (sources, p), radius = self.centre(row), self.radii.floats[row]
+        distance = self.geometry.distances(sources[:, None], self.destinations(row))
+        with np.errstate(divide="ignore", over="ignore", invalid="ignore"):
+            affordable = np.where(distance > 0, (radius / distance) ** float(self.order), np.inf)
+        capacity = np.minimum(p[:, None], affordable)
+        budget_used = np.divide(
+            capacity, affordable, out=np.zeros_like(capacity), where=capacity > 0
+        )
+        share = cp.Variable(capacity.shape, nonneg=True, name="share")
+        return [
+            cp.sum(cp.multiply(capacity / p[:, None], share), axis=1) == 1,
+            cp.sum(cp.multiply(capacity, share), axis=0) == law,
+            cp.sum(cp.multiply(budget_used, share)) <= 1,
+        ]

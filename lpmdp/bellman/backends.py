@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity, Ball
+from lpmdp.ambiguity.divergence import DivergenceBalls
+from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.listed import DivergenceStep, IntervalStep
 from lpmdp.bellman.nominal import NominalStep
 from lpmdp.bellman.step import Step
 from lpmdp.errors import InputError, one_of
@@ -55,7 +58,14 @@ class Setting:
             remedy = "Leave out --exact: the float answer comes with an error bound."
             limits.require(len(model.states), limits.EXACT_STATES, "states in exact mode", remedy)
         if sets is None:
+            model.require_law()
             return NominalStep(model, exact)
+        if exact and sets.not_exact:
+            raise InputError(f"there is no exact answer, because {sets.not_exact}. {remedy}")
+        if isinstance(sets, DivergenceBalls):
+            return DivergenceStep(sets)
+        if isinstance(sets, IntervalSets):
+            return IntervalStep(sets, exact)
         assert isinstance(sets, WassersteinBalls)
         if exact or self.backend == "compiled":
             return CompiledStep(sets, exact, bits)

@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 Command = TypeVar("Command", bound=Callable[..., Any])
 Options = dict[str, Any]
 
+#: The public class behind each word of `--ball`.
+_KINDS = {
+    "wasserstein": "Wasserstein",
+    "tv": "TotalVariation",
+    "kl": "KullbackLeibler",
+    "intervals": "Intervals",
+}
+
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
@@ -41,8 +49,8 @@ model_options = _together(
 ball_options = _together(
     click.option(
         "--ball",
-        type=click.Choice(["wasserstein"], case_sensitive=False),
-        help="The kind of ambiguity set.",
+        type=click.Choice(list(_KINDS), case_sensitive=False),
+        help="The kind of ambiguity set.  [default: the model's own, or wasserstein]",
     ),
     click.option("--radius", metavar="NUMBER", help="The radius of the ball, such as 0.5 or 1/3."),
     click.option("--order", metavar="NUMBER", help="The order q of the distance.  [default: 1]"),
@@ -92,15 +100,28 @@ def chosen_model(options: Options) -> "MDP":
 
 def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
     """The model's own ball with `ball_options` laid over it, or None if neither gives a radius."""
-    from lpmdp.ambiguity.wasserstein import Wasserstein
+    import lpmdp
 
     names = "radius", "order", "metric", "support", "unlisted_reward"
-    given = {name: options[name] for name in names if options[name] is not None}
-    own = model.ball if isinstance(model.ball, Wasserstein) else Wasserstein()
-    if "unlisted_reward" in given:
+    given = {name: options[name] for name in names if options.get(name) is not None}
+    ball: Any = model.ball
+    kind = getattr(lpmdp, _KINDS[options["ball"]]) if options.get("ball") else None
+    if kind is None and (ball is None or ("radius" in given and not hasattr(ball, "radius"))):
+        kind = lpmdp.Wasserstein
+    if kind and not isinstance(ball, kind):
+        if options.get("ball") == "intervals":
+            raise InputError(
+                "--ball intervals: the model has none. Use a PRISM or DRN interval file, or a "
+                "Python model with ball=lpmdp.Intervals(lower, upper)."
+            )
+        ball = kind().completed_by(model.ball)
+    for name in sorted(given.keys() - vars(ball).keys()):
+        flag = "--" + name.replace("_", "-")
+        raise InputError(f"{flag} has no meaning for this kind of set ({ball.kind}). Leave it out.")
+    if "unlisted_reward" in given and hasattr(ball, "support"):
         given.setdefault("support", "all")
-    ball = replace(own, **given)
-    return ball if given or options["ball"] or ball.radius is not None else None
+    has_size = getattr(ball, "radius", True) is not None
+    return replace(ball, **given) if given or options.get("ball") or has_size else None
 
 
 def solver_settings(options: Options) -> Options:

@@ -15,6 +15,7 @@ from lpmdp.model import building
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, Labels
+from lpmdp.model.outline import NO_LAW, Outline
 from lpmdp.model.rewards import Rewards
 
 if TYPE_CHECKING:
@@ -173,6 +174,16 @@ class MDP(Printable):
     def sign(self) -> int:
         """1 for rewards and -1 for costs. Solvers maximise `sign` times the stored numbers."""
         return 1 if self.sense == "max" else -1
+
+    @property
+    def has_law(self) -> bool:
+        """False for a model that has only intervals. Its `kernel` is then a mere `Outline`."""
+        return not isinstance(self.kernel, Outline)
+
+    def require_law(self) -> None:
+        """Refuse a model that has only intervals."""
+        if not self.has_law:
+            raise InputError(NO_LAW)
 
     def headline(self) -> str:
         """The model in one line."""

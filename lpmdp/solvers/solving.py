@@ -38,7 +38,8 @@ def solve(
 
     Args:
         model: The problem.
-        ball: Nature's sets. Without one this is the ordinary MDP.
+        ball: Nature's sets. Without one this is the ordinary MDP, unless the model has only
+            intervals: then it is those.
         backend: `compiled` (the default) or `cvxpy`. Both solve the same linear programs.
         solver: A cvxpy solver. By default ECOS where installed, and HiGHS if that is loose.
         method: `policy-iteration` (the default) or `value-iteration`.
@@ -53,7 +54,7 @@ def solve(
     >>> solve(model, lpmdp.Wasserstein(0.25), exact=True).value[0]
     Fraction(195, 17)
     """
-    setting = Setting.of(model, ball, backend, solver)
+    setting = Setting.of(model, _ball_for(model, ball), backend, solver)
     return solve_setting(setting, None, method, exact, tolerance, start, max_iterations)
 
 
@@ -74,7 +75,7 @@ def evaluate(
     action, a mapping `{action: probability}`, or a row of probabilities in the order of
     `model.actions`. Nature sees which action was drawn.
     """
-    setting = Setting.of(model, ball, backend, solver)
+    setting = Setting.of(model, _ball_for(model, ball), backend, solver)
     return solve_setting(setting, read_policy(policy, model.choices), method, exact, tolerance)
 
 
@@ -145,3 +146,8 @@ def read_values(values: Any, model: MDP, what: str) -> Numbers:
             f"{what} needs one finite number for each of the {len(model.states)} states."
         )
     return numbers
+
+
+def _ball_for(model: MDP, ball: Ball | None) -> Ball | None:
+    """A model that has only intervals has no ordinary problem, so they are its default."""
+    return model.ball if ball is None and isinstance(model, MDP) and not model.has_law else ball

@@ -1,0 +1,170 @@
+"""Sets that users write in cvxpy, and intersections of any sets."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, read_support, read_unlisted_reward
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.errors import InputError
+from lpmdp.model.mdp import MDP
+
+_ARGUMENTS = "law", "nominal", "state", "action"
+
+
+@dataclass(frozen=True, eq=False)
+class ConvexSet(Ball):
+    """The laws that meet your own cvxpy constraints.
+
+    Args:
+        constraints: A function `(law, nominal, state, action)` that returns a list of constraints.
+            It may leave out arguments from the end. `law` is a cvxpy vector with an entry for
+            each of `model.states`, already known to be a probability vector, and `nominal` is the
+            model's own law as an array (None if the model has only intervals).
+        name: What printed results call the set.
+        support: As for `Wasserstein`.
+        unlisted_reward: As for `Wasserstein`.
+
+    Nothing but a solver's own report vouches for the optimum over such a set, so the error bound
+    of a solution is then an estimate, and says so.
+    """
+
+    kind = "convex set"
+
+    constraints: Callable[..., Any]
+    _: KW_ONLY
+    name: str | None = None
+    support: str | None = None
+    unlisted_reward: Any = None
+
+    def __post_init__(self) -> None:
+        _argument_count(self.constraints)
+        vars(self).update(
+            support=read_support(self.support),
+            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
+        )
+
+    def around(self, model: MDP) -> "ConvexSets":
+        """See `Ball.around`."""
+        ball = self.completed_by(model.ball)
+        reach = Reach.of(model, ball.support, ball.unlisted_reward, True)
+        name = self.name or getattr(self.constraints, "__name__", "<lambda>")
+        return ConvexSets(model, reach, self.constraints, str(name))
+
+
+@dataclass(frozen=True, eq=False)
+class ConvexSets(Ambiguity):
+    """A user's function, applied to each row of a model."""
+
+    not_exact = "a set written in cvxpy is known only through a floating-point solver"
+
+    function: Callable[..., Any]
+    name: str
+
+    def summary(self) -> str:
+        """See `Ambiguity.summary`."""
+        return "Convex set given by cvxpy constraints" + f" ({self.name})" * (
+            self.name != "<lambda>"
+        )
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """See `Ambiguity.constraints`."""
+        import cvxpy as cp
+
+        model, choices, size = self.model, self.model.choices, len(self.model.states)
+        arguments = (
+            _widened(law, self.destinations(row), np.arange(size)),
+            np.bincount(*self.centre(row), size) if model.has_law else None,
+            model.states[choices.state[row]],
+            model.actions[choices.action[row]],
+        )
+        given = self.function(*arguments[: _argument_count(self.function)])
+        constraints = list(given) if isinstance(given, list | tuple) else [given]
+        for constraint in constraints:
+            if not isinstance(constraint, cp.Constraint):
+                raise InputError(
+                    f"the set's function returned a {type(constraint).__name__}. It must return "
+                    "a list of cvxpy constraints, such as [law <= 2 * nominal]."
+                )
+        return constraints
+
+
+@dataclass(frozen=True, eq=False)
+class Intersection(Ball):
+    """What `&` makes. A `support` or `unlisted_reward` given for one part holds for all."""
+
+    kind = "intersection"
+
+    parts: tuple[Ball, ...]
+
+    def __post_init__(self) -> None:
+        nested = (part.parts if isinstance(part, Intersection) else (part,) for part in self.parts)
+        vars(self).update(parts=tuple(ball for part in nested for ball in part))
+        if len({getattr(part, "unlisted_reward", None) for part in self.parts} - {None}) > 1:
+            raise InputError("the sets give different unlisted rewards. Give the rule only once.")
+
+    def __str__(self) -> str:
+        return " & ".join(map(str, self.parts))
+
+    def around(self, model: MDP) -> "Intersections":
+        """See `Ball.around`."""
+        sets = tuple(
+            reduce(lambda ball, other: ball.sharing_reach(other), self.parts, part).around(model)
+            for part in self.parts
+        )
+        narrowest = max(sets, key=lambda part: part.reach.listed_only)
+        return Intersections(model, narrowest.reach, sets)
+
+
+@dataclass(frozen=True, eq=False)
+class Intersections(Ambiguity):
+    """The laws that lie in every one of `parts`."""
+
+    not_exact = "an intersection of sets is solved only by a floating-point solver"
+
+    parts: tuple[Ambiguity, ...]
+
+    def summary(self) -> str:
+        """See `Ambiguity.summary`."""
+        return "The intersection of:\n" + ";\n".join(f"- {part.summary()}" for part in self.parts)
+
+    def destinations(self, row: int) -> Array:
+        """See `Ambiguity.destinations`."""
+        return reduce(np.intersect1d, (part.destinations(row) for part in self.parts))
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """See `Ambiguity.constraints`."""
+        shared = self.destinations(row)
+        return [
+            constraint
+            for part in self.parts
+            for constraint in part.constraints(_widened(law, shared, part.destinations(row)), row)
+        ]
+
+
+def _widened(law: Any, some: Array, more: Array) -> Any:
+    """A law on the states `some`, as one on the states `more`, which include them."""
+    from scipy.sparse import csr_array
+
+    if len(some) == len(more):
+        return law
+    places = np.searchsorted(more, some), np.arange(len(some))
+    return csr_array((np.ones(len(some)), places), shape=(len(more), len(some))) @ law
+
+
+def _argument_count(function: Any) -> int:
+    """The fewest of `_ARGUMENTS` that `function` needs. Its own defaults are left alone."""
+    for count in range(1, len(_ARGUMENTS) + 1 if callable(function) else 0):
+        try:
+            inspect.signature(function).bind(*_ARGUMENTS[:count])
+        except TypeError:
+            continue
+        return count
+    raise InputError(
+        f"a ConvexSet needs a function of ({', '.join(_ARGUMENTS)}), or of the first few of "
+        "these, that returns a list of cvxpy constraints."
+    )

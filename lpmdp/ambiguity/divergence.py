@@ -1,0 +1,86 @@
+"""The Kullback–Leibler ball {P : Σ_y P(y) log(P(y) / P̂(y)) ≤ ε}."""
+
+import sys
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import (
+    Ambiguity,
+    Ball,
+    Reach,
+    radii_by_row,
+    radii_text,
+    read_radius,
+    read_support,
+    read_unlisted_reward,
+)
+from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.errors import InputError
+from lpmdp.model.mdp import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class KullbackLeibler(Ball):
+    """The laws P with KL(P ‖ P̂) ≤ `radius`, in natural logarithms.
+
+    The arguments are those of `Wasserstein`. Such a law has no mass where P̂ has none, so
+    `support` and `unlisted_reward` never change the answer.
+    """
+
+    kind = "Kullback-Leibler"
+
+    radius: Any = None
+    _: KW_ONLY
+    support: str | None = None
+    unlisted_reward: Any = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            radius=read_radius(self.radius),
+            support=read_support(self.support),
+            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
+        )
+
+    def around(self, model: MDP) -> "DivergenceBalls":
+        """See `Ball.around`."""
+        ball, kernel = self.completed_by(model.ball), model.kernel
+        # A mass of 1e-400 cannot be neglected: a radius of 1 raises it to a thousandth.
+        tiny = np.flatnonzero(kernel.probabilities() < sys.float_info.min)
+        for entry in tiny[kernel.weights.defining[tiny] > 0][:1]:
+            raise InputError(
+                f"{kernel.describe(int(entry))}: the probability is positive but below 2.3e-308, "
+                "too small for floats, and a Kullback-Leibler ball depends on it. Make it 0."
+            )
+        rewards = Reach.of(model, "listed", ball.unlisted_reward, False).rewards
+        reach = Reach(rewards, True, "Nature stays on the transitions of positive probability.")
+        return DivergenceBalls(model, reach, radii_by_row(ball.radius, model.choices))
+
+
+@dataclass(frozen=True, eq=False)
+class DivergenceBalls(Ambiguity):
+    """A Kullback–Leibler ball around each law of a model."""
+
+    not_exact = "the worst law in a Kullback-Leibler ball is made of exponentials, not fractions"
+
+    radii: Numbers
+
+    def summary(self) -> str:
+        """See `Ambiguity.summary`."""
+        size = radii_text(self.radii, self.model.choices)
+        return f"Kullback-Leibler ball: {size} (KL(P || nominal), in natural logarithms)"
+
+    def destinations(self, row: int) -> Array:
+        """See `Ambiguity.destinations`."""
+        return self.centre(row)[0]
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """See `Ambiguity.constraints`."""
+        import cvxpy as cp
+
+        p, radius = self.centre(row)[1], self.radii.floats[row]
+        if not radius:  # Cone solvers need a point strictly inside.
+            return [law == p]
+        # With log p as a coefficient, masses of any size are harmless.
+        return [-cp.sum(cp.entr(law)) - law @ np.log(p) <= radius]

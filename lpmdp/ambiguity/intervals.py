@@ -1,0 +1,239 @@
+"""Interval sets {P : lower(x, a, y) ≤ P(y) ≤ upper(x, a, y) for every y}."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, read_unlisted_reward
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.errors import InputError, located
+from lpmdp.model import building
+from lpmdp.model.choices import Choices
+from lpmdp.model.kernel import SUM_TOLERANCE, Kernel
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.model.outline import Outline
+from lpmdp.model.rewards import ListedRewards
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals(Ball):
+    """The laws whose every probability lies between two bounds. No nominal law plays a part.
+
+    Args:
+        lower: Shape (S, A, S), or a SciPy sparse matrix of shape (S·A, S), like the transitions
+            of an `MDP`.
+        upper: The same. Each pair needs Σ lower ≤ 1 ≤ Σ upper.
+        unlisted_reward: As for `Wasserstein`, where `upper` allows transitions that the model
+            gives no reward for.
+
+    >>> import lpmdp
+    >>> bounds = Intervals([[[0.2, 0.5]], [[0, 1]]], [[[0.5, 0.8]], [[0, 1]]])
+    >>> lpmdp.solve(bounds.model([[1], [0]], "1/2"), exact=True).value[0]
+    Fraction(10, 9)
+    """
+
+    kind = "intervals"
+
+    lower: Any
+    upper: Any
+    _: KW_ONLY
+    unlisted_reward: Any = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            lower=_read_bounds(self.lower, "the lower bounds"),
+            upper=_read_bounds(self.upper, "the upper bounds"),
+            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
+        )
+        if self.lower.shape != self.upper.shape:
+            raise InputError(
+                f"the lower bounds have shape {self.lower.shape} and the upper ones "
+                f"{self.upper.shape}. Give both for the same states and actions."
+            )
+
+    def model(
+        self,
+        rewards: Any,
+        discount: Any,
+        *,
+        states: Any = None,
+        actions: Any = None,
+        allowed: Any = None,
+        terminal: Any = None,
+        **settings: Any,
+    ) -> MDP:
+        """A model that has these intervals and no nominal law. The arguments are those of `MDP`."""
+        upper, earned = building.from_arrays(
+            self.upper, rewards, states, actions, allowed, terminal
+        )
+        return _without_law(_on(upper.choices, self.lower), upper, earned, discount, settings)
+
+    def around(self, model: MDP) -> "IntervalSets":
+        """See `Ball.around`."""
+        if self.upper.shape != model.kernel.shape:
+            raise InputError(
+                f"the intervals have shape {self.upper.shape}. For this model they need shape "
+                f"(S, A, S) = {model.kernel.shape}."
+            )
+        lower, upper = (_on(model.choices, bounds) for bounds in (self.lower, self.upper))
+        rule = self.completed_by(model.ball).unlisted_reward
+        priced = Reach.of(model, None if rule is None else "all", rule, False)
+        words = "Nature stays on the transitions that have an interval"
+        if rule is not None:
+            words += ";" + priced.description.partition(";")[2].rstrip(".")
+        reach = Reach(priced.rewards, True, words + ".")
+        sets = IntervalSets(model, reach, upper, _parallel(lower, upper), upper.weights)
+        sets.validate()
+        return sets
+
+
+def interval_model(
+    states: Labels,
+    actions: Labels,
+    lower: building.Entries,
+    upper: Numbers,
+    reward: Numbers,
+    is_terminal: Array,
+    discount: Any,
+    **settings: Any,
+) -> MDP:
+    """For file readers: a model that has only intervals, from one entry for each transition.
+
+    The arguments are those of `building.from_entries` and `MDP.from_parts`; `lower.probability`
+    holds the lower bounds, and `upper` runs parallel to it. The model's `ball` is its `Intervals`
+    and `has_law` is false. Writers find the bounds in `model.ball.around(model)`.
+    """
+    entries = lower._replace(probability=upper)
+    highs, rewards = building.from_entries(states, actions, entries, reward, is_terminal)
+    lows = building.kernel_from_entries(highs.choices, lower)
+    return _without_law(lows, highs, rewards, discount, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalSets(Ambiguity):
+    """`lower` and `upper` run parallel to the entries of `listing`, which is no law."""
+
+    listing: Kernel
+    lower: Numbers
+    upper: Numbers
+
+    def bounds(self, exact: bool = False) -> tuple[Array, Array]:
+        """The bounds in force. Those whose sum just misses 1 are rescaled, as a law would be."""
+        lower, upper = self.lower.of(exact), self.upper.of(exact)
+        least, most = (self.row_sums(bound) for bound in (lower, upper))
+        if least.max() > 1:
+            lower = lower / np.repeat(np.maximum(least, 1), self.listing.lengths)
+            upper = np.where(np.repeat(least > 1, self.listing.lengths), lower, upper)
+        if most.min() < 1:
+            upper = upper / np.repeat(np.minimum(most, 1), self.listing.lengths)
+            lower = np.where(np.repeat(most < 1, self.listing.lengths), upper, lower)
+        return frozen(lower), frozen(upper)
+
+    def row_sums(self, entries: Array) -> Array:
+        """The sum over each row of an array that is parallel to the bounds."""
+        return np.add.reduceat(entries, self.listing.start[:-1])
+
+    def validate(self) -> None:
+        """Raise unless every row's bounds are probabilities that some law meets."""
+        listing, lower, upper = self.listing, self.lower.floats, self.upper.floats
+        for row in np.flatnonzero(listing.lengths == 0)[:1]:
+            raise InputError(
+                f"{listing.choices.describe(row)}: every upper bound is 0, so the set is empty. "
+                "Give the pair intervals, or mark it as not `allowed`."
+            )
+        ordered = (lower >= 0) & (lower <= upper) & (upper <= 1)
+        for entry in np.flatnonzero(~ordered)[:1]:
+            raise InputError(
+                f"{listing.describe(int(entry))}: the interval is [{lower[entry]:.16g}, "
+                f"{upper[entry]:.16g}]. Bounds need 0 <= lower <= upper <= 1."
+            )
+        for row in np.flatnonzero(self._miss > SUM_TOLERANCE * (1 + 1e-9))[:1]:
+            entries = listing.entries(row)
+            raise InputError(
+                f"{listing.choices.describe(row)}: the set is empty, because the lower bounds sum "
+                f"to {lower[entries].sum():.10g} and the upper ones to {upper[entries].sum():.10g}."
+                " Widen the intervals so that 1 lies between the two sums."
+            )
+
+    def summary(self) -> str:
+        """See `Ambiguity.summary`."""
+        widest, rescaled = (self.upper.floats - self.lower.floats).max(), self._miss > 1e-12
+        text = f"Intervals on each probability, at most {widest:.4g} wide"
+        if rescaled.any():
+            text += f"; those of {rescaled.sum()} (state, action) pair(s) were rescaled to reach 1"
+        return text
+
+    def destinations(self, row: int) -> Array:
+        """See `Ambiguity.destinations`."""
+        return self.listing.successor[self.listing.entries(row)]
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """See `Ambiguity.constraints`."""
+        lower, upper = (bound[self.listing.entries(row)] for bound in self._float_bounds)
+        return [law >= lower, law <= upper]
+
+    @cached_property
+    def _float_bounds(self) -> tuple[Array, Array]:
+        return self.bounds()
+
+    @cached_property
+    def _miss(self) -> Array:
+        """How far 1 is outside the two sums of each row."""
+        least, most = self.row_sums(self.lower.floats), self.row_sums(self.upper.floats)
+        miss: Array = np.maximum(least - 1, 1 - most)
+        return miss
+
+
+def _read_bounds(bounds: Any, what: str) -> Kernel:
+    """A private copy, with a row for every (state, action)."""
+    if isinstance(bounds, Kernel):
+        return bounds
+    shape = getattr(bounds, "shape", None) or Numbers.read(bounds, what).shape
+    if hasattr(bounds, "tocsr"):
+        shape = shape[-1], shape[0] // max(shape[-1], 1)
+    with located(what):
+        return building.from_arrays(bounds, np.zeros(shape[:2]), None, None, None, None)[0]
+
+
+def _on(choices: Choices, bounds: Kernel) -> Kernel:
+    """`bounds` on the rows of `choices`, with the self-loops of its terminal states."""
+    if bounds.choices is choices:
+        return bounds
+    allowed = choices.grid(np.ones(len(choices), bool), False)
+    kernel, _ = building.from_arrays(
+        bounds, np.zeros(allowed.shape), None, None, allowed, choices.is_terminal
+    )
+    return replace(kernel, choices=choices)
+
+
+def _parallel(lower: Kernel, upper: Kernel) -> Numbers:
+    """The lower bound of each entry of `upper`."""
+    if np.array_equal(lower.start, upper.start) and np.array_equal(
+        lower.successor, upper.successor
+    ):
+        return lower.weights
+    source = np.full(len(upper.successor), -1)
+    if len(upper.successor):
+        place = upper.find(lower.row, lower.successor)
+        for entry in np.flatnonzero((place < 0) & (lower.weights.defining != 0))[:1]:
+            raise InputError(
+                f"{lower.describe(int(entry))}: the interval is [{lower.weights.floats[entry]:g}, "
+                "0]. Bounds need 0 <= lower <= upper <= 1."
+            )
+        source[place[place >= 0]] = np.flatnonzero(place >= 0)
+    return lower.weights.gathered(source, 0)
+
+
+def _without_law(
+    lower: Kernel, upper: Kernel, rewards: Any, discount: Any, settings: dict[str, Any]
+) -> MDP:
+    outline = Outline(upper.choices, upper.start, upper.successor, upper.weights)
+    if isinstance(rewards, ListedRewards):
+        rewards = replace(rewards, listing=outline)
+    ball = Intervals(lower, outline)
+    model = MDP.from_parts(outline, rewards, discount, ball=ball, **settings)
+    ball.around(model)  # Refuses bad bounds now, while the reader can still name its file.
+    return model

@@ -1,0 +1,74 @@
+"""The total-variation ball {P : ½ ‖P − P̂(x, a)‖₁ ≤ ε}."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import (
+    Ball,
+    Reach,
+    radii_by_row,
+    radii_text,
+    read_radius,
+    read_support,
+    read_unlisted_reward,
+)
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Numbers
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.model.geometry import Discrete
+from lpmdp.model.mdp import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class TotalVariation(Ball):
+    """The laws that differ from the nominal one by moving at most `radius` of the mass.
+
+    The radius is half the L1 distance, so 1 allows every law. The arguments are those of
+    `Wasserstein`, of which this is the case of order 1 under the discrete metric.
+    """
+
+    kind = "total variation"
+
+    radius: Any = None
+    _: KW_ONLY
+    support: str | None = None
+    unlisted_reward: Any = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            radius=read_radius(self.radius),
+            support=read_support(self.support),
+            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
+        )
+
+    def around(self, model: MDP) -> "VariationBalls":
+        """See `Ball.around`."""
+        model.require_law()
+        ball = self.completed_by(model.ball)
+        radii = radii_by_row(ball.radius, model.choices)
+        reach = Reach.of(model, ball.support, ball.unlisted_reward, bool(radii.defining.any()))
+        return VariationBalls.of(model, reach, radii)
+
+
+class VariationBalls(WassersteinBalls):
+    """A total-variation ball around each law of a model."""
+
+    @classmethod
+    def of(cls, model: MDP, reach: Reach, radii: Numbers) -> "VariationBalls":
+        """The balls with one radius for each row."""
+        return cls(model, reach, Discrete("discrete", len(model.states)), radii, mpq(1))
+
+    def summary(self) -> str:
+        """See `Ambiguity.summary`."""
+        size = radii_text(self.radii, self.model.choices)
+        return f"Total-variation ball: {size} (half the L1 distance; the discrete metric)"
+
+    def constraints(self, law: Any, row: int) -> list[Any]:
+        """See `Ambiguity.constraints`."""
+        import cvxpy as cp
+
+        (sources, p), destinations = self.centre(row), self.destinations(row)
+        nominal = np.bincount(np.searchsorted(destinations, sources), p, len(destinations))
+        return [cp.norm1(law - nominal) <= 2 * self.radii.floats[row]]

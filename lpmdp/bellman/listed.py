@@ -1,0 +1,108 @@
+"""The steps for intervals and Kullback–Leibler balls, which never leave a list of transitions."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ambiguity
+from lpmdp.ambiguity.divergence import DivergenceBalls
+from lpmdp.ambiguity.intervals import IntervalSets
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, zeros
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.bellman.loops.listed import Answers, Lists, Pass, sweep_listed
+from lpmdp.bellman.step import Laws, Step, rounding
+from lpmdp.jit import fastest
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.rewards import ChoiceRewards
+from lpmdp.threads import in_blocks
+
+_SINGLE_ROWS = frozen(np.empty(0, np.int64))
+
+
+class ListedStep(Step):
+    """Runs `loops.listed`. `mass`, `room` and `budget` are those of its `Lists`."""
+
+    #: Inner-loop steps for each listed transition, roughly.
+    effort = 4
+
+    def __init__(
+        self, sets: Ambiguity, listing: Kernel, exact: bool, mass: Array, room: Array, budget: Array
+    ) -> None:
+        super().__init__(sets.model, exact)
+        rewards, sign, count = sets.reach.rewards, self.model.sign, len(budget)
+        self._listing = listing
+        self._lists = Lists(*map(frozen, (listing.start, listing.successor, mass, room, budget)))
+        if isinstance(rewards, ChoiceRewards):
+            self._base, self._reward = sign * rewards.values.of(exact), zeros(0, exact)
+        else:
+            self._base, self._reward = zeros(count, exact), sign * rewards.along(listing, exact)
+        self._moving_reward = rewards.size if len(self._reward) else 0.0
+        places = np.arange(len(room), dtype=np.int32)
+        if len(room):
+            places -= np.repeat(listing.start[:-1].astype(np.int32), listing.lengths)
+        self._answers = Answers(
+            np.zeros(count, bool), zeros(len(mass), exact), places, np.zeros(count)
+        )
+
+    def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
+        """See `Step.values`."""
+        return self._sweep(v, _SINGLE_ROWS, np.array(rows, np.int64), slack)
+
+    def best(self, v: Array, chosen: Array, slack: float = 0.0) -> tuple[Array, Any]:
+        """See `Step.best`."""
+        return self._sweep(v, self.model.choices.start, chosen, slack)
+
+    def laws(self, rows: Array) -> Laws:
+        """See `Step.laws`."""
+        listing = self._listing
+        entries, start = listing.entries_of(rows), offsets(listing.lengths[rows])
+        return Laws(start, listing.successor[entries], self._answers.law[entries])
+
+    def _sweep(
+        self, v: Array, group_start: Array, chosen: Array, slack: float
+    ) -> tuple[Array, Any]:
+        listing, exact = self._listing, self.exact
+        future, unit = self.future(v)
+        base, reward, tie = self._base, self._reward, mpq(0)
+        if exact:
+            base, reward = base * unit, reward * unit
+        else:
+            # Nature's law is off by at most 12 roundings for each entry, in total mass.
+            tie = rounding(5 * listing.widest + 6, magnitude(future) + self._moving_reward)
+        best = np.empty(len(chosen), future.dtype)
+        sweep = Pass(base, reward, future, tie, max(slack, 2 * tie), group_start, chosen, best)
+        entries = len(listing.successor) if len(group_start) else len(chosen) * listing.widest
+        loop = fastest(sweep_listed, self.effort * entries, exact=exact)
+        gaps = []
+
+        def run_block(_: int, first: int, last: int) -> None:
+            f, gap = np.empty(listing.widest, future.dtype), np.zeros(1)
+            loop(self._lists, self._answers, sweep, f, gap, first, last)
+            gaps.append(gap[0])
+
+        in_blocks(run_block, len(chosen), 0 if exact else self.effort * entries // 4)
+        if exact:
+            return best / unit, 0
+        return best, 2 * tie + max(gaps) + 4 * ROUNDOFF * magnitude(best)
+
+
+class IntervalStep(ListedStep):
+    """The worst law within intervals: exact up to rounding, or in rationals."""
+
+    def __init__(self, sets: IntervalSets, exact: bool = False) -> None:
+        lower, upper = sets.bounds(exact)
+        spare = 1 - sets.row_sums(lower)
+        spare = spare if exact else np.maximum(spare, 0)
+        super().__init__(sets, sets.listing, exact, lower, upper - lower, spare)
+
+
+class DivergenceStep(ListedStep):
+    """The worst law in a Kullback–Leibler ball. Its error bound includes the duality gap."""
+
+    effort = 16
+
+    def __init__(self, sets: DivergenceBalls) -> None:
+        kernel = sets.model.kernel
+        super().__init__(
+            sets, kernel, False, kernel.probabilities(), np.empty(0), sets.radii.floats
+        )
