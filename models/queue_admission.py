@@ -1,8 +1,8 @@
 """Admit a job to a queue for a fee, or turn it away to keep the queue short.
 
-The state is the number of jobs. Each period offers one more, which pays `fee` if admitted; a full
-queue must reject it. Every job then in the queue costs `holding`, and one of them leaves with
-probability `service`.
+The state is the number of jobs, each of which costs `holding` a period. A job arrives with
+probability `arrival` and, if admitted, brings `fee`, counted at its mean; a full queue must
+reject. Then, with probability `service`, one job leaves.
 """
 
 import numpy as np
@@ -14,22 +14,27 @@ from lpmdp.model.parameters import Number, number, whole
 
 def model(
     capacity: int = 8,
-    service: Number = 0.7,
+    arrival: Number = 0.5,
+    service: Number = 0.6,
     fee: Number = 12,
     holding: Number = 1,
     discount: Number = 0.95,
 ) -> MDP:
     """The states run from 0 to `capacity`."""
     capacity = whole(capacity, "capacity", 1, limits.STATES - 1)
-    done = number(service, "service", 0, 1)
-    admit = np.array([0, 1])
-    jobs = np.arange(capacity + 1)[:, None] + admit
+    come, go = number(arrival, "arrival", 0, 1), number(service, "service", 0, 1)
+    jobs, admit = np.arange(capacity + 1)[:, None], np.array([0, 1])
+    events = [
+        (p * q, np.maximum(jobs + admit * arrived - served, 0))
+        for p, arrived in [(come, 1), (1 - come, 0)]
+        for q, served in [(go, 1), (1 - go, 0)]
+    ]
     return from_events(
         range(capacity + 1),
         ["reject", "admit"],
-        events=[(done, np.maximum(jobs - 1, 0)), (1 - done, jobs)],
-        rewards=[(number(fee, "fee"), admit), (-number(holding, "holding"), jobs)],
+        events,
+        rewards=[(come * number(fee, "fee"), admit), (-number(holding, "holding"), jobs)],
         discount=discount,
-        allowed=jobs <= capacity,
+        allowed=jobs + admit <= capacity,
         name="queue-admission",
     )

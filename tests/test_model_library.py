@@ -32,9 +32,10 @@ def optimal_stopping(price, action):
 
 
 def queue_admission(jobs, action):
-    jobs += action == "admit"
-    law = [(max(jobs - 1, 0), F(7, 10)), (jobs, F(3, 10))]
-    return None if jobs > 3 else (law, 12 * (action == "admit") - jobs)
+    if action == "reject":
+        return [(max(jobs - 1, 0), F(3, 5)), (jobs, F(2, 5))], -jobs
+    law = [(max(jobs - 1, 0), F(3, 10)), (jobs, F(1, 2)), (jobs + 1, F(1, 5))]
+    return None if jobs == 3 else (law, 6 - jobs)
 
 
 def river_swim(x, action):
