@@ -1,0 +1,101 @@
+"""`lpmdp exercise`."""
+
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, labels, print_json
+from lpmdp.errors import InputError
+
+_MAKING = "seed", "variants", "states", "out", "style", "solution"
+
+
+@click.command("exercise", short_help="Make problem sheets with solutions, or check an answer.")
+@shared.seed_option
+@click.option("--variants", default=1, show_default=True, help="How many different problems.")
+@click.option("--states", default=3, show_default=True, help="The states of each, from 3 to 5.")
+@click.option("--out", metavar="FOLDER", help="Write sheets, solutions and models here.")
+@click.option(
+    "--format",
+    "style",
+    metavar="text|markdown|latex",
+    help="By default, text on the screen, and Markdown and LaTeX in a folder.",
+)
+@click.option("--solution", is_flag=True, help="Print the solution instead of the sheet.")
+@click.option("--check", "model", metavar="MODEL", help="Check an answer for this model.")
+@click.option("--value", metavar="LIST", help='The value to check, such as "4, 15/2, 9".')
+@click.option("--policy", metavar="LIST", help='The policy to check, such as "a, b, a".')
+@shared.ball_options
+@shared.json_option
+@click.pass_context
+def command(context: click.Context, /, **options: Any) -> None:
+    """Make problems to solve by hand, or check an answer to one. A wrong answer exits with 1.
+
+    An answer is checked in the model's own ball; add --radius 0 for the ordinary problem.
+
+    \b
+    Example:
+      lpmdp exercise --seed 1 --variants 3 --out homework
+      lpmdp exercise --check homework/model-1.toml --policy "a, b, a"
+    """
+    checking = options["model"] is not None
+    for option in context.command.params:
+        name = str(option.name)
+        is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+        if is_given and name != "as_json" and (name in _MAKING) == checking:
+            raise InputError(
+                f"{option.opts[0]} is for making problems. Leave out it or --check."
+                if checking
+                else f"{option.opts[0]} is for checking an answer. Leave it out, or add --check "
+                "with the model's file."
+            )
+    if not checking:
+        _make(options)
+    elif not _check(options):
+        context.exit(Exit.REFUTED)
+
+
+def _make(options: shared.Options) -> None:
+    from lpmdp.display import counted
+    from lpmdp.model.parameters import whole
+    from lpmdp.progress import Progress
+    from lpmdp.teaching.exercises import VARIANTS, exercise
+
+    count, folder = whole(options["variants"], "variants", 1, VARIANTS), options["out"]
+    written: list[str] = []
+    texts = []
+    with Progress("Drawing problems", "variants") as progress:
+        for variant in range(1, count + 1):
+            made = exercise(options["seed"], variant, states=options["states"])
+            if folder is None:
+                document = made.solution if options["solution"] else made.sheet
+                texts.append(document.render(options["style"] or "text"))
+            else:
+                written += map(str, made.save(folder, options["style"]))
+            progress.advance()
+    if options["as_json"]:
+        print_json({"seed": options["seed"], "files": written, "text": "\n".join(texts)})
+    elif folder is None:
+        click.echo("\n".join(texts), nl=False)
+    else:
+        click.echo(
+            f"Wrote {counted(count, 'variant')} to {folder}. Hand out sheet-* and model-*, and "
+            "keep solution-*."
+        )
+
+
+def _check(options: shared.Options) -> bool:
+    from lpmdp.formats.loading import load
+    from lpmdp.teaching.marking import mark
+
+    model = load(options["model"])
+    ball = shared.chosen_ball(options, model)
+    verdict = mark(model, ball, value=options["value"], policy=options["policy"])
+    if options["as_json"]:
+        state = labels([verdict.state])[0]
+        print_json({"correct": verdict.correct, "state": state, "text": str(verdict)})
+    else:
+        click.echo(str(verdict))
+    return verdict.correct

@@ -1,0 +1,140 @@
+"""A model and a ball seen in fractions, with the words and symbols that describe them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.rationals import rational
+from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.step import Step
+from lpmdp.errors import InputError
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import Rewards
+from lpmdp.solvers.policies import Policy
+from lpmdp.solvers.solving import solve_setting
+
+#: The most states, and the most (transition, destination) pairs in one sweep, of a worked solution.
+STATES, PAIRS = 200, 2_000_000
+#: Numbers with more digits than this above or below the bar are too long to read.
+DIGITS = 20
+
+IRRATIONAL = (
+    "some transport costs d^q or budgets ε^q are irrational here, so the numbers are not "
+    "fractions. Use a whole --order and, for states in the plane, --metric manhattan or --order 2."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """Values are exact arrays in the user's own sense: costs are not negated."""
+
+    setting: Setting
+
+    @classmethod
+    def of(cls, model: MDP, ball: Ball | None) -> "Lesson":
+        """Check that the problem is one that can be worked."""
+        if isinstance(ball, Ball) and not isinstance(ball, Wasserstein):
+            raise InputError("worked solutions are for Wasserstein balls. Use one, or no ball.")
+        lesson = cls(Setting.of(model, ball))
+        remedy = "Use a smaller model; `lpmdp solve` takes large ones."
+        limits.require(len(model.states), STATES, "states in a worked solution", remedy)
+        if lesson.balls:
+            pairs = len(model.kernel.successor) * len(model.states)
+            limits.require(pairs, PAIRS, "possible moves in a worked solution", remedy)
+        return lesson
+
+    @property
+    def model(self) -> MDP:
+        """The model."""
+        return self.setting.model
+
+    @property
+    def balls(self) -> WassersteinBalls | None:
+        """Nature's sets, or None in the ordinary problem."""
+        sets = self.setting.sets
+        return sets if isinstance(sets, WassersteinBalls) else None
+
+    @property
+    def rewards(self) -> Rewards:
+        """r, including that of the transitions which only nature uses."""
+        return self.balls.reach.rewards if self.balls else self.model.rewards
+
+    @cached_property
+    def step(self) -> Step:
+        """The exact Bellman step."""
+        return self.setting.step(exact=True)
+
+    def q(self, v: Array) -> Array:
+        """Q of every row, given the value v of the next state."""
+        sign = self.model.sign
+        q, error = self.step.values(sign * v, np.arange(len(self.model.choices)))
+        if error:
+            raise InputError(IRRATIONAL)
+        return sign * q
+
+    def best_rows(self, q: Array) -> list[list[int]]:
+        """For each state, the rows of its best actions."""
+        start, signed = self.model.choices.start, self.model.sign * q
+        best = np.maximum.reduceat(signed, start[:-1])
+        return [
+            [row for row in range(start[s], start[s + 1]) if signed[row] == top]
+            for s, top in enumerate(best)
+        ]
+
+    def greedy(self, q: Array) -> Array:
+        """The first best row of each state."""
+        return np.array([rows[0] for rows in self.best_rows(q)])
+
+    @cached_property
+    def optimum(self) -> Array:
+        """The optimal value."""
+        return self.value_of(None)
+
+    def value_of(self, policy: Policy | None) -> Array:
+        """The worst-case value of a policy, or of the best one."""
+        solution = solve_setting(self.setting, policy, exact=True)
+        if not solution.is_exact:
+            raise InputError(IRRATIONAL)
+        return elementwise(rational, solution.value)
+
+    @property
+    def noun(self) -> str:
+        """`reward` or `cost`."""
+        return "reward" if self.model.sense == "max" else "cost"
+
+    @cached_property
+    def is_numbered(self) -> bool:
+        """Whether the states are whole numbers, which formulas can use as they are."""
+        return all(type(state) is int for state in self.model.states)
+
+    def symbol(self, state: Any) -> str:
+        """What formulas call the state at this position."""
+        return self.model.states.text(state) if self.is_numbered else str(state)
+
+    def state_text(self, state: Any) -> str:
+        """What tables call it: its name, after its symbol if that is something else."""
+        name = self.model.states.text(state)
+        return name if self.is_numbered else f"{state}: {name}"
+
+    def action_text(self, row: Any) -> str:
+        """The action of a row."""
+        choices = self.model.choices
+        return choices.actions.text(choices.action[row]) if choices.is_live[row] else "(terminal)"
+
+    def preamble(self) -> list[str]:
+        """The setting, as every result states it, and how formulas refer to states."""
+        lines = self.setting.description().splitlines()
+        if not self.is_numbered:
+            lines.append("Formulas number the states from 0, as the tables show.")
+        return ["\n".join(lines)]
+
+
+def is_short(values: Array, digits: int = DIGITS) -> bool:
+    """Whether every numerator and denominator has at most `digits` digits."""
+    return all(max(abs(value.numerator), value.denominator) < 10**digits for value in values)

@@ -1,0 +1,217 @@
+"""The story of one step: its numbers, both programs, nature's moves and the proof of optimality."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lpmdp.arithmetic.rationals import Rational, fraction_text
+from lpmdp.display import Table, counted, shown, with_gaps
+from lpmdp.teaching.programs import StepProgram
+from lpmdp.teaching.typesetting import Heading, Lines, Part, factor, linear, maths
+
+#: Programs with more variables than this are stated with Σ, and not term by term.
+VARIABLES = 48
+#: The most terms in a printed sum of numbers, and the most columns of costs.
+TERMS, COST_COLUMNS = 12, 6
+
+
+def worked_step(program: StepProgram, level: int) -> list[Part]:
+    """All five sections, under headings of this level."""
+    story = _Story(program)
+    return [
+        Heading("The numbers", level),
+        *story.numbers(),
+        Heading("The primal program", level),
+        *story.primal(),
+        Heading("The dual program", level),
+        *story.dual(),
+        Heading("Nature's moves", level),
+        *story.moves(),
+        Heading("Complementary slackness", level),
+        *story.slackness(),
+    ]
+
+
+def abridged(headers: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[Part]:
+    """A table, and a note if it is too long to show whole."""
+    indices = shown(len(rows))
+    table = Table(headers, with_gaps(indices, [rows[k] for k in indices]), align)
+    missing = len(rows) - len(indices)
+    return (
+        [table, f"Abridged: the dots stand for {counted(missing, 'row')}."] if missing else [table]
+    )
+
+
+def products(weights: Sequence[Rational], values: Sequence[Rational], in_symbols: str) -> str:
+    """Σ weight·value with its numbers, or `in_symbols` if there are too many."""
+    terms = [f"{factor(w)}·{factor(x)}" for w, x in zip(weights, values, strict=True) if w]
+    return " + ".join(terms) if len(terms) <= TERMS else in_symbols
+
+
+class _Story:
+    def __init__(self, program: StepProgram) -> None:
+        self.program, self.lesson = program, program.lesson
+        self.i = [self.lesson.symbol(state) for state in program.sources]
+        self.j = [self.lesson.symbol(state) for state in program.destinations]
+        self.pairs = list(np.ndindex(*program.cost.shape))
+        self.is_small = len(self.pairs) <= VARIABLES
+        self.minimises = program.sign > 0
+
+    def unknown(self, i: int, j: int) -> str:
+        return f"π[{self.i[i]},{self.j[j]}]"
+
+    def numbers(self) -> list[Part]:
+        program, lesson = self.program, self.lesson
+        assert lesson.balls
+        p = np.zeros(len(self.j), object)
+        p[program.homes] = program.p
+        columns = {
+            "p[j]": p,
+            "r[j]": program.reward,
+            "v(j)": program.v[program.destinations],
+            "f[j]": program.f,
+        }
+        if len(self.i) <= COST_COLUMNS:
+            columns |= {f"c[{i},j]": cost for i, cost in zip(self.i, program.cost, strict=True)}
+        rows = [
+            [lesson.state_text(state), *(maths(column[j]) for column in columns.values())]
+            for j, state in enumerate(program.destinations)
+        ]
+        discount, order = fraction_text(lesson.model.discount), fraction_text(lesson.balls.order)
+        return [
+            f"The next state {maths('j')} has nominal probability {maths('p[j]')} and "
+            f"{lesson.noun} {maths('r[j]')}, so reaching it comes to "
+            f"{maths(f'f[j] = r[j] + {discount}·v(j)')}. Moving a unit of mass from {maths('i')} "
+            f"to {maths('j')} costs nature {maths('c[i,j] = d(i,j)^q')} with "
+            f"{maths(f'q = {order}')}, out of a budget of "
+            f"{maths(f'B = ε^q = {fraction_text(program.budget)}')}.",
+            *abridged(
+                [f"state {maths('j')}", *map(maths, columns)], rows, "l" + "r" * len(columns)
+            ),
+        ]
+
+    def primal(self) -> list[Part]:
+        program = self.program
+        objective, spending = "Σ[i,j] f[j]·π[i,j]", "Σ[i,j] c[i,j]·π[i,j]"
+        masses = [f"{maths('Σ[j] π[i,j] = p[i]')} for each {maths('i')}"]
+        if self.is_small:
+            objective = linear((program.f[j], self.unknown(i, j)) for i, j in self.pairs)
+            spending = linear((program.cost[i, j], self.unknown(i, j)) for i, j in self.pairs)
+            masses = [
+                maths(" + ".join(self.unknown(i, j) for j in range(len(self.j))) + f" = {mass}")
+                for i, mass in enumerate(map(fraction_text, program.p))
+            ]
+        lines = [
+            f"{'minimise' if self.minimises else 'maximise'} {maths(objective)}",
+            f"subject to {masses[0]}",
+            *(f"and {mass}" for mass in masses[1:]),
+            f"and {maths(f'{spending} ≤ {fraction_text(program.budget)}')}",
+        ]
+        note = (
+            f"Abridged: its {len(self.pairs):,} variables are not written out. "
+            "An exported .lp or .mps file has them all."
+        )
+        return [
+            f"Nature chooses the mass {maths('π[i,j] ≥ 0')} to carry from {maths('i')} to "
+            f"{maths('j')}, where {maths('i')} is a state of positive nominal probability.",
+            Lines(lines),
+            *([] if self.is_small else [note]),
+        ]
+
+    def dual(self) -> list[Part]:
+        program, relation = self.program, "≤" if self.minimises else "≥"
+        sign = "-" if self.minimises else "+"
+        objective = f"Σ[i] p[i]·u[i] {sign} B·λ"
+        lines = [f"{maths(f'u[i] {sign} c[i,j]·λ {relation} f[j]')} for each {maths('i, j')}"]
+        if self.is_small:
+            u = [f"u[{i}]" for i in self.i]
+            objective = linear(
+                [*zip(program.p, u, strict=True), (-program.sign * program.budget, "λ")]
+            )
+            lines = [
+                ",   ".join(
+                    maths(f"{linear([(1, u[i]), (-program.sign * c, 'λ')])} {relation} {f}")
+                    for c, f in zip(cost, map(fraction_text, program.f), strict=True)
+                )
+                for i, cost in enumerate(program.cost)
+            ]
+        return [
+            f"Each mass constraint has a free variable {maths('u[i]')}, the budget has "
+            f"{maths('λ ≥ 0')}, and each {maths('π[i,j]')} gives one constraint.",
+            Lines(
+                [
+                    f"{'maximise' if self.minimises else 'minimise'} {maths(objective)}",
+                    f"subject to {lines[0]}",
+                    *(f"and {line}" for line in lines[1:]),
+                ]
+            ),
+        ]
+
+    def moves(self) -> list[Part]:
+        program = self.program
+        mean = products(list(program.p), list(program.f[program.homes]), "Σ[j] p[j]·f[j]")
+        start = (
+            f"If nothing moves, the mean of {maths('f')} is "
+            f"{maths(f'{mean} = {fraction_text(program.nominal)}')}."
+        )
+        made = [move for move in program.moves if move.mass]
+        if not made:
+            reason = "has no budget" if program.moves else "has no move that would help her"
+            return [f"{start} Nature {reason}, so that is the value of the step."]
+        rows, left, value = [], program.budget, program.nominal
+        for k, move in enumerate(made, 1):
+            left -= move.mass * move.price
+            value -= program.sign * move.mass * move.gain
+            numbers = move.gain, move.price, move.rate, move.mass, left, value
+            route = self.i[move.i], self.j[move.at], self.j[move.to]
+            rows.append([str(k), *map(maths, [*route, *numbers])])
+        headers = ["move", "source", "from", "to", "gain", "price", "rate", "mass"]
+        law = ", ".join(
+            maths(f"P({j}) = {fraction_text(mass)}")
+            for j, mass in zip(self.j, program.plan.sum(axis=0), strict=True)
+            if mass
+        )
+        return [
+            f"{start} A move takes the mass of one source from where it now is to a state of "
+            f"{'lower' if self.minimises else 'higher'} {maths('f')}. For each unit of mass, its "
+            f"gain is the change in {maths('f')} and its price is the rise in {maths('c')}. Nature "
+            "always makes the move with the best rate, gain over price, as far as her budget goes.",
+            *abridged([*headers, "budget left", "mean"], rows, "r" * 10),
+            f"{'No useful move is left' if left else 'The budget is spent'}. "
+            f"The worst law is {law}.",
+        ]
+
+    def slackness(self) -> list[Part]:
+        program = self.program
+        best, sign = ("min", "+") if self.minimises else ("max", "-")
+        price, budget = fraction_text(program.multiplier), fraction_text(program.budget)
+        reason = (
+            "the rate of the first move that nature cannot afford in full"
+            if program.multiplier
+            else "since more budget would not help nature"
+        )
+        rows = []
+        for (i, j), slack in np.ndenumerate(program.slack):
+            mass, u = program.plan[i, j], program.potentials[i]
+            if self.is_small or mass:
+                cells = self.i[i], self.j[j], mass, u + program.sign * slack, u, slack
+                rows.append(list(map(maths, cells)))
+        abridgement = "" if self.is_small else " Abridged: the table has only pairs with mass."
+        charged = f"f[j] {sign} λ·c[i,j]"
+        headers = [*map(maths, ["i", "j", "π[i,j]", charged, "u[i]"]), "slack"]
+        value, spent = fraction_text(program.value), fraction_text(program.spent)
+        primal = products(list(program.plan.sum(axis=0)), list(program.f), "Σ[j] P(j)·f[j]")
+        dual = products(list(program.p), list(program.potentials), "Σ[i] p[i]·u[i]")
+        dual += f" {'-' if self.minimises else '+'} {budget}·{price}"
+        return [
+            f"Take {maths(f'λ = {price}')}, {reason}, and "
+            f"{maths(f'u[i] = {best}[j] ({charged})')}, which satisfies every dual constraint. "
+            f"Mass travels only where the constraint has no slack.{abridgement}",
+            *abridged(headers, rows, "r" * 6),
+            f"The budget has a positive price only if it is spent: "
+            f"{maths(f'λ·(B - Σ[i,j] c[i,j]·π[i,j]) = {price}·({budget} - {spent}) = 0')}. "
+            "So the two objectives meet, and both solutions are optimal.",
+            Lines(
+                [f"primal: {maths(f'{primal} = {value}')}", f"dual: {maths(f'{dual} = {value}')}"]
+            ),
+        ]

@@ -1,0 +1,276 @@
+"""Worked solutions, judged by reading back what they print."""
+
+import json
+import re
+import shutil
+import subprocess
+from fractions import Fraction as F
+from itertools import pairwise
+from pathlib import Path
+
+import highspy
+import numpy as np
+import oracles
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lpmdp
+from lpmdp.teaching.programs import StepProgram
+
+MACHINE, QUARTER = lpmdp.load("machine-replacement"), lpmdp.Wasserstein("1/4")
+CODE_PAGES = "cp1250", "cp1252"
+ODD_NAMES = ["[a]_b^c $5 & 10% #1", "*\\input{x}~<<b>>--|`!`\x1f", "Łódź é λ 中 🙂"]
+
+
+def evaluated(formula, unknowns):
+    """The number that printed TeX stands for."""
+    formula = re.sub(r"\\frac{(\d+)}{(\d+)}", r"(\1/\2)", formula).replace(r"\cdot", "*")
+    formula = re.sub(
+        r"\\pi _{.*?}|u_{.*?}|v\(.*?\)|\\lambda", lambda name: f"({unknowns[name[0]]})", formula
+    )
+    assert re.fullmatch(r"[-+*/() \d]+", formula), formula
+    return eval(re.sub(r"\d+", r"F(\g<0>)", formula))
+
+
+def holds(formula, unknowns):
+    left, relation, right = re.split(r"(=|\\le|\\ge)", formula)
+    gap = evaluated(left, unknowns) - evaluated(right, unknowns)
+    return {"=": gap == 0, r"\le": gap <= 0, r"\ge": gap >= 0}[relation]
+
+
+def section(page, title):
+    return re.search(rf"^#+ {title}\n(.*?)(?=^#|\Z)", page, re.MULTILINE | re.DOTALL)[1]
+
+
+def listed(text):
+    return re.findall(r"\$(.*?)\$", "\n".join(re.findall(r"^- .*", text, re.MULTILINE)))
+
+
+def tables(text):
+    """The rows of each table, with numbers as Fractions."""
+
+    def cell(text):
+        return evaluated(text.strip("$"), {}) if text.startswith("$") else text
+
+    return [
+        [[cell(part.strip()) for part in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
+        for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE)
+    ]
+
+
+def check_arithmetic(page):
+    """Every chain of equalities between plain numbers is true. Returns how many there are."""
+    count = 0
+    for formula in re.findall(r"\$(.*?)\$", page):
+        sides = [side for side in formula.split("=") if not re.search(r"[a-zA-Z]", plain(side))]
+        for left, right in pairwise(sides):
+            assert evaluated(left, {}) == evaluated(right, {}), formula
+            count += 1
+    return count
+
+
+def plain(formula):
+    return formula.replace(r"\frac", "").replace(r"\cdot", "")
+
+
+def check_step(page, value):
+    """The printed solutions are feasible in the printed programs, and both reach `value`."""
+    proof = section(page, "Complementary slackness")
+    price = evaluated(re.search(r"\$\\lambda = (.*?)\$", proof)[1], {})
+    unknowns = {r"\lambda": price}
+    for i, j, mass, charged, u, slack in tables(proof)[0]:
+        unknowns |= {rf"\pi _{{{i},{j}}}": mass, f"u_{{{i}}}": u}
+        assert min(mass, price) >= 0
+        assert (slack, mass * slack) == (abs(charged - u), 0)
+    for title in "The primal program", "The dual program":
+        objective, *constraints = listed(section(page, title))
+        assert evaluated(objective, unknowns) == value
+        assert all(holds(constraint, unknowns) for constraint in constraints)
+    assert check_arithmetic(page) >= 4
+
+
+class Case:
+    """A random model on a line, and its Q from the oracle."""
+
+    def __init__(self, seed):
+        rng = np.random.default_rng(seed)
+        size, self.sign = int(rng.integers(2, 6)), int(rng.choice([1, -1]))
+        self.points = [int(x) - 2 for x in oracles.random_points(rng, size, 1)[:, 0]]
+        self.laws = oracles.random_laws(rng, (size, 2, size))
+        self.rewards = rng.integers(-3, 4, (size, 2, size))
+        self.ball = lpmdp.Wasserstein(F(int(rng.choice([0, 1, 2, 5, 40])), 3), rng.integers(1, 3))
+        sense = "max" if self.sign > 0 else "min"
+        self.model = lpmdp.MDP(self.laws, self.rewards, "2/3", states=self.points, sense=sense)
+        self.v = rng.integers(-4, 5, size).tolist()
+
+    def q(self, s, a, v):
+        order = int(self.ball.order)
+        cost = [[abs(x - y) ** order for y in self.points] for x in self.points]
+        f = [self.sign * (int(r) + F(2, 3) * w) for r, w in zip(self.rewards[s, a], v, strict=True)]
+        return self.sign * oracles.dual_optimum(self.laws[s, a], f, cost, self.ball.radius**order)
+
+    def explain(self, **options):
+        return lpmdp.explain(
+            self.model, self.ball, state=self.points[0], action=1, value=self.v, **options
+        )
+
+
+@given(st.integers(0, 10**6))
+def test_printed_step_and_value_iteration_are_true(seed):
+    case = Case(seed)
+    explanation = case.explain(iterations=2)
+    page, value = explanation.markdown(), case.q(0, 1, case.v)
+    if "Abridged: the dots" not in page:
+        check_step(page, value)
+    assert explanation.value == value
+
+    f = {int(row[0]): row[4] for row in tables(section(page, "The numbers"))[0]}
+    for moves in tables(section(page, "Nature's moves")):
+        rates, left = [move[6] for move in moves], case.ball.radius**case.ball.order
+        assert rates == sorted(rates, reverse=True)
+        for _, source, at, to, gain, price, rate, mass, budget, _ in moves:
+            assert gain == case.sign * (f[at] - f[to]) == rate * price
+            assert (
+                price == abs(source - to) ** case.ball.order - abs(source - at) ** case.ball.order
+            )
+            assert budget == (left := left - mass * price)
+        assert moves[-1][-1] == value
+
+    v = [0] * len(case.points)
+    for table in tables(section(page, "Value iteration")):
+        assert [row[1] for row in table] == v
+        for s, (_, _, first, second, best, _) in enumerate(table):
+            assert [first, second] == [case.q(s, a, v) for a in (0, 1)]
+            assert case.sign * best == max(case.sign * first, case.sign * second)
+        v = [row[4] for row in table]
+
+
+@given(st.integers(0, 10**6))
+def test_printed_policy_iteration_is_true(seed):
+    case = Case(seed)
+    page = case.explain(method="policy-iteration", iterations=9).markdown()
+    rounds = section(page, "Policy iteration").split("Round ")[1:]
+    for text in rounds:
+        (table,) = tables(text)
+        v = [row[2] for row in table]
+        unknowns = {f"v({x})": w for x, w in zip(case.points, v, strict=True)}
+        assert [holds(line, unknowns) for line in listed(text)] == [True] * len(v)
+        for s, (_, action, own, *q, _) in enumerate(table):
+            assert q == [case.q(s, a, v) for a in (0, 1)]
+            assert q[int(action)] == own
+    if "so it is optimal" in rounds[-1]:
+        assert v == [row[1] for row in tables(section(page, "The answer"))[0]]
+
+
+def test_the_reading_can_fail():
+    page = lpmdp.explain(MACHINE, QUARTER).markdown()
+    check_step(page, F(260, 17))
+    for right, wrong in [("{1232}", "{1233}"), (r"\le \frac{1}{4}", r"\le \frac{1}{5}")]:
+        with pytest.raises(AssertionError):
+            check_step(page.replace(right, wrong), F(260, 17))
+
+
+def test_a_wrong_working_is_never_printed(monkeypatch):
+    monkeypatch.setattr(StepProgram, "_hull", lambda self, i: [])
+    with pytest.raises(lpmdp.SolverError):
+        lpmdp.explain(MACHINE, QUARTER)
+
+
+@pytest.mark.parametrize("suffix", [".lp", ".mps"])
+@pytest.mark.parametrize("seed", range(6))
+def test_highs_reads_the_step_back(seed, suffix, tmp_path):
+    case, path = Case(seed), tmp_path / f"step{suffix}"
+    case.explain().export(path)
+    highs = highspy.Highs()
+    highs.silent()
+    highs.readModel(str(path))
+    highs.run()
+    assert highs.getObjectiveValue() == pytest.approx(float(case.q(0, 1, case.v)), abs=1e-9)
+
+
+def test_a_program_that_highs_would_misread_is_not_written(tmp_path):
+    model = lpmdp.MDP([[[1, 0]]] * 2, [[[1, 0]]] * 2, 0.5, states=[0, 1e-12])
+    with pytest.raises(lpmdp.SolverError, match="Rescale"):
+        lpmdp.explain(model, lpmdp.Wasserstein(5e-13)).export(tmp_path / "step.lp")
+    assert not list(tmp_path.iterdir())
+
+
+def oddly_named():
+    laws = oracles.random_laws(np.random.default_rng(0), (3, 2, 3))
+    names = {"states": ODD_NAMES, "actions": ["[x] \\", "50%_$"], "name": "R&D ~ {1} \"a\" 'b'"}
+    model = lpmdp.MDP(laws, [[1, 0], [2, 5], [0, 3]], 0.5, **names)
+    return lpmdp.explain(model, lpmdp.Wasserstein(0.5, metric="index"))
+
+
+def test_names_stay_text_in_markdown():
+    page = oddly_named().markdown()
+    assert r"0: \[a\]\_b^c \$5 &amp; 10% \#1" in page
+    assert "<b>" not in page
+    assert "\x1f" not in page
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_latex_compiles_and_fits_the_page(tmp_path):
+    letters = {
+        bytes([code]).decode(page, "ignore") for code in range(32, 256) for page in CODE_PAGES
+    }
+    model = MACHINE.replace(name=" ".join(sorted(filter(str.isprintable, letters))))
+    homework = lpmdp.exercise(1)
+    documents = [
+        oddly_named(),
+        lpmdp.explain(model, QUARTER, method="policy-iteration"),
+        lpmdp.explain(lpmdp.load("coin-toss"), QUARTER),
+        homework.sheet,
+        homework.solution,
+    ]
+    for document in documents:
+        document.save(tmp_path / "page.tex")
+        command = ["pdflatex", "-interaction=nonstopmode", "-no-shell-escape", "page.tex"]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+        assert run.returncode == 0, run.stdout[-2000:]
+        assert b"Overfull" not in run.stdout
+
+
+@pytest.mark.parametrize("name", ["coin-toss", "inventory", "optimal-stopping", "slippery-grid"])
+def test_bundled_models_are_worked(name):
+    model, ball = lpmdp.load(name), lpmdp.Wasserstein(0.5)
+    explanation = lpmdp.explain(model, ball, value="optimal")
+    state, _ = explanation.choice
+    assert explanation.value == lpmdp.solve(model, ball, exact=True).value_of(state)
+    assert check_arithmetic(explanation.markdown()) >= 3
+    assert ("variables are not written out" in str(explanation)) == (name[0] in "cs")
+
+
+def test_command(cli):
+    arguments = "explain", "machine-replacement", "--radius", "1/4"
+    data = json.loads(cli(*arguments, "--state", "1", "--action", "Keep", "--json").out)
+    assert (data["value"], data["multiplier"]) == ("260/17", "16/5")
+    assert data["moves"] == [{"source": 2, "from": 2, "to": 3, "mass": "1/4"}]
+    assert cli(*arguments, "--out", "a.md", "--export", "a.mps").code == 0
+    assert Path("a.md").read_text(encoding="utf-8") == cli(*arguments, "--format", "markdown").out
+    assert "220/29" in cli("explain", "machine-replacement").out
+    assert "state (1, 2)" in cli("explain", "slippery-grid", "--radius", 1, "--state", "1,2").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("slippery-grid --radius 1 --metric euclidean", "irrational"),
+        ("forest --radius 1/2 --order 3/2", "irrational"),
+        ("forest --set ages=1000 --radius 1", "past the limit"),
+        ("forest --export a.lp", "Add --radius"),
+        ("forest --radius 1 --export a.txt", ".lp or .mps"),
+        ("forest --radius 1 --export missing/a.lp", "cannot be written"),
+        ("forest --radius 1 --out a.pdf", "pdflatex"),
+        ("forest --radius 1 --value 1,2", "each of the 3 states"),
+        ("forest --radius 1 --state 7", "unknown state"),
+        ("optimal-stopping --radius 1 --state 0", "terminal"),
+        ("machine-replacement --radius 1 --state 0 --action replace", "not allowed"),
+        ("a.toml --out a.toml --format text", "own file"),
+    ],
+)
+def test_refusals(arguments, message, cli):
+    code, _, err = cli("explain", *arguments.split())
+    assert code == 2
+    assert message in err
