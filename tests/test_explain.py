@@ -14,6 +14,7 @@ import oracles
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp.teaching.programs import StepProgram
@@ -161,6 +162,29 @@ def test_printed_policy_iteration_is_true(seed):
             assert q[int(action)] == own
     if "so it is optimal" in rounds[-1]:
         assert v == [row[1] for row in tables(section(page, "The answer"))[0]]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"support": "listed"},
+        {"unlisted_reward": "worst", "metric": "discrete"},
+        {"unlisted_reward": -1, "metric": "graph", "order": 2},
+        {"support": "listed", "radius": lambda state, action: F(state + action, 5)},
+    ],
+)
+def test_other_balls_and_listed_rewards(options):
+    rng = np.random.default_rng(3)
+    laws = np.array([rng.permutation([0, 0.25, 0.25, 0.5]) for _ in range(8)])
+    rewards = csr_array(rng.integers(1, 9, (8, 4)) * (laws > 0))
+    model = lpmdp.MDP(csr_array(laws), rewards, "1/2", states=range(4), terminal=[3])
+    ball = lpmdp.Wasserstein(**({"radius": "1/3"} | options))
+    explanation = lpmdp.explain(model, ball, value="optimal", method="policy-iteration")
+    state, _ = explanation.choice
+    check_step(explanation.markdown(), lpmdp.solve(model, ball, exact=True).value[state])
+    for text in section(explanation.markdown(), "Policy iteration").split("Round ")[1:]:
+        unknowns = {f"v({row[0]})": row[2] for row in tables(text)[0]}
+        assert [holds(line, unknowns) for line in listed(text)] == [True] * 4
 
 
 def test_the_reading_can_fail():

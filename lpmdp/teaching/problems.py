@@ -24,7 +24,7 @@ ACTIONS = ("a", "b")
 #: The largest common denominator of the ordinary value, and the robust values' room per state.
 DENOMINATOR, ROOM = 5, 12
 _DISCOUNTS = Fraction(1, 2), Fraction(1, 2), Fraction(2, 3), Fraction(3, 4)
-_RADII = Fraction(1, 4), Fraction(1, 2), Fraction(3, 4)
+_RADII = Fraction(1, 2), Fraction(1, 2), Fraction(3, 4)
 _TRIES = 100_000
 
 
