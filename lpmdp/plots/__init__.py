@@ -1,5 +1,13 @@
 """Pictures of models and results. Each function returns its axes, and none needs a screen."""
 
 from lpmdp.plots.canvas import save
+from lpmdp.plots.claims import gap, lipschitz, policy
+from lpmdp.plots.nature import dual, law
+from lpmdp.plots.network import graph
+from lpmdp.plots.results import draw, save_result
+from lpmdp.plots.solutions import convergence, grid, value
 
-__all__ = ["save"]
+__all__ = [
+    "convergence", "draw", "dual", "gap", "graph", "grid", "law", "lipschitz", "policy", "save",
+    "save_result", "value",
+]  # fmt: skip

@@ -1,0 +1,75 @@
+"""`lpmdp sweep`."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import labels, print_json
+from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.theory.sensitivity import Sweep
+
+
+@click.command("sweep", short_help="Follow the value, the gap and the policy along the radius.")
+@shared.model_options
+@click.option(
+    "--radii",
+    metavar="START:STOP:STEP",
+    help="A range with both its ends, or a list such as 0,0.5,2.  [required]",
+)
+@shared.ball_options
+@click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
+@click.option("--state", metavar="STATE", help="The state whose value and slope the table shows.")
+@click.option("--max-switches", type=click.IntRange(min=0), help="The most switches to locate.")
+@shared.solver_options
+@click.option("--plot", metavar="FILE", help="Save gap against bound as .png, .svg or .pdf.")
+@click.option("--policy-plot", metavar="FILE", help="Save the action by state and radius.")
+@shared.json_option
+def command(**options: Any) -> None:
+    """Solve MODEL at many radii, and find where its optimal action changes.
+
+    \b
+    Example, which draws Figure 1 of Neufeld and Sester:
+      lpmdp sweep coin-toss --radii 0:1:0.1 --plot figure.png
+    """
+    from lpmdp.cli.pictures import chosen_state, plot_savers
+    from lpmdp.display import as_text
+    from lpmdp.formats.loading import load
+    from lpmdp.theory.sensitivity import sweep
+
+    if options["radii"] is None or options["radius"] is not None:
+        raise InputError(
+            "a sweep takes --radii, not --radius. Write, for example, --radii 0:1:0.1."
+        )
+    save_plots = plot_savers(gap=options["plot"], policy=options["policy_plot"])
+    model = shared.chosen_model(options)
+    state = chosen_state(options["state"], model)
+    result = sweep(
+        model,
+        options["radii"],
+        shared.chosen_ball(options | {"radius": "0"}, model),
+        true=load(options["true"]) if options["true"] else None,
+        max_switches=options["max_switches"],
+        **shared.solver_settings(options),
+    )
+    if options["as_json"]:
+        print_json(_data(result))
+    else:
+        click.echo(as_text(result.blocks(state)))
+    save_plots(result)
+
+
+def _data(result: "Sweep") -> dict[str, Any]:
+    figures = "radii", "value", "error_bound", "gap", "bound", "instance_bound", "slope"
+    return {
+        "setting": result.description().splitlines(),
+        "states": labels(result.model.states),
+        **{name: getattr(result, name) for name in figures},
+        "exact": all(solution.is_exact for solution in result.solutions),
+        "policy": [labels(policy) for policy in result.policy],
+        "switches": [dict(zip(s._fields, labels(s), strict=True)) for s in result.switches],
+        "has_more_switches": result.has_more_switches,
+        "stable_radius": result.stable_radius,
+    }

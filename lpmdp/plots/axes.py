@@ -1,0 +1,80 @@
+"""States along an axis, and actions as colours."""
+
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.errors import InputError
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.plots.canvas import COLOURS, plain
+
+#: Up to this many states are all named, and drawn one by one.
+FEW = 30
+_LONGEST_NAME = 18
+_TERMINAL = "#cccccc"
+
+
+def name(labels: Labels, position: Any) -> str:
+    """A state or an action, safe and short enough to draw."""
+    return plain(labels.text(int(position)), _LONGEST_NAME)
+
+
+def name_states(axis: Axis, states: Labels, positions: Array | None = None) -> None:
+    """Name the places 0, 1, ... of an axis after the states at `positions`, by default all."""
+    positions = np.arange(len(states)) if positions is None else positions
+    count = len(positions)
+    places = np.arange(count) if count <= FEW else np.linspace(0, count - 1, 11).round().astype(int)
+    names = [name(states, positions[place]) for place in places]
+    crowded = axis is axis.axes.xaxis and max(map(len, names)) * len(names) > 75
+    slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axis.set_ticks(places, names, **(slant if crowded else {}))
+    axis.grid(False)
+
+
+def actions_played(model: MDP, rows: Array) -> Array:
+    """The action of each row, and −1 in a terminal state."""
+    return np.where(model.choices.is_live[rows], model.choices.action[rows], -1)
+
+
+def action_colours(model: MDP) -> Array:
+    """RGBA for each action and, at index −1, for terminal states."""
+    count = len(model.actions)
+    if count <= len(COLOURS):
+        return to_rgba_array([*COLOURS[:count], _TERMINAL])
+    scale = matplotlib.colormaps["turbo"](np.linspace(0.05, 0.95, count))
+    return np.vstack([scale, to_rgba_array(_TERMINAL)])
+
+
+def action_legend(axes: Axes, model: MDP, actions: Array) -> None:
+    """A key beside the axes to those of `actions_played` that occur."""
+    used, colours = np.unique(actions), action_colours(model)
+    used = np.roll(used, -1) if used[0] < 0 else used
+    used = used[:: -(-len(used) // 14)]
+    names = [name(model.actions, action) if action >= 0 else "(terminal)" for action in used]
+    handles = [Patch(color=tuple(colours[action])) for action in used]
+    axes.legend(handles, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def value_word(model: MDP) -> str:
+    """`value` or `cost`."""
+    return "value" if model.sense == "max" else "cost"
+
+
+def gap_formula(model: MDP) -> str:
+    """The gap, with the sign that makes it positive."""
+    return r"$V^{\mathrm{true}} - V$" if model.sense == "max" else r"$V - V^{\mathrm{true}}$"
+
+
+def expect(thing: object, kind: type, source: str) -> None:
+    """Refuse to plot anything but a `kind`, which comes from the function `source`."""
+    if not isinstance(thing, kind):
+        raise InputError(
+            f"this plot cannot show a {type(thing).__name__}. Give it the result of `{source}`."
+        )

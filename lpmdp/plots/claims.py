@@ -1,0 +1,169 @@
+"""The paper's claims against the numbers, and how things change with the radius."""
+
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.errors import InputError
+from lpmdp.model.mdp import MDP
+from lpmdp.model.parameters import whole
+from lpmdp.plots.axes import (
+    FEW,
+    action_colours,
+    action_legend,
+    actions_played,
+    expect,
+    gap_formula,
+    name,
+    name_states,
+)
+from lpmdp.plots.canvas import BLUE, COLOURS, GREY, INK, caption, new_axes, styled
+from lpmdp.theory.lemmas import lipschitz_run, lipschitz_starts
+from lpmdp.theory.sensitivity import Sweep
+from lpmdp.theory.verification import Verification
+
+_THEOREM: dict[str, Any] = {"color": INK, "linewidth": 2, "label": "bound of Theorem 3.1"}
+_INSTANCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "label": "instance bound"}
+_MARKERS = "osD^vPX"
+
+
+@styled
+def gap(result: Sweep | Verification, axes: Axes | None = None) -> Axes:
+    """The gap against its bounds: by radius for a sweep, by state for a verification.
+
+    For a sweep of the coin toss this is Figure 1 of Neufeld and Sester.
+    """
+    axes = axes or new_axes()
+    if isinstance(result, Verification):
+        model, setting = result.robust.model, result.robust.setting.description()
+        _gap_by_state(result, axes)
+    else:
+        expect(result, Sweep, "lpmdp.sweep` or `lpmdp.verify")
+        model, setting = result.model, result.description()
+        _gap_by_radius(result, axes)
+    axes.set_ylabel(gap_formula(model))
+    axes.set_title("What robustness costs")
+    caption(axes, setting)
+    return axes
+
+
+def _gap_by_radius(result: Sweep, axes: Axes) -> None:
+    radii, gaps = result.radii.astype(float), result.gap.astype(float)
+    for bound, style in ((result.bound, _THEOREM), (result.instance_bound, _INSTANCE)):
+        if any(entry is not None for entry in bound):
+            axes.plot(radii, np.array(bound, float), marker="_" * (len(radii) == 1), **style)
+    groups = _coinciding(gaps, 4 * float(result.error_bound + result.true.error_bound))
+    if groups is None:
+        least, median, largest = np.quantile(gaps, [0, 0.5, 1], axis=1)
+        axes.plot(radii, largest, color=BLUE, label="largest gap")
+        axes.plot(radii, median, color=BLUE, linestyle=":", label="median gap")
+        label = f"all {gaps.shape[1]:,} states"
+        axes.fill_between(radii, least, largest, color=BLUE, alpha=0.15, linewidth=0, label=label)
+    for group, colour, marker in zip(groups or [], COLOURS, _MARKERS, strict=False):
+        style = {"marker": marker, "markersize": 3.5, "markevery": -(-len(radii) // 25)}
+        axes.plot(
+            radii, gaps[:, group[0]], color=colour, label=_named(result.model, group), **style
+        )
+    axes.set_xlabel("radius ε")
+    axes.legend(loc="upper left")
+
+
+def _coinciding(gaps: Array, noise: float) -> list[list[int]] | None:
+    """The states, grouped by curve; None if there are more curves than colours."""
+    groups: list[list[int]] = []
+    left = np.arange(gaps.shape[1])
+    while len(left) and len(groups) < len(COLOURS):
+        same = np.abs(gaps[:, left] - gaps[:, left[:1]]).max(axis=0) <= noise
+        groups.append(left[same].tolist())
+        left = left[~same]
+    return None if len(left) else groups
+
+
+def _named(model: MDP, group: list[int]) -> str:
+    names = [name(model.states, state) for state in group[:3]]
+    if len(group) > 3:
+        return f"state {names[0]} and {len(group) - 1:,} more"
+    return f"state{'s' * (len(group) > 1)} {', '.join(names)}"
+
+
+def _gap_by_state(result: Verification, axes: Axes) -> None:
+    gaps = result.gap.astype(float)
+    for bound, style in ((result.bound, _THEOREM), (result.instance_bound, _INSTANCE)):
+        if bound is not None:
+            axes.axhline(float(bound), **style)
+    if len(gaps) <= FEW:
+        axes.bar(np.arange(len(gaps)), gaps, color=BLUE, label="gap")
+    else:
+        axes.plot(gaps, ".", color=BLUE, markersize=3, label="gap", rasterized=True)
+    axes.update_datalim([(0, 0)])
+    name_states(axes.xaxis, result.states)
+    axes.set_xlabel("state")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
+
+
+@styled
+def policy(result: Sweep, axes: Axes | None = None) -> Axes:
+    """The optimal action by state and radius. Colours change at the located switches."""
+    expect(result, Sweep, "lpmdp.sweep")
+    axes, model = axes or new_axes(), result.model
+    radii, actions = result.radii.astype(float), actions_played(model, result.played)
+    if len(radii) == 1:
+        edges = radii + np.array([-0.5, 0.5])
+        axes.set_xticks(radii)
+    elif result.has_more_switches:  # Each radius colours the stretch that is nearest to it.
+        edges = np.concatenate([radii[:1], (radii[1:] + radii[:-1]) / 2, radii[-1:]])
+    else:
+        edges, actions = _between_switches(result, actions[0])
+    places = np.arange(len(model.states) + 1) - 0.5
+    axes.pcolormesh(edges, places, action_colours(model)[actions.T], rasterized=True)
+    if len(model.states) <= FEW:
+        axes.hlines(places, edges[0], edges[-1], color="white", linewidth=1.5)
+    name_states(axes.yaxis, model.states)
+    axes.grid(False)
+    axes.set(xlabel="radius ε", ylabel="state", title="The optimal action")
+    action_legend(axes, model, actions)
+    caption(axes, result.description())
+    return axes
+
+
+def _between_switches(result: Sweep, first: Array) -> tuple[Array, Array]:
+    """The ends of the stretches between switches, and the actions on each."""
+    model, switches = result.model, result.switches
+    actions = np.tile(first, (len(switches) + 1, 1))
+    for switch in reversed(switches):
+        actions[:, model.states.index(switch.state)] = model.actions.index(switch.before)
+    for k, switch in enumerate(switches, 1):
+        actions[k:, model.states.index(switch.state)] = model.actions.index(switch.after)
+    edges = [result.grid[0], *(switch.radius for switch in switches), result.grid[-1]]
+    return np.maximum.accumulate(np.array(edges, float)), actions
+
+
+@styled
+def lipschitz(result: Verification, steps: int = 15, axes: Axes | None = None) -> Axes:
+    """Lemma 4.1: the Lipschitz constant of the n-th iterate from each start, and its bound."""
+    expect(result, Verification, "lpmdp.verify")
+    if result.claim("lemma-4.1").verdict == "inapplicable":
+        raise InputError(f"Lemma 4.1 is inapplicable: {result.claim('lemma-4.1').detail}.")
+    axes, evidence = axes or new_axes(), result.evidence
+    n = np.arange(1, whole(steps, "steps", 1, 500) + 1)
+    for k, (label, start) in enumerate(lipschitz_starts(evidence).items()):
+        run = [found for found, *_ in islice(lipschitz_run(evidence, start, label), len(n))]
+        bound = [float(min(found.right.high, 10**300)) for found in run]
+        if k == 0:
+            axes.plot(n, bound, color=INK, linewidth=2, label="bound of Lemma 4.1")
+        steepness, marker = [float(found.left) for found in run], _MARKERS[k % len(_MARKERS)]
+        axes.plot(n, steepness, marker=marker, markersize=3.5, label=f"from {label}")
+    if bound[-1] > 100 * bound[0]:
+        axes.set_yscale("log")
+    else:
+        axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.set(xlabel="n", ylabel=r"Lipschitz constant of $(T^{\mathrm{true}})^n v$")
+    axes.set_title("How steep the iterates become")
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    caption(axes, result.robust.setting.description())
+    return axes

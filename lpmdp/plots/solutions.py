@@ -1,0 +1,161 @@
+"""A solution: its value and policy, and how it was reached."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.errors import InputError
+from lpmdp.model.mdp import MDP
+from lpmdp.plots.axes import (
+    FEW,
+    action_colours,
+    action_legend,
+    actions_played,
+    expect,
+    name_states,
+    value_word,
+)
+from lpmdp.plots.canvas import INK, caption, new_axes, styled
+from lpmdp.solvers.solution import Solution
+
+#: A grid shows its policy in at most this many cells along each side.
+_MARKS = 25
+
+
+def has_grid(model: MDP) -> bool:
+    """Whether the states are points of the plane."""
+    points = model.states.coordinates
+    return points is not None and points.shape[1] == 2
+
+
+@styled
+def value(solution: Solution, axes: Axes | None = None) -> Axes:
+    """The value of each state, in the colour of its action."""
+    expect(solution, Solution, "lpmdp.solve")
+    axes, model = axes or new_axes(), solution.model
+    values, actions = solution.value.astype(float), actions_played(model, _likeliest(solution))
+    places, colours = np.arange(len(values)), action_colours(model)[actions]
+    if len(values) <= FEW:
+        axes.bar(places, values, color=colours)
+    # The dots show the action of a state whose bar has no height.
+    size = 20 if len(values) <= FEW else 6
+    axes.scatter(places, values, size, colours, linewidths=0, clip_on=False, rasterized=size < 20)
+    name_states(axes.xaxis, model.states)
+    axes.set(xlabel="state", ylabel=value_word(model))
+    axes.set_title(f"The {value_word(model)} and the policy")
+    action_legend(axes, model, actions)
+    caption(axes, solution.setting.description())
+    return axes
+
+
+@styled
+def grid(solution: Solution, axes: Axes | None = None) -> Axes:
+    """The value over the plane. Arrows have each action's colour and its mean nominal move."""
+    expect(solution, Solution, "lpmdp.solve")
+    model, coordinates = solution.model, solution.model.states.coordinates
+    if coordinates is None or not has_grid(model):
+        raise InputError("a grid needs states that are pairs of numbers. Use `plots.value`.")
+    axes, points, values = (
+        axes or new_axes(7, 5.4),
+        coordinates.floats,
+        solution.value.astype(float),
+    )
+    (xs, column), (ys, line) = (np.unique(axis, return_inverse=True) for axis in points.T)
+    shades: Any
+    if len(xs) * len(ys) <= 10 * len(points):
+        cells = np.full((len(ys), len(xs)), np.nan)
+        cells[line, column] = values
+        shades = axes.pcolormesh(_edges(xs), _edges(ys), cells, cmap="bone", rasterized=True)
+        stride = [-(-len(side) // _MARKS) for side in (xs, ys)]
+        marked = np.flatnonzero((column % stride[0] == 0) & (line % stride[1] == 0))
+        across = min(max(len(xs), len(ys)), _MARKS)
+    else:  # The points are scattered.
+        size = min(400, 20_000 / len(points))
+        shades = axes.scatter(
+            points[:, 0], points[:, 1], size, values, cmap="bone", edgecolors=INK, linewidths=0.3
+        )
+        marked, across = np.arange(0, len(points), -(-len(points) // _MARKS**2)), _MARKS
+    axes.figure.colorbar(shades, ax=axes, label=value_word(model), location="bottom", aspect=45)
+
+    rows = _likeliest(solution)[marked]
+    actions = actions_played(model, rows)
+    _draw_actions(
+        axes,
+        points[marked],
+        _mean_moves(model, rows, points),
+        action_colours(model)[actions],
+        across,
+    )
+    for axis, side in ((axes.xaxis, xs), (axes.yaxis, ys)):
+        axis.set_major_locator(MaxNLocator(integer=bool((side % 1 == 0).all()), min_n_ticks=1))
+    axes.grid(False)
+    axes.set_title(f"The {value_word(model)} and the policy")
+    action_legend(axes, model, actions)
+    caption(axes, solution.setting.description())
+    return axes
+
+
+def _edges(centres: Array) -> Array:
+    half = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
+    return np.concatenate(
+        [centres[:1] - half[0], (centres[1:] + centres[:-1]) / 2, centres[-1:] + half[-1]]
+    )
+
+
+def _mean_moves(model: MDP, rows: Array, points: Array) -> Array:
+    kernel = model.kernel
+    entries = kernel.entries_of(rows)
+    steps = points[kernel.successor[entries]] - points[model.choices.state[kernel.row[entries]]]
+    first = np.cumsum(kernel.lengths[rows]) - kernel.lengths[rows]
+    return np.add.reduceat(steps * kernel.probabilities()[entries, None], first)
+
+
+def _draw_actions(axes: Axes, points: Array, moves: Array, colours: Array, across: int) -> None:
+    """An arrow for each point, or a dot if it hardly moves; `across` of them fit on a side."""
+    lengths = np.hypot(moves[:, 0], moves[:, 1])
+    moving, size = lengths > 0.1 * lengths.max(), min(2.6 / across, 0.45)  # In inches.
+    outline: list[Any] = [withStroke(linewidth=1, foreground="white")]
+    look: dict[str, Any] = {"units": "inches", "scale_units": "inches", "scale": 1 / size}
+    look |= {"width": size / 6, "headwidth": 3, "headlength": 3, "headaxislength": 2.7}
+    if moving.any():
+        arrows = *points[moving].T, *(moves[moving].T / lengths[moving])
+        axes.quiver(
+            *arrows, color=colours[moving], angles="xy", pivot="mid", path_effects=outline, **look
+        )
+    still = points[~moving]
+    axes.scatter(still[:, 0], still[:, 1], (35 * size) ** 2, colours[~moving], edgecolors="white")
+
+
+def _likeliest(solution: Solution) -> Array:
+    """The row that each state plays, or plays most often."""
+    rows, mixture = solution.played
+    if mixture is None:
+        return rows
+    order = np.lexsort((-mixture.weights.floats, solution.model.choices.state[rows]))
+    likeliest: Array = rows[order[mixture.start[:-1]]]
+    return likeliest
+
+
+@styled
+def convergence(*solutions: Solution, axes: Axes | None = None) -> Axes:
+    """The error bound after each sweep, for one solution or several."""
+    for solution in solutions or [None]:
+        expect(solution, Solution, "lpmdp.solve")
+    if any(solution.is_rational for solution in solutions):
+        raise InputError("an exact solve has no error to plot. Solve in floats.")
+    axes = axes or new_axes()
+    for solution in solutions:
+        errors = solution.fixed_point.history
+        label = f"{solution.method.replace('-', ' ')}, {solution.backend}"
+        marker = "o" * (len(errors) <= 60)
+        axes.semilogy(range(1, len(errors) + 1), errors, marker=marker, markersize=4, label=label)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="sweep", ylabel="error bound", title="Convergence")
+    axes.legend()
+    settings = dict.fromkeys(solution.setting.description() for solution in solutions)
+    caption(axes, " ".join(settings))
+    return axes

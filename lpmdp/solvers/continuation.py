@@ -1,0 +1,120 @@
+"""Solving one problem at many radii, each solve starting where the last ones point."""
+
+import math
+from collections import deque
+from dataclasses import fields, is_dataclass, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ball, radii_by_row
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.resizable import ResizableStep
+from lpmdp.errors import InputError
+from lpmdp.solvers.iteration import FixedPoint, iterate
+from lpmdp.solvers.operators import Optimising
+from lpmdp.solvers.policies import Policy
+from lpmdp.solvers.solution import RowValues, Solution
+from lpmdp.solvers.solving import solve_setting
+
+#: A warm solve that needs more sweeps than this is done again from nothing.
+_MOST_SWEEPS = 200
+#: The solutions that a guess is extrapolated from.
+_MEMORY = 3
+#: Extrapolation with a weight past this would magnify noise, so the last solution is the guess.
+_LARGEST_WEIGHT = 100
+
+
+class Stop(NamedTuple):
+    """The answer at one radius. On a small model, a `Solution` takes as long to make as a sweep."""
+
+    radius: Fraction
+    point: FixedPoint
+    played: Policy
+    backend: str
+    programs: int = 0
+
+
+def with_radius(ball: Ball, radius: Fraction) -> Ball:
+    """`ball` with one radius for all pairs."""
+    if not (is_dataclass(ball) and "radius" in {field.name for field in fields(ball)}):
+        raise InputError(
+            f"a ball of type {type(ball).__name__} has no radius to vary. Use a Wasserstein, "
+            "total-variation or Kullback-Leibler ball."
+        )
+    return replace(ball, radius=radius)
+
+
+class Continuation:
+    """Solves `widest`, the setting of `ball` at the largest radius, at any other radius.
+
+    Every answer passes the same stopping rule as a cold solve. The guesses only save time.
+    """
+
+    def __init__(self, widest: Setting, ball: Ball) -> None:
+        self.widest, self._ball = widest, ball
+        self._balls = widest.sets if isinstance(widest.sets, WassersteinBalls) else None
+        self._step: ResizableStep | None = None
+        self._rows = widest.model.choices.start[:-1]
+        self._recent: deque[tuple[float, Array]] = deque(maxlen=_MEMORY)
+
+    def setting(self, radius: Fraction) -> Setting:
+        """The setting at one radius. Wasserstein balls all share one geometry."""
+        model = self.widest.model
+        if self._balls is None:
+            return replace(self.widest, sets=with_radius(self._ball, radius).around(model))
+        balls = replace(self._balls, radii=radii_by_row(radius, model.choices))
+        return replace(self.widest, sets=balls)
+
+    def solve(self, radius: Fraction, tolerance: float) -> Stop:
+        """The answer in floats."""
+        size = float(radius)
+        guess, step, stop = self._guess(size), self._resized(size), None
+        if step is not None:
+            operator = Optimising(step, self._rows)
+            point = iterate(operator, tolerance, True, _MOST_SWEEPS, guess)
+            stop = Stop(radius, point, operator.policy, step.backend) if point.converged else None
+        if stop is None:
+            start = None if guess is None else self.widest.model.sign * guess
+            found = solve_setting(self.setting(radius), tolerance=tolerance, start=start)
+            stop = Stop(radius, found.fixed_point, found.played, found.backend, found.cvxpy_steps)
+        self._rows = stop.played.rows
+        self._recent.append((size, stop.point.shape))
+        return stop
+
+    def solution(self, stop: Stop) -> Solution:
+        """`stop` as `solve` would have returned it."""
+        radius, point, played, backend, programs = stop
+        return Solution(self.setting(radius), point, played, "policy-iteration", backend, programs)
+
+    def row_values(self, stop: Stop, rows: Array) -> RowValues:
+        """Q of `rows` up to a constant, and the step that found it, good until the next solve."""
+        step = self._resized(float(stop.radius)) or self.setting(stop.radius).step()
+        q, noise = step.values(stop.point.shape, rows)
+        return RowValues(q, step.discount * stop.point.error + noise, step)
+
+    def _resized(self, radius: float) -> ResizableStep | None:
+        """The shared step at this radius, if there can be one."""
+        if self._balls is None or self.widest.backend != "compiled" or not self._balls.radius:
+            return None
+        self._step = self._step or ResizableStep(self._balls)
+        if not self._step.serves(radius):
+            return None
+        self._step.resize(radius)
+        return self._step
+
+    def _guess(self, radius: float) -> Array | None:
+        """The polynomial through the recent solutions, at this radius."""
+        known = dict(self._recent)
+        if not known:
+            return None
+        weights = [
+            math.prod((radius - other) / (node - other) for other in known if other != node)
+            for node in known
+        ]
+        if not all(abs(weight) <= _LARGEST_WEIGHT for weight in weights):
+            return self._recent[-1][1]
+        return np.asarray(sum(w * v for w, v in zip(weights, known.values(), strict=True)))
