@@ -112,6 +112,8 @@ class Ambiguity(ABC):
 
     #: Why rational arithmetic cannot solve these sets, or None if it can.
     not_exact: ClassVar[str | None] = None
+    #: Whether a compiled step exists. Only then are error bounds proved.
+    has_kernel: ClassVar[bool] = True
 
     @abstractmethod
     def summary(self) -> str:
@@ -124,6 +126,13 @@ class Ambiguity(ABC):
     def destinations(self, row: int) -> Array:
         """The states that the laws of `row` may give mass to, in ascending order."""
         return self.reach.destinations(self.model, row)
+
+    def program_sizes(self) -> Array:
+        """The variables in each row's cvxpy program. A tiny one takes as long as 1,000 do."""
+        lengths = self.model.kernel.lengths
+        return np.maximum(
+            lengths, 1000 if self.reach.listed_only else max(len(self.model.states), 1000)
+        )
 
     def centre(self, row: int) -> tuple[Array, Array]:
         """The states that the nominal law of `row` gives mass to, and those masses."""

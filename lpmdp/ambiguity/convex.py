@@ -61,6 +61,7 @@ class ConvexSets(Ambiguity):
     """A user's function, applied to each row of a model."""
 
     not_exact = "a set written in cvxpy is known only through a floating-point solver"
+    has_kernel = False
 
     function: Callable[..., Any]
     name: str
@@ -125,12 +126,18 @@ class Intersections(Ambiguity):
     """The laws that lie in every one of `parts`."""
 
     not_exact = "an intersection of sets is solved only by a floating-point solver"
+    has_kernel = False
 
     parts: tuple[Ambiguity, ...]
 
     def summary(self) -> str:
         """See `Ambiguity.summary`."""
         return "The intersection of:\n" + ";\n".join(f"- {part.summary()}" for part in self.parts)
+
+    def program_sizes(self) -> Array:
+        """See `Ambiguity.program_sizes`."""
+        sizes: Array = np.maximum.reduce([part.program_sizes() for part in self.parts])
+        return sizes
 
     def destinations(self, row: int) -> Array:
         """See `Ambiguity.destinations`."""

@@ -1,5 +1,6 @@
 """The Wasserstein ball {P : W_q(P, P̂(x, a)) ≤ ε}."""
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,7 @@ from lpmdp.ambiguity.ball import (
     read_support,
     read_unlisted_reward,
 )
+from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.arithmetic.rationals import Rational, fraction, rational, spell
 from lpmdp.errors import InputError, one_of
@@ -33,6 +35,7 @@ class Wasserstein(Ball):
         radius: ε ≥ 0. One number, or one for each pair: an (S, A) array, a mapping from
             (state, action), or a function of the two.
         order: q ≥ 1. Moving mass m over a distance d costs m·d^q, and nature may spend ε^q.
+            With `math.inf` or `"inf"`, all mass may move up to ε, and none further.
         metric: `euclidean` (the default for coordinates), `manhattan`, `index`, `discrete`,
             `graph`, a networkx graph on the states, a matrix, or a function of two states.
         support: `listed` keeps nature on the listed transitions; `all` is the default.
@@ -52,26 +55,37 @@ class Wasserstein(Ball):
     unlisted_reward: Any = None
 
     def __post_init__(self) -> None:
-        order = rational(self.order, "the order")
-        if not 1 <= order <= limits.ORDER:
-            raise InputError(f"the order is {spell(order)}. Use a number from 1 to {limits.ORDER}.")
         named = isinstance(self.metric, str)
         vars(self).update(
             radius=read_radius(self.radius),
-            order=fraction(order),
+            order=_read_order(self.order),
             metric=one_of(self.metric, NAMES, "metric") if named else self.metric,
             support=read_support(self.support),
             unlisted_reward=read_unlisted_reward(self.unlisted_reward),
         )
 
-    def around(self, model: MDP) -> "WassersteinBalls":
-        """See `Ball.around`."""
+    def around(self, model: MDP) -> Any:
+        """`WassersteinBalls`, or `Neighbourhoods` for order ∞. See `Ball.around`."""
         model.require_law()
         ball = self.completed_by(model.ball)
         radii = radii_by_row(ball.radius, model.choices)
         geometry = ground_metric(ball.metric, model.kernel)
         reach = Reach.of(model, ball.support, ball.unlisted_reward, bool(radii.defining.any()))
+        if ball.order == math.inf:
+            return Neighbourhoods(model, reach, geometry, radii)
         return WassersteinBalls(model, reach, geometry, radii, rational(ball.order))
+
+
+def _read_order(given: Any) -> Any:
+    """A Fraction, or `math.inf`."""
+    if isinstance(given, str | float) and str(given).strip().lower() in ("inf", "infinity", "∞"):
+        return math.inf
+    order = rational(given, "the order")
+    if not 1 <= order <= limits.ORDER:
+        raise InputError(
+            f"the order is {spell(order)}. Use a number from 1 to {limits.ORDER}, or inf."
+        )
+    return fraction(order)
 
 
 @dataclass(frozen=True, eq=False)

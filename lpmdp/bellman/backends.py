@@ -1,19 +1,34 @@
 """Choosing the step for a ball and a back end."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity, Ball
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
+from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.bellman.listed import DivergenceStep, IntervalStep
+from lpmdp.bellman.nearest import NearestStep
 from lpmdp.bellman.nominal import NominalStep
+from lpmdp.bellman.optimism import OptimisticStep
 from lpmdp.bellman.step import Step
+from lpmdp.display import counted
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.mdp import MDP
+
+NATURES = ("pessimistic", "optimistic")
+
+
+class Horizon(NamedTuple):
+    """The number of decisions, and what each state pays after the last (stored like a reward)."""
+
+    stages: int
+    terminal_rewards: Numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,23 +39,34 @@ class Setting:
     sets: Ambiguity | None = None
     backend: str = "compiled"
     solver: str | None = None
+    nature: str = "pessimistic"
+    #: None if the process never ends.
+    horizon: Horizon | None = None
+
+    def __post_init__(self) -> None:
+        if self.horizon is None:
+            self.model.require_discounting()
+        if self.sets is None:
+            self.model.require_law()
 
     @classmethod
     def of(
-        cls, model: MDP, ball: Ball | None, backend: str = "auto", solver: str | None = None
+        cls,
+        model: MDP,
+        ball: Ball | None,
+        backend: str = "auto",
+        solver: str | None = None,
+        nature: str = "pessimistic",
+        horizon: Horizon | None = None,
     ) -> "Setting":
         """Check the arguments that all public functions share. Naming a solver implies cvxpy."""
-        if not isinstance(model, MDP):
-            raise InputError(
-                f"the model is a {type(model).__name__}. Use `lpmdp.load` or `lpmdp.MDP`."
-            )
+        require_model(model)
         if not isinstance(ball, Ball | None):
             raise InputError(
-                f"the ball is {ball!r}. Use, for example, `lpmdp.Wasserstein(radius=0.5)`."
+                f"the ball is {ball!r}. Use, for example, `lpmdp.Wasserstein(radius=0.5)`; a "
+                "function of constraints goes inside `lpmdp.ConvexSet`."
             )
         backend = one_of(backend, ("auto", "compiled", "cvxpy"), "back end")
-        if backend == "auto":
-            backend = "compiled" if solver is None else "cvxpy"
         if solver is not None:
             if backend == "compiled":
                 raise InputError(
@@ -49,31 +75,82 @@ class Setting:
             from lpmdp.bellman.bracketing import solvers_to_try
 
             solvers_to_try(solver)
-        return cls(model, None if ball is None else ball.around(model), backend, solver)
+        sets = None if ball is None else ball.around(model)
+        can_compile = sets is None or sets.has_kernel
+        if backend == "auto":
+            backend = "compiled" if solver is None and can_compile else "cvxpy"
+        if backend == "compiled" and not can_compile:
+            raise InputError("only cvxpy can solve this kind of set. Leave out the back end.")
+        return cls(model, sets, backend, solver, one_of(nature, NATURES, "nature"), horizon)
+
+    @property
+    def is_optimistic(self) -> bool:
+        """Whether there are sets, and nature picks the best law from them."""
+        return self.sets is not None and self.nature == "optimistic"
+
+    @property
+    def program_noun(self) -> str:
+        """What cvxpy solves for one row."""
+        return "linear program" if isinstance(self.sets, WassersteinBalls) else "convex program"
 
     def step(self, exact: bool = False, bits: int = BITS) -> Step:
         """A new step. An exact one encloses irrational costs to `bits` bits."""
         model, sets = self.model, self.sets
         if exact:
-            remedy = "Leave out --exact: the float answer comes with an error bound."
-            limits.require(len(model.states), limits.EXACT_STATES, "states in exact mode", remedy)
+            self.require_exact()
         if sets is None:
-            model.require_law()
             return NominalStep(model, exact)
-        if exact and sets.not_exact:
-            raise InputError(f"there is no exact answer, because {sets.not_exact}. {remedy}")
-        if isinstance(sets, DivergenceBalls):
-            return DivergenceStep(sets)
-        if isinstance(sets, IntervalSets):
-            return IntervalStep(sets, exact)
-        assert isinstance(sets, WassersteinBalls)
+        if self.is_optimistic:
+            opposite = model.replace(sense="min" if model.sense == "max" else "max")
+            mirror = replace(
+                self, model=opposite, sets=replace(sets, model=opposite), nature="pessimistic"
+            )
+            return OptimisticStep(model, mirror.step(exact, bits))
         if exact or self.backend == "compiled":
-            return CompiledStep(sets, exact, bits)
-        from lpmdp.bellman.lp import CvxpyStep
+            return _compiled_step(sets, exact, bits)
+        if isinstance(sets, WassersteinBalls):
+            from lpmdp.bellman.lp import CvxpyStep
 
-        return CvxpyStep(sets, self.solver)
+            return CvxpyStep(sets, self.solver)
+        from lpmdp.bellman.conic import ConicStep
+
+        return ConicStep(sets, self.solver, _compiled_step(sets) if sets.has_kernel else None)
+
+    def require_exact(self) -> None:
+        """Raise, with the reason, unless rational arithmetic can solve this setting."""
+        remedy = "Leave out --exact (exact=True): the float answer states its error."
+        if self.sets is not None and self.sets.not_exact:
+            raise InputError(f"there is no exact answer, because {self.sets.not_exact}. {remedy}")
+        limits.require(len(self.model.states), limits.EXACT_STATES, "states in exact mode", remedy)
 
     def description(self) -> str:
         """The model and the sets, as every printed result states them."""
-        sets = "No ball: the ordinary problem." if self.sets is None else self.sets.description()
-        return "\n".join([f"{self.model.headline()}.", sets, *self.model.notes])
+        lines = [f"{self.model.headline()}."]
+        if self.horizon is not None:
+            word = "rewards" if self.model.sense == "max" else "costs"
+            given = "the given" if self.horizon.terminal_rewards.defining.any() else "no"
+            stages = counted(self.horizon.stages, "stage")
+            lines.append(f"Horizon: {stages}, with {given} terminal {word}.")
+        lines.append(
+            "No ball: the ordinary problem." if self.sets is None else self.sets.description()
+        )
+        if self.is_optimistic:
+            lines.append("Nature is optimistic: she picks the best law in each set.")
+        return "\n".join([*lines, *self.model.notes])
+
+
+def require_model(model: object) -> None:
+    """Refuse anything but an `MDP`."""
+    if not isinstance(model, MDP):
+        raise InputError(f"the model is a {type(model).__name__}. Use `lpmdp.load` or `lpmdp.MDP`.")
+
+
+def _compiled_step(sets: Ambiguity, exact: bool = False, bits: int = BITS) -> Step:
+    if isinstance(sets, DivergenceBalls):
+        return DivergenceStep(sets)
+    if isinstance(sets, IntervalSets):
+        return IntervalStep(sets, exact)
+    if isinstance(sets, Neighbourhoods):
+        return NearestStep(sets, exact)
+    assert isinstance(sets, WassersteinBalls)
+    return CompiledStep(sets, exact, bits)

@@ -53,7 +53,9 @@ ball_options = _together(
         help="The kind of ambiguity set.  [default: the model's own, or wasserstein]",
     ),
     click.option("--radius", metavar="NUMBER", help="The radius of the ball, such as 0.5 or 1/3."),
-    click.option("--order", metavar="NUMBER", help="The order q of the distance.  [default: 1]"),
+    click.option(
+        "--order", metavar="NUMBER", help="The order q of the distance, or inf.  [default: 1]"
+    ),
     click.option(
         "--metric", metavar="NAME", help="euclidean, manhattan, index, discrete or graph."
     ),
@@ -76,6 +78,14 @@ solver_options = _together(
         show_default=True,
         metavar="NUMBER",
         help="The error allowed in a value.",
+    ),
+)
+horizon_options = _together(
+    click.option("--horizon", metavar="N", help="Stop after N stages; the discount may then be 1."),
+    click.option(
+        "--terminal-rewards",
+        metavar="V0,V1,...",
+        help="What each state pays (or costs) at the horizon.  [default: 0]",
     ),
 )
 seed_option = click.option(
@@ -102,6 +112,8 @@ def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
     """The model's own ball with `ball_options` laid over it, or None if neither gives a radius."""
     import lpmdp
 
+    if options.get("horizon") is None:
+        model.require_discounting()
     names = "radius", "order", "metric", "support", "unlisted_reward"
     given = {name: options[name] for name in names if options.get(name) is not None}
     ball: Any = model.ball
@@ -127,6 +139,12 @@ def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
 def solver_settings(options: Options) -> Options:
     """The keywords that `solver_options` stand for."""
     return {name: options[name] for name in ("backend", "solver", "exact", "tolerance")}
+
+
+def horizon_settings(options: Options) -> Options:
+    """The keywords that `horizon_options` stand for."""
+    paid = options["terminal_rewards"]
+    return {"horizon": options["horizon"], "terminal_rewards": paid and paid.split(",")}
 
 
 def _parameter(setting: str) -> tuple[str, Any]:

@@ -31,7 +31,7 @@ class MDP(Printable):
             s·A + a is the law of (s, a). Floats, integers or Fractions.
         rewards: Shape (S, A) or (S, A, S). A sparse matrix of shape (S·A, S) gives rewards for
             the listed transitions only.
-        discount: α, strictly between 0 and 1.
+        discount: α, above 0 and below 1; or 1, for a model that is only solved with a horizon.
         states: Numbers, equal-length vectors, or names. Numbers and vectors are coordinates.
         actions: The same, for the actions.
         sense: With `"min"` the rewards are costs, and nature maximises them.
@@ -125,9 +125,10 @@ class MDP(Printable):
         notes: Iterable[str] = (),
     ) -> None:
         discount = rational(discount, "the discount")
-        if not 0 < discount < 1:
+        if not 0 < discount <= 1:
             raise InputError(
-                f"the discount is {spell(discount)}. It must lie strictly between 0 and 1."
+                f"the discount is {spell(discount)}. It must lie strictly between 0 and 1, or be 1 "
+                "with a horizon."
             )
         notes = [*notes, *kernel.validate()]
         rewards.validate(kernel)
@@ -184,6 +185,14 @@ class MDP(Printable):
         """Refuse a model that has only intervals."""
         if not self.has_law:
             raise InputError(NO_LAW)
+
+    def require_discounting(self) -> None:
+        """Refuse a discount of 1, under which an endless sum of rewards need not exist."""
+        if self.discount == 1:
+            raise InputError(
+                "the discount is 1. Without a horizon it must lie strictly between 0 and 1: lower "
+                "it, or give `solve` or `verify` --horizon N (in Python, horizon=)."
+            )
 
     def headline(self) -> str:
         """The model in one line."""

@@ -7,10 +7,11 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, Numbers, offsets
 from lpmdp.arithmetic.rationals import fraction, rational, spell
+from lpmdp.display import number
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import SUM_TOLERANCE
-from lpmdp.model.labels import Label
+from lpmdp.model.labels import Label, label_text
 
 
 class Mixture(NamedTuple):
@@ -39,6 +40,17 @@ class Policy(NamedTuple):
         for state in np.flatnonzero(choices.is_terminal):
             played[state] = None
         return tuple(played)
+
+
+class ByStage(tuple[Any, ...]):
+    """One policy for each stage of a finite horizon, in the order in which they are played."""
+
+
+def decision_text(decision: Label) -> str:
+    """One entry of `Policy.labelled`, for a table."""
+    if isinstance(decision, dict):
+        return ", ".join(f"{label_text(action)}: {number(p)}" for action, p in decision.items())
+    return "(terminal)" if decision is None else label_text(decision)
 
 
 def read_policy(policy: Any, choices: Choices) -> Policy:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lpmdp.ambiguity.ball import Ambiguity, Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers, published, zeros
 from lpmdp.arithmetic.rationals import fraction
@@ -14,6 +15,7 @@ from lpmdp.errors import InputError
 from lpmdp.model.geometry import Points
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.horizon import read_horizon
 from lpmdp.solvers.solving import read_values
 
 if TYPE_CHECKING:
@@ -28,9 +30,10 @@ class WorstCase(Printable):
     error_bound: Any
     #: The worst law, with an entry for each state.
     law: np.ndarray[Any, Any]
-    #: `{(source, destination): mass}`, including the mass that stays.
+    #: `{(source, destination): mass}`, including the mass that stays. Empty unless the set is
+    #: one of transport plans.
     plan: dict[tuple[Label, Label], Any]
-    #: λ, the price of one unit of the budget ε^q.
+    #: λ, the price of one unit of the budget ε^q; None for sets that have no such budget.
     multiplier: Any
     setting: str
 
@@ -40,16 +43,20 @@ class WorstCase(Printable):
         masses = column(list(moves.values()))
         rows = [[*map(label_text, pair), mass] for pair, mass in zip(moves, masses, strict=True)]
         error = f" ± {float(self.error_bound) * 1.05:.1e}" if self.error_bound else ""
+        price = "" if self.multiplier is None else f", with multiplier {number(self.multiplier)}"
+        headline = f"Worst case {number(self.value)}{error}{price}."
+        if not self.plan:
+            return [self.setting, headline, f"Worst law: {', '.join(map(number, self.law))}."]
         return [
             self.setting,
-            f"Worst case {number(self.value)}{error}, with multiplier {number(self.multiplier)}.",
+            headline,
             Table(["from", "to", "mass"], rows, "llr") if rows else "Nature moves nothing.",
         ]
 
 
 def bellman_step(
     model: MDP,
-    ball: Wasserstein,
+    ball: Ball,
     state: Label,
     action: Label,
     value: Any = None,
@@ -59,28 +66,30 @@ def bellman_step(
     exact: bool = False,
 ) -> WorstCase:
     """The worst E[r(state, action, Y) + α·value(Y)] over the ball. `value` is 0 by default."""
-    setting = Setting.of(model, ball, backend, solver)
-    row, sign = model.choices.row(state, action), model.sign
+    setting = _one_stage(model, ball, backend, solver)
+    rows, sign = np.array([model.choices.row(state, action)]), model.sign
     step: Any = setting.step(exact)
-    q, error = step.values(sign * _values(value, model).of(exact), np.array([row]))
-    source, target, mass, multiplier = step.transport(row)
+    q, error = step.values(sign * _values(value, model).of(exact), rows)
     public = fraction if exact else float
     law = zeros(len(model.states), exact)
-    np.add.at(law, target, mass)
+    np.add.at(law, *step.laws(rows)[1:])
     plan: dict[tuple[Label, Label], Any] = {}
-    for i, j, moved in sorted(zip(source.tolist(), target.tolist(), mass.tolist(), strict=True)):
-        if moved:
-            pair = model.states[i], model.states[j]
-            plan[pair] = plan.get(pair, 0) + public(moved)
-    description = _balls(setting).description()
-    return WorstCase(
-        public(sign * q[0]), public(error), published(law), plan, public(multiplier), description
-    )
+    multiplier = None
+    if hasattr(step, "transport"):
+        *moves, multiplier = step.transport(int(rows[0]))
+        for i, j, moved in sorted(zip(*(part.tolist() for part in moves), strict=True)):
+            if moved:
+                pair = model.states[i], model.states[j]
+                plan[pair] = plan.get(pair, 0) + public(moved)
+    sets = _sets(setting)
+    description = sets.description() + "\nThe error is an estimate." * (not sets.has_kernel)
+    price = None if multiplier is None else public(multiplier)
+    return WorstCase(public(sign * q[0]), public(error), published(law), plan, price, description)
 
 
 def step_problem(
     model: MDP,
-    ball: Wasserstein,
+    ball: Ball,
     state: Label,
     action: Label,
     value: Any = None,
@@ -91,19 +100,25 @@ def step_problem(
 
     Its variable is the transport plan, from the listed next states to the states that nature may
     use, and its optimum is the step's value. With `scaled` it is the better-conditioned form that
-    lpmdp itself hands to the solver (see `lpmdp.bellman.program`).
+    lpmdp itself hands to the solver (see `lpmdp.bellman.program`). For sets that are not
+    Wasserstein balls of a finite order, the variable is the law itself.
     """
+    import cvxpy as cp
+
+    from lpmdp.bellman.conic import row_constraints
     from lpmdp.bellman.program import Program
 
-    balls, row = _balls(Setting.of(model, ball)), model.choices.row(state, action)
-    entries, destinations = model.kernel.entries(row), balls.reach.destinations(model, row)
-    p, sources, order = (
-        model.kernel.probabilities()[entries],
-        model.kernel.successor[entries],
-        float(balls.order),
-    )
+    balls, row = _sets(_one_stage(model, ball)), model.choices.row(state, action)
+    destinations = balls.destinations(row)
     f = balls.reach.rewards.at(np.array(row), destinations)
     f = f + float(model.discount) * _values(value, model).floats[destinations]
+    if not isinstance(balls, WassersteinBalls):
+        law, constraints = row_constraints(balls, row)
+        return cp.Problem(
+            (cp.Minimize if model.sense == "max" else cp.Maximize)(f @ law), constraints
+        )
+    entries, order = model.kernel.entries(row), float(balls.order)
+    p, sources = model.kernel.probabilities()[entries], model.kernel.successor[entries]
     cost = balls.geometry.distances(sources[:, None], destinations) ** order
     budget = balls.radii.floats[row] ** order
     if not scaled:
@@ -151,7 +166,11 @@ def _values(value: Any, model: MDP) -> Numbers:
     return read_values(np.zeros(len(model.states)) if value is None else value, model, "`value`")
 
 
-def _balls(setting: Setting) -> WassersteinBalls:
-    if not isinstance(setting.sets, WassersteinBalls):
-        raise InputError("a single step needs a Wasserstein ball.")
+def _one_stage(model: MDP, ball: Ball, backend: str = "auto", solver: str | None = None) -> Setting:
+    return Setting.of(model, ball, backend, solver, horizon=read_horizon(1, None, model))
+
+
+def _sets(setting: Setting) -> Ambiguity:
+    if setting.sets is None:
+        raise InputError("a single step needs a ball, such as `lpmdp.Wasserstein(radius=0.5)`.")
     return setting.sets

@@ -12,12 +12,12 @@ from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
-from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
+from lpmdp.display import Block, Printable, Table, column, counted, shown, with_gaps
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.iteration import FixedPoint
-from lpmdp.solvers.policies import Policy
+from lpmdp.solvers.policies import Policy, decision_text
 
 
 class RowValues(NamedTuple):
@@ -61,9 +61,14 @@ class Solution(Printable):
 
     @property
     def error_bound(self) -> Any:
-        """No entry of `value` is further than this from the true one."""
+        """No entry of `value` is further than this from the true one. See `is_proved`."""
         error = self.fixed_point.error
         return fraction(10 * self._grain if error else 0) if self.is_rational else error
+
+    @property
+    def is_proved(self) -> bool:
+        """False for a `ConvexSet` or an intersection, where `error_bound` is only an estimate."""
+        return self.setting.sets is None or self.setting.sets.has_kernel
 
     @property
     def is_rational(self) -> bool:
@@ -113,7 +118,7 @@ class Solution(Printable):
 
     @cached_property
     def worst_case(self) -> Kernel:
-        """A kernel in the ball that attains every entry of `q`."""
+        """A kernel in the ball that attains every entry of `q`: the best one, under optimism."""
         rows = np.arange(len(self.model.choices))
         start, successor, mass = self.row_values.step.laws(rows)
         return Kernel.of_entries(
@@ -173,9 +178,12 @@ class Solution(Printable):
             )
         effort = counted(self.iterations, "sweep")
         if self.cvxpy_steps:
-            effort += f", {counted(self.cvxpy_steps, 'linear program')}"
+            effort += f", {counted(self.cvxpy_steps, self.setting.program_noun)}"
         method = self.method.replace("-", " ")
-        return f"Error at most {self.error_bound * 1.05:.1e} ({method}, {self.backend}: {effort})."
+        error, how = f"{self.error_bound * 1.05:.1e}", f"{method}, {self.backend}: {effort}"
+        if self.is_proved:
+            return f"Error at most {error} ({how})."
+        return f"Error estimated at {error} from the solver's residuals, not proved ({how})."
 
     def blocks(self) -> list[Block]:
         """The setting, a row for each state, and the accuracy."""
@@ -183,7 +191,7 @@ class Solution(Printable):
         table = {
             "state": [states.text(s) for s in indices],
             "value" if self.model.sense == "max" else "cost": column(self.value[indices].tolist()),
-            "action": [_decision_text(self.policy[s]) for s in indices],
+            "action": [decision_text(self.policy[s]) for s in indices],
         }
         if len(indices) == len(states) and self.method != "evaluation":
             others = [
@@ -210,12 +218,5 @@ class Solution(Printable):
             map(self.worst_case.law_text, rows),
             strict=True,
         )
-        return Table(
-            ["state", "action", "Q", "next state in the worst case"], with_gaps(rows, cells), "llrl"
-        )
-
-
-def _decision_text(decision: Label) -> str:
-    if isinstance(decision, dict):
-        return ", ".join(f"{label_text(action)}: {number(p)}" for action, p in decision.items())
-    return "(terminal)" if decision is None else label_text(decision)
+        law = f"next state in the {'best' if self.setting.is_optimistic else 'worst'} case"
+        return Table(["state", "action", "Q", law], with_gaps(rows, cells), "llrl")

@@ -13,9 +13,10 @@ from lpmdp.bellman.step import Step
 from lpmdp.errors import ConvergenceError, InputError, one_of
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.exact import bits_for, finish
+from lpmdp.solvers.horizon import induct, read_horizon
 from lpmdp.solvers.iteration import LEAST_HORIZON_RATE, iterate
 from lpmdp.solvers.operators import Following, Optimising
-from lpmdp.solvers.policies import Policy, read_policy
+from lpmdp.solvers.policies import ByStage, Policy, read_policy
 from lpmdp.solvers.solution import Solution
 
 #: Each method, with the sweeps that it may take by default.
@@ -33,6 +34,9 @@ def solve(
     tolerance: Any = 1e-8,
     start: Any = None,
     max_iterations: int | None = None,
+    nature: str = "pessimistic",
+    horizon: int | None = None,
+    terminal_rewards: Any = None,
 ) -> Solution:
     """V(x) = max_a min over P in the ball of E_P[r(x, a, Y) + αV(Y)], and a policy attaining it.
 
@@ -40,7 +44,7 @@ def solve(
         model: The problem.
         ball: Nature's sets. Without one this is the ordinary MDP, unless the model has only
             intervals: then it is those.
-        backend: `compiled` (the default) or `cvxpy`. Both solve the same linear programs.
+        backend: `compiled` (the default, for sets that have it) or `cvxpy`.
         solver: A cvxpy solver. By default ECOS where installed, and HiGHS if that is loose.
         method: `policy-iteration` (the default) or `value-iteration`.
         exact: Return Fractions. Where costs are irrational they are the centres of enclosures.
@@ -48,13 +52,19 @@ def solve(
             Where floats cannot reach it, `error_bound` says what they did reach.
         start: A guess at the value function, such as that of a nearby problem.
         max_iterations: Sweeps after which to raise `ConvergenceError`.
+        nature: With `optimistic`, nature picks the best law in the ball, not the worst.
+        horizon: Stop after this many decisions. The result then also has `values` and `policies`
+            for every stage, and the discount may be 1.
+        terminal_rewards: What each state pays at the horizon (or costs, if the model minimises):
+            a sequence, or a mapping from the states that pay anything.
 
     >>> import lpmdp
     >>> model = lpmdp.load("machine-replacement")
     >>> solve(model, lpmdp.Wasserstein(0.25), exact=True).value[0]
     Fraction(195, 17)
     """
-    setting = Setting.of(model, _ball_for(model, ball), backend, solver)
+    stages = read_horizon(horizon, terminal_rewards, model)
+    setting = Setting.of(model, _ball_for(model, ball), backend, solver, nature, stages)
     return solve_setting(setting, None, method, exact, tolerance, start, max_iterations)
 
 
@@ -68,27 +78,42 @@ def evaluate(
     method: str = "auto",
     exact: bool = False,
     tolerance: Any = 1e-8,
+    nature: str = "pessimistic",
+    horizon: int | None = None,
+    terminal_rewards: Any = None,
 ) -> Solution:
-    """The worst-case value of a stationary policy. The other arguments are those of `solve`.
+    """The worst-case value of a policy. The other arguments are those of `solve`.
 
     `policy` is a sequence with an entry for each state, or a mapping from states. An entry is an
     action, a mapping `{action: probability}`, or a row of probabilities in the order of
-    `model.actions`. Nature sees which action was drawn.
+    `model.actions`. Nature sees which action was drawn. A policy that changes with the stage is
+    a `ByStage` of these, such as the `policies` of a solution with a horizon.
     """
-    setting = Setting.of(model, _ball_for(model, ball), backend, solver)
-    return solve_setting(setting, read_policy(policy, model.choices), method, exact, tolerance)
+    if isinstance(policy, ByStage) and horizon is None:
+        horizon = len(policy)
+    stages = read_horizon(horizon, terminal_rewards, model)
+    setting = Setting.of(model, _ball_for(model, ball), backend, solver, nature, stages)
+    if not isinstance(policy, ByStage):
+        return solve_setting(setting, read_policy(policy, model.choices), method, exact, tolerance)
+    if stages is None or stages.stages != len(policy):
+        raise InputError(f"the policy has {len(policy)} stages, but the horizon is {horizon}.")
+    by_stage = [read_policy(decisions, model.choices) for decisions in policy]
+    return solve_setting(setting, by_stage, method, exact, tolerance)
 
 
 def solve_setting(
     setting: Setting,
-    policy: Policy | None = None,
+    policy: Policy | list[Policy] | None = None,
     method: str = "auto",
     exact: bool = False,
     tolerance: Any = 1e-8,
     start: Any = None,
     max_iterations: int | None = None,
 ) -> Solution:
-    """`evaluate` or, without a policy, `solve`, for a setting that has been checked."""
+    """`evaluate` or, without a policy, `solve`, for a setting that has been checked.
+
+    With a horizon, `policy` may be a list with one for each stage.
+    """
     model = setting.model
     method = one_of(str(method).replace("_", "-"), ("auto", *METHODS), "method")
     method = "policy-iteration" if method == "auto" else method
@@ -97,6 +122,19 @@ def solve_setting(
         > 0
     ):
         raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")
+    if setting.horizon is not None:
+        if start is not None:
+            raise InputError(
+                "`start` has no meaning with a horizon. Did you mean `terminal_rewards`?"
+            )
+        policies = [policy] * setting.horizon.stages if isinstance(policy, Policy) else policy
+        return induct(
+            setting,
+            policies,
+            exact,
+            rational(min(tolerance, 1.0) if isinstance(tolerance, float) else tolerance),
+        )
+    assert not isinstance(policy, list)
     guess = None if start is None else model.sign * read_values(start, model, "`start`").floats
 
     def operator(step: Step, rows: Array | None = None) -> Following:

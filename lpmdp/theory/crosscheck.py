@@ -8,6 +8,7 @@ import numpy as np
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.step import Step
 from lpmdp.display import counted
 from lpmdp.errors import SolverError
 from lpmdp.solvers.solution import Solution
@@ -31,19 +32,28 @@ class CrossCheck(NamedTuple):
 def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> CrossCheck:
     """Solve with both back ends as far as the size allows, and raise if they disagree."""
     balls = setting.sets
-    assert isinstance(balls, WassersteinBalls)
+    assert balls is not None
+    if not balls.has_kernel:
+        only = solve_setting(setting, tolerance=tolerance)
+        account = (
+            f"Only {only.backend} can solve this set, so the verdicts rest on its estimated errors "
+            "and are not proofs."
+        )
+        return CrossCheck(only, only.cvxpy_steps, account)
     compiled = solve_setting(replace(setting, backend="compiled"), tolerance=tolerance)
     if backend == "compiled":
         return CrossCheck(compiled, 0, "Solved by the compiled solver alone, as asked.")
 
     sizes = balls.program_sizes()
-    if backend == "cvxpy" or sizes.sum() <= WHOLE_SOLVE:
+    # A long horizon takes more sweeps than the few of policy iteration that the limit allows for.
+    sweeps = 1 if setting.horizon is None else max(setting.horizon.stages / 10, 1)
+    if backend == "cvxpy" or sizes.sum() * sweeps <= WHOLE_SOLVE:
         other = solve_setting(replace(setting, backend="cvxpy"), tolerance=tolerance)
         differences = np.abs(other.value - compiled.value)
         state = int(differences.argmax())
         place = f"state {setting.model.states.text(state)}"
         _require_agreement(differences[state], other.error_bound + compiled.error_bound, place)
-        solved = f"{other.backend} ({counted(other.cvxpy_steps, 'linear program')})"
+        solved = f"{other.backend} ({counted(other.cvxpy_steps, setting.program_noun)})"
         account = f"Every robust step went through {solved}; the compiled solver agrees."
         return CrossCheck(compiled, other.cvxpy_steps, account)
 
@@ -52,9 +62,12 @@ def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> Cr
     live = np.flatnonzero(setting.model.choices.is_live)
     count = min(max(_SAMPLE_VARIABLES // int(sizes.max()), 2), SAMPLE, len(live))
     rows = np.random.default_rng(seed).choice(live, count, replace=False)
-    first, v = CompiledStep(balls), compiled.fixed_point.shape
+    first, v = compiled.setting.step(), compiled.fixed_point.shape
     q, error = first.values(v, rows)
-    second = CvxpyStep(balls, setting.solver, first.multipliers)
+    if isinstance(balls, WassersteinBalls) and isinstance(first, CompiledStep):
+        second: Step = CvxpyStep(balls, setting.solver, first.multipliers)
+    else:
+        second = replace(setting, backend="cvxpy").step()
     other_q, other_error = second.values(v, rows)
     differences = np.abs(q - other_q)
     _require_agreement(

@@ -18,6 +18,7 @@ from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.constants import Constants, reward_table, smallest_constants, theorem_bound
 from lpmdp.theory.distances import Distances, Farthest, Pairs
+from lpmdp.theory.enclosing import enclosing_ball, holds_kernel, variation_balls
 from lpmdp.theory.scattered import Samples, steepest_samples
 from lpmdp.theory.slopes import Slopes
 from lpmdp.theory.verdicts import Hypothesis, decide
@@ -27,6 +28,7 @@ from lpmdp.theory.verdicts import Hypothesis, decide
 class Evidence:
     """Two solutions and the constants. All else follows from these, in interval arithmetic."""
 
+    #: The sets of `robust` or, if those are of another kind, balls that contain them.
     balls: WassersteinBalls
     robust: Solution
     #: The ordinary solution under the true kernel.
@@ -49,10 +51,12 @@ class Evidence:
         seed: int = 0,
     ) -> "Evidence":
         """Complete a robust solution, in its own arithmetic."""
-        balls, exact = robust.setting.sets, robust.is_rational
-        assert isinstance(balls, WassersteinBalls)
+        sets, exact = robust.setting.sets, robust.is_rational
+        assert sets is not None
+        balls = enclosing_ball(sets) or variation_balls(sets, 1)
         true_model = under(true_kernel, balls)
-        truth = solve_setting(Setting(true_model), exact=exact, tolerance=tolerance)
+        ordinary = Setting(true_model, horizon=robust.setting.horizon)
+        truth = solve_setting(ordinary, exact=exact, tolerance=tolerance)
         slopes = Slopes(balls.geometry, exact)
         constants, state_constants = smallest_constants(true_model, slopes, balls.order)
         return cls(balls, robust, truth, slopes, constants, state_constants, starts, seed)
@@ -94,6 +98,26 @@ class Evidence:
         return bool(self.true_distance.high == 0)
 
     @property
+    def main_claim(self) -> str:
+        """The id of the claim that `bound` belongs to."""
+        return "theorem-3.1-ii" if self.is_centred else "theorem-3.1-i"
+
+    @cached_property
+    def is_enclosed(self) -> bool:
+        """False if nothing smaller than the ball of all laws is known to contain the sets."""
+        sets = self.robust.setting.sets
+        return sets is not None and enclosing_ball(sets) is not None
+
+    @property
+    def robust_policy(self) -> Any:
+        """The robust solution's policy, as `solve_setting` takes it."""
+        return self.robust.played
+
+    def start_name(self, number: int) -> str:
+        """What messages call one of `starts`, counting from 1."""
+        return f"start {number}"
+
+    @property
     def factor(self) -> int:
         """1 for part (ii) of the theorem and of Lemma 4.2, and 2 for part (i)."""
         return 1 if self.is_centred else 2
@@ -112,9 +136,14 @@ class Evidence:
     @cached_property
     def instance_bound(self) -> Interval:
         """(ε + δ) · max_x Lip_y(r(x, π(x), y) + αV^true(y)) / (1 − α), for an optimal π."""
+        reach: Interval = (self.true_distance + self.balls.radius) / (1 - self.discount)
+        return self.steepness(self.truth.played.rows, self.truth.fixed_point.shape) * reach
+
+    def steepness(self, played: Array, v: Array) -> Interval:
+        """max_x Lip_y(r(x, π(x), y) + αv(y)), for a policy's rows and a value from `truth`."""
         model, exact, point = self.truth.model, self.exact, self.truth.fixed_point
-        rewards, rows = model.rewards, self.truth.played.rows[~model.choices.is_terminal]
-        future = (self.discount if exact else float(self.discount)) * point.shape
+        rewards, rows = model.rewards, played[~model.choices.is_terminal]
+        future = (self.discount if exact else float(self.discount)) * v
         error = (
             point.error
             if exact
@@ -131,13 +160,12 @@ class Evidence:
             slope = self.slopes.largest(
                 model.sign * reward_table(model, rows, exact) + future, error
             )
-        reach: Interval = (self.true_distance + self.balls.radius) / (1 - self.discount)
-        return slope.size * reach
+        return slope.size
 
     @cached_property
     def policy_loss(self) -> Interval:
         """The most that the robust policy loses, in any state, if the true kernel is the law."""
-        followed = solve_setting(self.truth.setting, self.robust.played, exact=self.exact)
+        followed = solve_setting(self.truth.setting, self.robust_policy, exact=self.exact)
         loss = (self.balls.model.sign * (self.truth.value - followed.value)).max()
         return Interval.around(loss, self.truth.error_bound + followed.error_bound).max(0)
 
@@ -146,7 +174,7 @@ class Evidence:
         """The conditions that a finite model can fail, by id."""
         return {
             "same-actions": self._same_actions(),
-            "in-ball": self._in_ball(),
+            "in-ball": self._in_sets(),
             "contraction": self._contraction(self.constants),
             "centred": self._centred(),
             "lipschitz-start": self._lipschitz_starts(),
@@ -181,6 +209,19 @@ class Evidence:
             return Hypothesis(statement, True)
         witness = f"the true kernel is at distance {float(distance):.7g} from the centre"
         return Hypothesis(statement, False if distance.low > 0 else None, witness)
+
+    def _in_sets(self) -> Hypothesis:
+        sets = self.robust.setting.sets
+        assert sets is not None
+        if sets is self.balls:
+            return self._in_ball()
+        if not self.is_enclosed:
+            witness = (
+                "the theorem is about Wasserstein balls, and none is known to contain this set. "
+                "To give one, intersect the set with it (&)"
+            )
+            return Hypothesis("the set lies in a Wasserstein ball", False, witness)
+        return holds_kernel(sets, self.truth.model.kernel)
 
     def _in_ball(self) -> Hypothesis:
         statement, balls, true = (
@@ -231,7 +272,8 @@ class Evidence:
                 return Hypothesis(
                     statement,
                     holds,
-                    f"start {number} has slope {float(slope.size):.7g} between {pair}, {words} L_r",
+                    f"{self.start_name(number)} has slope {float(slope.size):.7g} between {pair}, "
+                    f"{words} L_r",
                 )
         return Hypothesis(statement, True)
 

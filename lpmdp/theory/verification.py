@@ -8,14 +8,14 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import fraction
+from lpmdp.arithmetic.rationals import fraction, spell
 from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
 from lpmdp.errors import one_of
 from lpmdp.model.labels import Labels
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.constants import Constants
 from lpmdp.theory.evidence import Evidence
-from lpmdp.theory.verdicts import Finding, Verdict
+from lpmdp.theory.verdicts import Finding, Hypothesis, Verdict
 
 _STATES_SHOWN = 12
 _MARKS = {True: "holds", False: "FAILS", None: "undecided"}
@@ -59,8 +59,28 @@ class Verification(Printable):
 
     @property
     def bound(self) -> Any:
-        """K of part (ii) if the true kernel is the centre, else 2K; None if inapplicable."""
+        """K of part (ii) if the true kernel is the centre, else 2K; None if inapplicable.
+
+        With a horizon it is the bound of Lemma 4.2 after that many steps.
+        """
         return self._number(self._quantities["bound"])
+
+    @property
+    def error_bound(self) -> Any:
+        """A bound on the error of each entry of `gap`."""
+        return self.evidence.gap_error if self.exact else float(self.evidence.gap_error)
+
+    @property
+    def hypotheses(self) -> dict[str, Hypothesis]:
+        """The conditions that a finite model can fail, by id."""
+        return self.evidence.hypotheses
+
+    @property
+    def enclosing_ball(self) -> dict[str, Any] | None:
+        """The `radius`, `order` and `metric` that the theorem was applied with, if there is one."""
+        balls, public = self.evidence.balls, fraction if self.exact else float
+        sizes = {"radius": public(balls.radius), "order": public(balls.order)}
+        return {**sizes, "metric": balls.geometry.name} if self.evidence.is_enclosed else None
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -104,10 +124,10 @@ class Verification(Printable):
 
     @property
     def verdict(self) -> Verdict:
-        """`violated` if any claim is; otherwise the verdict on Theorem 3.1."""
+        """`violated` if any claim is; else that on Theorem 3.1, or with a horizon Lemma 4.2."""
         if any(finding.verdict == Verdict.VIOLATED for finding in self.findings):
             return Verdict.VIOLATED
-        return self.claim("theorem-3.1-ii" if self.evidence.is_centred else "theorem-3.1-i").verdict
+        return self.claim(self.evidence.main_claim).verdict
 
     @cached_property
     def enclosures(self) -> dict[str, tuple[Any, Any]]:
@@ -187,7 +207,13 @@ class Verification(Printable):
 
     def _constant_lines(self) -> list[str]:
         evidence, sizes = self.evidence, self._quantities
-        lines = []
+        lines, balls = [], evidence.balls
+        if balls is not self.robust.setting.sets:
+            lines.append(
+                "The constants and bounds are those of a Wasserstein ball that contains the set: "
+                f"radius {spell(balls.radius)}, order {spell(balls.order)}, "
+                f"{balls.geometry.name} metric."
+            )
         for name, (size, witness) in (
             evidence.constants._asdict().items() if evidence.constants else ()
         ):
@@ -201,6 +227,12 @@ class Verification(Printable):
             else ""
         )
         what = "in the ball" if not evidence.is_centred else "at the centre"
+        if self.robust.setting.horizon is not None:
+            return [
+                *lines,
+                f"Assumption 2.4 (i) {_MARKS[hypotheses['in-ball'].holds]} (true kernel "
+                f"{what}{inside}). A finite horizon needs no condition on the discount.",
+            ]
         lines += [
             "Assumptions 2.1 to 2.3 hold: the model is finite, and the discount is below 1.",
             f"Assumption 2.4: (i) {_MARKS[hypotheses['in-ball'].holds]} (true kernel "
@@ -236,7 +268,11 @@ class Verification(Printable):
     def _closing_lines(self) -> list[str]:
         evidence, sizes = self.evidence, self._quantities
         lines = []
-        if any(finding.verdict == Verdict.UNDECIDED for finding in self.findings):
+        sets = self.robust.setting.sets
+        is_open = any(finding.verdict == Verdict.UNDECIDED for finding in self.findings)
+        if is_open and sets and sets.not_exact:
+            lines.append("This kind of set has no exact mode. A slightly larger set may decide.")
+        elif is_open:
             lines.append(
                 "The two sides involve irrational distances and may be equal. A smaller "
                 "--tolerance "
@@ -255,6 +291,7 @@ class Verification(Printable):
         lines.append(f"The robust policy's largest loss under the true kernel is {loss}.")
         if evidence.gap_error:
             kind = "Irrational costs: gaps are enclosures," if self.exact else "Gaps are"
+            kind += "" if self.robust.is_proved else " thought to be"
             lines.append(
                 f"{self.account} {kind} correct to {float(evidence.gap_error) * 1.05:.1e}."
             )

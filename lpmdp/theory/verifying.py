@@ -5,18 +5,20 @@ from typing import Any
 import numpy as np
 
 from lpmdp.ambiguity.ball import Ball
-from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.errors import InputError, located
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.horizon import EXACT_STAGES, read_horizon
 from lpmdp.solvers.solving import read_values, solve_setting
 from lpmdp.theory.claims import CLAIMS
 from lpmdp.theory.crosscheck import solve_twice
 from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.stages import STAGED_CLAIMS, StagedEvidence
 from lpmdp.theory.verdicts import Finding, Verdict
 from lpmdp.theory.verification import Verification
+from lpmdp.theory.without_truth import WithoutTruth
 
 #: Up to these sizes, a claim that floats cannot decide is redone in rationals unasked.
 EXACT_STATES, EXACT_ENTRIES = 60, 10_000
@@ -33,12 +35,15 @@ def verify(
     exact: bool = False,
     tolerance: Any = 1e-8,
     seed: int = 0,
+    horizon: int | None = None,
+    terminal_rewards: Any = None,
 ) -> Verification:
     """Check the Neufeld–Sester bound on V^true − V, its hypotheses and its lemmas.
 
     Args:
         model: The problem. Its kernel is the centre of the ball.
-        ball: A Wasserstein ball; by default the model's own.
+        ball: By default the model's own. A set of another kind than Wasserstein is held to the
+            bound of a Wasserstein ball that contains it.
         true: A model whose transitions are the true kernel. Its rewards and discount are not
             used. By default the true kernel is the file's `true_next`, or else the centre.
         starts: Your own L_r-Lipschitz functions for Lemmas 4.1 and 4.2 to start from.
@@ -48,40 +53,65 @@ def verify(
         exact: Work in rationals, and report Fractions.
         tolerance: As for `solve`.
         seed: For the random start and kernel, and for the sample of steps.
+        horizon: As for `solve`. The bound is then that of Lemma 4.2 after so many steps.
+        terminal_rewards: As for `solve`.
 
     >>> import lpmdp
     >>> result = verify(lpmdp.load("coin-toss"), lpmdp.Wasserstein(radius=0.5))
     >>> result.verdict, round(result.bound, 6)
     ('holds', 1.318182)
     """
-    setting = Setting.of(model, ball or getattr(model, "ball", None), backend, solver)
-    if not isinstance(setting.sets, WassersteinBalls):
-        raise InputError(
-            "verifying needs a Wasserstein ball. Add --radius (in Python, pass a ball)."
-        )
-    true_kernel = _true_kernel(model, true)
+    stages = read_horizon(horizon, terminal_rewards, model)
+    ball, true_kernel = ball or model.ball, _true_kernel(model, true)
+    if ball is None:
+        raise InputError("verifying needs a ball. Add --radius (in Python, pass a ball).")
+    if (
+        not model.has_law and true_kernel is not model.kernel
+    ):  # The truth is as good a centre as any.
+        model = model.replace(kernel=true_kernel, true_kernel=None)
+    setting = Setting.of(model, ball, backend, solver, horizon=stages)
+    if not model.has_law:
+        return WithoutTruth(solve_setting(setting, exact=exact, tolerance=tolerance))
+    if exact:
+        setting.require_exact()
     given = [starts] if len(starts) and not np.ndim(starts[0]) else starts
     starts = tuple(read_values(start, model, "a start") for start in given)
+    gather = Evidence.gather
+    if stages is not None:
+        if starts:
+            raise InputError(
+                "with a horizon, the lemmas start from the terminal rewards. Give those."
+            )
+        starts, gather = (stages.terminal_rewards,), StagedEvidence.gather
     solution, programs, account = solve_twice(setting, backend.strip().lower(), tolerance, seed)
 
     if not exact:
-        evidence = Evidence.gather(solution, true_kernel, tolerance, starts, seed)
+        evidence = gather(solution, true_kernel, tolerance, starts, seed)
         findings = judge(evidence)
-        is_small = (
-            len(model.states) <= EXACT_STATES and len(model.kernel.successor) <= EXACT_ENTRIES
-        )
-        if not (is_small and any(finding.verdict == Verdict.UNDECIDED for finding in findings)):
+        is_open = any(finding.verdict == Verdict.UNDECIDED for finding in findings)
+        if not (is_open and _suits_rationals(setting)):
             return Verification(evidence, findings, False, programs, account)
         account += " A claim was too close for floats, so all were decided in exact arithmetic."
         tolerance = min(rational(tolerance), mpq(1, 10**30))
     solution = solve_setting(solution.setting, exact=True, tolerance=tolerance)
-    evidence = Evidence.gather(solution, true_kernel, tolerance, starts, seed)
+    evidence = gather(solution, true_kernel, tolerance, starts, seed)
     return Verification(evidence, judge(evidence), exact, programs, account)
 
 
 def judge(evidence: Evidence) -> tuple[Finding, ...]:
     """The verdict on every claim."""
-    return tuple(claim.judge(evidence, evidence.hypotheses) for claim in CLAIMS.values())
+    claims = STAGED_CLAIMS if isinstance(evidence, StagedEvidence) else CLAIMS
+    return tuple(claim.judge(evidence, evidence.hypotheses) for claim in claims.values())
+
+
+def _suits_rationals(setting: Setting) -> bool:
+    model, sets, horizon = setting.model, setting.sets, setting.horizon
+    return (
+        len(model.states) <= EXACT_STATES
+        and len(model.kernel.successor) <= EXACT_ENTRIES
+        and not (sets and sets.not_exact)
+        and not (horizon and horizon.stages > EXACT_STAGES // 10)
+    )
 
 
 def _true_kernel(model: MDP, true: MDP | None) -> Kernel:
@@ -90,6 +120,7 @@ def _true_kernel(model: MDP, true: MDP | None) -> Kernel:
     with located("the true model"):
         if not isinstance(true, MDP):
             raise InputError(f"it is a {type(true).__name__}. Use `lpmdp.load` or `lpmdp.MDP`.")
+        true.require_law()
         for theirs, ours in ((true.states, model.states), (true.actions, model.actions)):
             if theirs != ours:
                 raise InputError(

@@ -22,6 +22,7 @@ from lpmdp.cli.output import Exit, labels, print_json
     metavar="V0,V1,...",
     help="Your own start for the lemmas; may be repeated.",
 )
+@shared.horizon_options
 @shared.solver_options
 @shared.seed_option
 @shared.json_option
@@ -29,7 +30,7 @@ def command(**options: Any) -> None:
     """Check what robustness costs in MODEL against Theorem 3.1 of Neufeld and Sester.
 
     Exits with 0 if the theorem holds, 1 if any claim is violated, and 3 if the theorem is
-    inapplicable or undecided.
+    inapplicable or undecided. With --horizon, the N-step bound of Lemma 4.2 takes its place.
 
     \b
     Example:
@@ -45,10 +46,10 @@ def command(**options: Any) -> None:
         true=load(options["true_model"]) if options["true_model"] else None,
         starts=[start.split(",") for start in options["starts"]],
         seed=options["seed"],
+        **shared.horizon_settings(options),
         **shared.solver_settings(options),
     )
     if options["as_json"]:
-        evidence = result.evidence
         figures = (
             "gap",
             "bound",
@@ -57,6 +58,8 @@ def command(**options: Any) -> None:
             "instance_bound",
             "policy_loss",
             "smallest_radius",
+            "enclosing_ball",
+            "error_bound",
         )
         print_json(
             {
@@ -64,10 +67,9 @@ def command(**options: Any) -> None:
                 "verdict": result.verdict,
                 "states": labels(model.states),
                 **{name: getattr(result, name) for name in figures},
-                "error_bound": evidence.gap_error if result.exact else float(evidence.gap_error),
                 "enclosures": result.enclosures,
                 "hypotheses": [
-                    {"id": name, **found._asdict()} for name, found in evidence.hypotheses.items()
+                    {"id": name, **found._asdict()} for name, found in result.hypotheses.items()
                 ],
                 "claims": [asdict(claim) for claim in result.claims],
                 "cvxpy_steps": result.cvxpy_steps,

@@ -1,0 +1,195 @@
+"""The step for any set that has cvxpy constraints, with one convex program for each row.
+
+A cone solver returns a law that meets the constraints only nearly, and how much that matters
+depends on the set. So there are two kinds of error bound:
+
+- A built-in set has a compiled step, whose bracket proves how far the solver's value is off.
+- For any other set, the error is estimated from the solver's tolerance and from each constraint's
+  violation at the price of its multiplier. That is first-order reasoning, and no proof.
+"""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.ambiguity.ball import Ambiguity
+from lpmdp.arithmetic.arrays import Array, magnitude
+from lpmdp.bellman.bracketing import solvers_to_try
+from lpmdp.bellman.step import Laws, Step, joined, rounding
+from lpmdp.errors import InputError, LpmdpError, SolverError, located
+from lpmdp.progress import Progress
+
+#: As shares of max f − min f: an error above GOOD sends a row on to the next attempt, and one
+#: that stays above POOR is a failure.
+GOOD, POOR = 1e-8, 1e-5
+#: How many times the first-order estimate is taken. Near a tangency it is short by about two.
+_CAUTION = 10
+#: Programs are kept between sweeps up to this many rows, at about 200 kB each.
+_KEPT = 2_000
+_TOLERANCES = 1e-10, 1e-8
+_TOLERANCE_NAMES = {
+    "CLARABEL": ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
+    "ECOS": ("abstol", "reltol", "feastol"),
+    "HIGHS": ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
+    "SCS": ("eps_abs", "eps_rel"),
+}
+#: What a solver is taken to reach when its tolerances cannot be set.
+_USUAL_TOLERANCE = 1e-7
+
+
+class Answer(NamedTuple):
+    """A solver's law, and an estimate of the error in its objective."""
+
+    law: Array
+    estimate: float
+    solver: str
+
+
+def row_constraints(sets: Ambiguity, row: int) -> tuple[cp.Variable, list[cp.Constraint]]:
+    """A law on `sets.destinations(row)`, and the constraints that keep it in the row's set."""
+    with located(sets.model.choices.describe(row)):
+        size = len(sets.destinations(row))
+        if not size:
+            raise InputError("the set is empty: its parts have no next state in common.")
+        law = cp.Variable(size, nonneg=True, name="law")
+        try:
+            constraints = [cp.sum(law) == 1, *sets.constraints(law, row)]
+        except LpmdpError:
+            raise
+        except Exception as error:  # Anything can go wrong in a user's function.
+            raise InputError(
+                f"the set's function raised {type(error).__name__}: {error}. It is given a law "
+                f"with one entry for each of the {len(sets.model.states)} states."
+            ) from error
+        for constraint in constraints:
+            whole = cp.Problem(cp.Minimize(0), [constraint]).is_mixed_integer()
+            if whole or not constraint.is_dcp():
+                raise InputError(
+                    f"the set is not convex by cvxpy's rules, because of {str(constraint)[:120]}. "
+                    "Write convex <= concave or affine == affine, without integer variables."
+                )
+    return law, constraints
+
+
+def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterator[Answer]:
+    """Solve an objective of size about 1 in one way after another. Raise if none succeeds."""
+    solvers = ["HIGHS", "CLARABEL"] if problem.is_lp() else ["CLARABEL", "SCS"]
+    outcomes, succeeded = {}, False
+    for solver in solvers if named is None else solvers_to_try(named):
+        names = _TOLERANCE_NAMES.get(solver, ())
+        for tolerance in _TOLERANCES if names else (_USUAL_TOLERANCE,):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    problem.solve(solver, warm_start=False, **dict.fromkeys(names, tolerance))
+                    outcomes[solver] = problem.status
+                    if problem.status != cp.OPTIMAL:
+                        continue
+                    mass = np.maximum(law.value, 0)
+                    law.value = mass = mass / mass.sum()
+                    missed = sum(map(_cost_of_violation, problem.constraints))
+            except (cp.SolverError, ValueError):  # HiGHS fails with a ValueError.
+                outcomes[solver] = "failed"
+                continue
+            succeeded = True
+            yield Answer(mass, _CAUTION * (tolerance + missed), solver)
+        if not succeeded and outcomes[solver] == cp.INFEASIBLE:
+            raise InputError("the set is empty: no law meets its constraints. Loosen them.")
+    if not succeeded:
+        tried = "; ".join(f"{solver}: {outcome}" for solver, outcome in outcomes.items())
+        raise SolverError(f"the convex program was not solved ({tried}). Try another solver.")
+
+
+def _cost_of_violation(constraint: cp.Constraint) -> float:
+    prices = [dual.value for dual in constraint.dual_variables if dual.value is not None]
+    price = max((float(np.abs(price).max()) for price in prices), default=1.0)
+    cost = price * float(np.sum(constraint.violation()))
+    return cost if np.isfinite(cost) else np.inf
+
+
+class ConicStep(Step):
+    """Minimises each row's mean outcome in cvxpy. `judge` is the compiled step, if there is one."""
+
+    def __init__(self, sets: Ambiguity, solver: str | None, judge: Step | None) -> None:
+        super().__init__(sets.model, exact=False)
+        self._sets, self._solver, self._judge = sets, solver, judge
+        self._problems: dict[int, tuple[cp.Problem, cp.Variable, cp.Parameter]] = {}
+        self._laws: dict[int, tuple[Array, Array]] = {}
+        self._runs: Counter[str] = Counter()
+
+    @property
+    def backend(self) -> str:  # type: ignore[override]
+        """For example `cvxpy with CLARABEL`, naming each solver whose answer was used."""
+        return f"cvxpy with {' and '.join(self._runs)}" if self._runs else "cvxpy"
+
+    def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
+        """See `Step.values`."""
+        limits.require(
+            self._sets.program_sizes()[rows].sum(),
+            limits.CVXPY_SWEEP,
+            "cvxpy variables in one sweep",
+            'Use a built-in set with the compiled back end, support="listed", or fewer states.',
+        )
+        judged, doubt = self._judge.values(v, rows) if self._judge else ([None] * len(rows), 0.0)
+        results = []
+        with Progress("Solving convex programs", "programs", len(rows)) as progress:
+            for row, expected in zip(rows.tolist(), judged, strict=True):
+                results.append(self._solve(v, row, expected, doubt))
+                progress.advance()
+        q, errors = np.array(results).T
+        return q, float(errors.max())
+
+    def laws(self, rows: Array) -> Laws:
+        """See `Step.laws`."""
+        return joined([self._laws[row] for row in rows.tolist()])
+
+    def _solve(
+        self, v: Array, row: int, expected: float | None, doubt: float
+    ) -> tuple[float, float]:
+        model, sets = self.model, self._sets
+        if not model.choices.is_live[row]:
+            state = model.choices.state[[row]]
+            self._laws[row] = state, np.ones(1)
+            return self.discount * v[state[0]], rounding(1, abs(v[state[0]]))
+        problem, law, scaled = self._problem(row)
+        destinations, place = sets.destinations(row), model.choices.describe(row)
+        reward = model.sign * sets.reach.rewards.at(np.array(row), destinations)
+        f = reward + self.discount * v[destinations]
+        spread, noise = np.ptp(f), rounding(len(f), magnitude(reward) + magnitude(v))
+        scaled.value = (f - f.min()) / (spread or 1)
+
+        found = []
+        try:
+            for answer in answers(problem, law, self._solver):
+                value = f.min() + spread * (answer.law @ scaled.value)
+                off = spread * answer.estimate if expected is None else abs(value - expected)
+                found.append((off if spread else 0.0, value, answer))
+                if found[-1][0] <= GOOD * spread + doubt + noise:
+                    break
+        except LpmdpError as failure:
+            raise type(failure)(f"{place}: {failure}") from None
+        off, value, answer = min(found, key=lambda attempt: attempt[0])
+        if not off <= POOR * spread + doubt + noise:
+            cause = "may be off" if expected is None else "differs from the compiled solver"
+            raise SolverError(
+                f"{place}: {answer.solver} {cause} by {off / spread:.1e} of the outcomes' range. "
+                "Try another solver; a set with no interior is best written with == constraints."
+            )
+        self._laws[row] = destinations, answer.law
+        self._runs[answer.solver] += 1
+        self.programs += 1
+        return value, off + doubt + noise
+
+    def _problem(self, row: int) -> tuple[cp.Problem, cp.Variable, cp.Parameter]:
+        if row in self._problems:
+            return self._problems[row]
+        law, constraints = row_constraints(self._sets, row)
+        outcomes = cp.Parameter(law.size)
+        built = cp.Problem(cp.Minimize(outcomes @ law), constraints), law, outcomes
+        if len(self._problems) < _KEPT:
+            self._problems[row] = built
+        return built

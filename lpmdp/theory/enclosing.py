@@ -1,0 +1,168 @@
+"""Carrying the theorem over to other kinds of set.
+
+A set inside a Wasserstein ball has a robust value between that of the ball and, provided that the
+set holds the true kernel, V^true. So the ball's bound on the gap is the set's too.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.ball import Ambiguity
+from lpmdp.ambiguity.convex import Intersections
+from lpmdp.ambiguity.divergence import DivergenceBalls
+from lpmdp.ambiguity.intervals import IntervalSets
+from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
+from lpmdp.ambiguity.variation import VariationBalls
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, Numbers, zeros
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.model.kernel import Kernel
+from lpmdp.theory.verdicts import Hypothesis
+
+#: Up to this many entries, intervals are compared with a law in rationals.
+_EXACT_ENTRIES = 100_000
+#: A law that a solver finds this near a set, in L1, is inside; one beyond the second is outside.
+_INSIDE, _OUTSIDE = 1e-9, 1e-6
+
+#: Whether the true law is in every set, and if not (or too close to call) the row at fault.
+Membership = tuple[bool | None, int]
+
+
+def enclosing_ball(sets: Ambiguity) -> WassersteinBalls | None:
+    """Wasserstein balls around the nominal laws that contain `sets`, if any are known."""
+    model, reach = sets.model, sets.reach
+    if isinstance(sets, WassersteinBalls):
+        return sets
+    if isinstance(sets, Neighbourhoods):  # W_1 ≤ W_∞.
+        return WassersteinBalls(model, reach, sets.geometry, sets.radii, mpq(1))
+    if isinstance(sets, DivergenceBalls):  # Pinsker's inequality: TV ≤ √(KL / 2).
+        radius = (
+            _rounded_up(np.sqrt(sets.radii.floats.max() / 2)) if sets.radii.defining.any() else 0
+        )
+        return variation_balls(sets, radius)
+    if isinstance(sets, IntervalSets):
+        return variation_balls(sets, _interval_radius(sets))
+    if isinstance(sets, Intersections):
+        # A part with a metric of its own comes first: it is the one that the user has in mind.
+        parts = sorted(sets.parts, key=lambda part: not hasattr(part, "geometry"))
+        ball = next(filter(None, map(enclosing_ball, parts)), None)
+        return ball and replace(ball, reach=reach)
+    return None
+
+
+def variation_balls(sets: Ambiguity, radius: Any) -> VariationBalls:
+    """Total-variation balls of one radius, for the same model and rewards as `sets`."""
+    live = sets.model.choices.is_live.view(np.int8)
+    radii = Numbers.read([mpq(0), min(mpq(radius), mpq(1))], "the radius")[live]
+    return VariationBalls.of(sets.model, sets.reach, radii)
+
+
+def holds_kernel(sets: Ambiguity, true: Kernel) -> Hypothesis:
+    """Whether each law of `true` lies in its set."""
+    statement = "the true kernel is in the set"
+    holds, row = _membership(sets, true)
+    if holds:
+        return Hypothesis(statement, True)
+    words = "outside the set" if holds is False else "too close to the edge of the set to call"
+    where = sets.model.choices.describe(row)
+    return Hypothesis(statement, holds, f"Assumption 2.4 (i): at {where} the true law is {words}")
+
+
+def _rounded_up(size: float) -> Any:
+    """A decimal of about six digits above `size` and its rounding errors."""
+    unit = mpq(10) ** int(np.floor(np.log10(max(size, 1e-150))) - 5)
+    return (mpq(max(size, 1e-150) * (1 + 1e-9)) // unit + 1) * unit
+
+
+def _interval_radius(sets: IntervalSets) -> Any:
+    """A law can neither gain more mass than the upper bounds allow nor lose more than the lower."""
+    exact = len(sets.listing.successor) <= _EXACT_ENTRIES
+    (lower, upper), p = sets.bounds(exact), _along(sets.listing, sets.model.kernel, exact)
+    gained = sets.row_sums(np.maximum(upper - p, 0))
+    lost = 1 - sets.row_sums(np.minimum(lower, p))
+    radius = np.minimum(gained, lost).max()
+    return radius if exact else _rounded_up(radius + 16 * sets.listing.widest * ROUNDOFF)
+
+
+def _along(listing: Kernel, kernel: Kernel, exact: bool) -> Array:
+    """The probability that `kernel` gives to each entry of `listing`."""
+    entry = kernel.find(listing.row, listing.successor)
+    return np.where(entry < 0, zeros(1, exact), kernel.probabilities(exact)[entry])
+
+
+def _membership(sets: Ambiguity, true: Kernel) -> Membership:
+    if isinstance(sets, Intersections):
+        found = [_membership(part, true) for part in sets.parts]
+        return min(found, key=lambda answer: (False, None, True).index(answer[0]))
+    if isinstance(sets, IntervalSets):
+        (lower, upper), q = sets.bounds(exact=True), _along(sets.listing, true, exact=True)
+        outside = sets.row_sums((q < lower) | (q > upper)) | (sets.row_sums(q) != 1)
+        return not outside.any(), int(outside.argmax())
+    if sets.has_kernel and true is sets.model.kernel:  # A ball holds its centre.
+        return True, 0
+
+    doubtful = []
+    for row in np.flatnonzero(sets.model.choices.is_live).tolist():
+        law = _law(true, row)
+        if not law.keys() <= set(sets.destinations(row).tolist()):
+            return False, row
+        if sets.has_kernel and law == _law(sets.model.kernel, row):
+            continue
+        if isinstance(sets, DivergenceBalls):
+            holds = _is_near(sets, law, row)
+        elif isinstance(sets, Neighbourhoods):
+            holds = _can_flow(sets, law, row)
+        else:
+            holds = _solver_finds(sets, law, row)
+        if holds is False:
+            return False, row
+        doubtful += [row] * (holds is None)
+    return (None, doubtful[0]) if doubtful else (True, 0)
+
+
+def _law(kernel: Kernel, row: int) -> dict[int, Any]:
+    entries = kernel.entries(row)
+    masses = zip(
+        kernel.successor[entries].tolist(), kernel.probabilities(True)[entries], strict=True
+    )
+    return {state: mass for state, mass in masses if mass}
+
+
+def _is_near(sets: DivergenceBalls, law: dict[int, Any], row: int) -> bool | None:
+    """Whether KL(law ‖ nominal) ≤ ε, for two laws that differ."""
+    nominal, radius = _law(sets.model.kernel, row), sets.radii.floats[row]
+    q, ratio = np.array([(mass, mass / nominal[y]) for y, mass in law.items()], float).T
+    terms = q * np.log(np.maximum(ratio, 1e-308))
+    error = (len(q) + 8) * ROUNDOFF * (1 + np.abs(terms).sum() + radius)
+    if not sets.radii.defining[row] or terms.sum() - error > radius:
+        return False
+    return True if terms.sum() + error <= radius else None
+
+
+def _can_flow(sets: Neighbourhoods, law: dict[int, Any], row: int) -> bool:
+    """Whether moves within the radius turn the nominal law into `law`: an exact maximum flow."""
+    import networkx as nx
+
+    kernel = sets.model.kernel
+    graph: Any = nx.DiGraph()
+    for entry in range(kernel.start[row], kernel.start[row + 1]):
+        graph.add_edge("from", ("entry", entry), capacity=kernel.probabilities(True)[entry])
+        _, targets = sets.reachable.spelt_out(np.array([entry]))
+        graph.add_edges_from((("entry", entry), y) for y in targets.tolist() if y in law)
+    graph.add_edges_from((y, "to", {"capacity": mass}) for y, mass in law.items())
+    return bool(nx.maximum_flow_value(graph, "from", "to") == 1)
+
+
+def _solver_finds(sets: Ambiguity, law: dict[int, Any], row: int) -> bool | None:
+    """Whether cvxpy finds `law` in the set, up to its tolerance."""
+    import cvxpy as cp
+
+    from lpmdp.bellman.conic import answers, row_constraints
+
+    variable, constraints = row_constraints(sets, row)
+    wanted = np.array([law.get(y, 0) for y in sets.destinations(row).tolist()], float)
+    problem = cp.Problem(cp.Minimize(cp.norm1(variable - wanted)), constraints)
+    distance = np.abs(next(answers(problem, variable, None)).law - wanted).sum()
+    return True if distance <= _INSIDE else False if distance > _OUTSIDE else None

@@ -1,0 +1,126 @@
+"""The paper's claims over a finite horizon.
+
+With v the terminal reward, V_n is the n-th iterate of Lemma 4.2, except that nature may change her
+kernel from stage to stage. The lemma's induction compares one step at a time, so it covers that
+too. It needs neither α < 1 nor αL_P < 1.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from lpmdp.arithmetic.arrays import magnitude
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.solvers.horizon import StagedSolution
+from lpmdp.theory.claims import CLAIMS
+from lpmdp.theory.constants import Constants
+from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.verdicts import Check, Claim, Comparison, Hypothesis, decide
+
+#: Bounds stop growing here, so that floats can print them. No value or slope comes near it.
+_HUGE = mpq(10**300)
+_NEEDED = "same-actions", "in-ball", "lipschitz-start"
+
+
+class StagedEvidence(Evidence):
+    """Evidence whose two solutions have a horizon. Its one start is the terminal reward."""
+
+    robust: StagedSolution
+    truth: StagedSolution
+
+    @property
+    def main_claim(self) -> str:
+        """See `Evidence.main_claim`."""
+        return "lemma-4.2"
+
+    def start_name(self, number: int) -> str:
+        """See `Evidence.start_name`."""
+        return "the terminal reward"
+
+    @cached_property
+    def hypotheses(self) -> dict[str, Hypothesis]:
+        """See `Evidence.hypotheses`."""
+        reason = "this speaks of an infinite horizon; over a finite one the bound is Lemma 4.2's"
+        return {**super().hypotheses, "endless": Hypothesis("there is no horizon", False, reason)}
+
+    def bound(self, constants: Constants | None) -> Interval | None:
+        """The right side of (4.4) or (4.5) at n = N, or None unless the lemma applies."""
+        if constants is None or not all(self.hypotheses[name].holds for name in _NEEDED):
+            return None
+        slope = self.slopes.largest(self.truth.stage_values[-1:]).size
+        if not decide(slope, constants.L_r.size):  # Over states alone, L_r may be too small.
+            return None
+        *_, last = self.bounds(constants)
+        return last
+
+    def bounds(self, constants: Constants) -> Iterator[Interval]:
+        """(2) L_r ε (1 + α) Σ_{i<n} α^i Σ_{j≤i} L_P^j, for n = 1, ..., N."""
+        alpha = self.discount
+        term = power = constants.L_r.size * (self.factor * self.balls.radius * (1 + alpha))
+        total = Interval.around(0)
+        for _ in range(self.robust.horizon):
+            total = self.bounded(total + term)
+            yield total
+            power = self.bounded(power * constants.L_P.size * alpha)
+            term = self.bounded(term * alpha + power)
+
+    def bounded(self, size: Interval) -> Interval:
+        """`size`, kept from growing without end in value and, outside exact mode, in digits."""
+        if size.low > _HUGE:
+            return Interval.around(_HUGE)
+        return size if self.exact and size.is_point else size.shortened()
+
+    @cached_property
+    def instance_bound(self) -> Interval:
+        """(ε + δ) Σ_t α^t max_x Lip_y(r(x, π_t(x), y) + αV^true_{t+1}(y)), for an optimal π."""
+        truth, total = self.truth, Interval.around(0)
+        for stage in reversed(range(truth.horizon)):
+            slope = self.steepness(truth.stage_policies[stage].rows, truth.stage_values[stage + 1])
+            total = self.bounded(total * self.discount + slope)
+        bound: Interval = total * (self.true_distance + self.balls.radius)
+        return bound
+
+    @property
+    def robust_policy(self) -> Any:
+        """See `Evidence.robust_policy`."""
+        return list(self.robust.stage_policies)
+
+
+def _lemma_4_1(evidence: StagedEvidence) -> Check:
+    assert evidence.constants is not None
+    reward, kernel = (constant.size for constant in evidence.constants)
+    truth, alpha = evidence.truth, evidence.discount
+    right, term, comparisons = reward, reward * kernel * (1 + alpha), []
+    for n, v in enumerate(truth.stage_values[-2::-1], 1):
+        right, term = evidence.bounded(right + term), evidence.bounded(term * kernel * alpha)
+        left = evidence.slopes.largest(v[None], truth.fixed_point.error).size
+        comparisons.append(Comparison(left, right, f"n = {n}"))
+    return Check(comparisons, f"n up to {truth.horizon}, from the terminal reward")
+
+
+def _lemma_4_2(evidence: StagedEvidence) -> Check:
+    assert evidence.constants is not None
+    robust, truth = evidence.robust, evidence.truth
+    gaps = (truth.stage_values - robust.stage_values)[-2::-1]
+    error = truth.fixed_point.error + robust.fixed_point.error
+    error = error if evidence.exact else error + 2**-52 * magnitude(gaps)
+    comparisons, zero = [], Interval.around(0)
+    for n, (gap, bound) in enumerate(
+        zip(gaps, evidence.bounds(evidence.constants), strict=True), 1
+    ):
+        least, largest = Interval.around(gap.min(), error), Interval.around(gap.max(), error)
+        comparisons.append(Comparison(zero, least, f"n = {n}, left inequality", lenient=True))
+        comparisons.append(Comparison(largest, bound, f"n = {n}"))
+    return Check(comparisons, f"0 <= gap <= {float(bound):.7g}; also for fewer stages")
+
+
+def _staged(claim: Claim[Any]) -> Claim[Any]:
+    checks = {"lemma-4.1": _lemma_4_1, "lemma-4.2": _lemma_4_2}
+    if claim.id in checks:
+        return replace(claim, check=checks[claim.id])
+    return claim if claim.id == "instance-bound" else replace(claim, hypotheses=("endless",))
+
+
+STAGED_CLAIMS = {name: _staged(claim) for name, claim in CLAIMS.items()}

@@ -1,0 +1,146 @@
+"""Finite horizons, the ordinary linear program and occupancy measures."""
+
+import json
+from fractions import Fraction as F
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from oracles import dual_optimum, random_laws
+from scipy.sparse import csr_array
+
+import lpmdp
+from lpmdp import MDP, InputError, Wasserstein
+from lpmdp.solvers.policies import ByStage
+
+seeds = st.integers(0, 10**9)
+
+
+def random_problem(seed, discount, size=3):
+    rng = np.random.default_rng(seed)
+    laws, rewards = random_laws(rng, (size, 2, size)), rng.integers(-5, 6, (size, 2, size))
+    sense = str(rng.choice(["max", "min"]))
+    return MDP(laws, rewards, discount, states=range(size), sense=sense), laws, rewards
+
+
+def test_the_forest_with_three_stages_to_go(cli):
+    solution = lpmdp.solve(lpmdp.load("forest"), horizon=3, exact=True)
+    assert solution.value.tolist() == [F("2.6973"), F("5.9373"), F("9.9373")]
+    assert [policy[1] for policy in solution.policies] == ["wait", "wait", "cut"]
+    assert solution.at_stage(2).q.tolist() == [[0, 0], [0, 1], [4, 2]]
+    data = json.loads(cli("solve", "forest", "--horizon", 3, "--json").out)
+    assert data["value"] == pytest.approx([2.6973, 5.9373, 9.9373], abs=1e-12)
+    assert (len(data["policies"]), data["values"][-1]) == (3, [0, 0, 0])
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([F(1, 2), 1]), st.sampled_from(["pessimistic", "optimistic"]))
+def test_against_backward_induction_on_the_dual(seed, discount, nature):
+    model, laws, rewards = random_problem(seed, discount)
+    options = {"horizon": 3, "terminal_rewards": [2, "-1/3", 0], "nature": nature}
+    ball, cost = Wasserstein("1/3"), abs(np.arange(3)[:, None] - np.arange(3)).tolist()
+    exact, floats = (lpmdp.solve(model, ball, exact=flag, **options) for flag in (True, False))
+    v, side = np.array([2, F(-1, 3), 0]), model.sign * (1 if nature == "pessimistic" else -1)
+    for stage in (2, 1, 0):
+        f = side * (rewards + discount * v)
+        q = [
+            [side * dual_optimum(laws[s, a], f[s, a], cost, F(1, 3)) for a in (0, 1)]
+            for s in range(3)
+        ]
+        v = np.array([(max if model.sense == "max" else min)(row) for row in q])
+        assert (exact.values[stage] == v).all()
+        assert exact.at_stage(stage).q.tolist() == q
+        assert (
+            max(abs(F(x) - y) for x, y in zip(floats.values[stage], v, strict=True))
+            <= floats.error_bound
+        )
+    assert (lpmdp.evaluate(model, exact.policies, ball, exact=True, **options).value == v).all()
+
+
+def test_no_policy_by_stage_does_better():
+    model, ball = random_problem(4, 1, size=2)[0], lpmdp.KullbackLeibler(0.1)
+    rules = list(product((0, 1), repeat=2))
+    values = [lpmdp.evaluate(model, ByStage(plan), ball).value for plan in product(rules, repeat=2)]
+    best = model.sign * (model.sign * np.array(values)).max(axis=0)
+    assert lpmdp.solve(model, ball, horizon=2).value == pytest.approx(best, abs=1e-11)
+
+
+def test_irrational_costs_give_an_enclosure():
+    model, ball = random_problem(1, 1)[0], Wasserstein("1/3", 1.5)
+    exact, floats = (lpmdp.solve(model, ball, horizon=5, exact=flag) for flag in (True, False))
+    assert not exact.is_exact
+    assert exact.error_bound <= 1e-8
+    assert abs(exact.values - floats.values).max() <= exact.error_bound + floats.error_bound
+
+
+def test_a_long_horizon_tends_to_the_endless_one():
+    model, ball = lpmdp.load("machine-replacement"), Wasserstein(0.25)
+    solution = lpmdp.solve(model, ball, horizon=200)
+    assert solution.value == pytest.approx(np.array([195, 260, 271, 339]) / 17, abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("solve forest --discount 1", "Without a horizon"),
+        ("verify coin-toss --radius 1 --discount 1", "Without a horizon"),
+        ("solve forest --discount 1.1 --horizon 2", "the discount is 1.1"),
+        ("solve forest --horizon 0", "whole number from 1"),
+        ("solve forest --horizon 2.5", "whole number from 1"),
+        ("solve forest --horizon 1e12", "whole number from 1"),
+        ("solve forest --terminal-rewards 1,2,3", "need a horizon"),
+        ("solve forest --horizon 2 --terminal-rewards 1,2", "each of the 3 states"),
+    ],
+)
+def test_bad_horizons(cli, arguments, message):
+    code, _, error = cli(*arguments.split())
+    assert code == 2
+    assert message in error
+
+
+def test_a_terminal_state_pays_nothing_at_the_horizon():
+    model = MDP([[[0, 1]], [[0, 1]]], [[1], [0]], 1, terminal=[1])
+    assert lpmdp.solve(model, lpmdp.TotalVariation(1), horizon=9).value.tolist() == [1, 0]
+    with pytest.raises(InputError, match="state 1 is terminal"):
+        lpmdp.solve(model, horizon=2, terminal_rewards=[0, 5])
+
+
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([None, {0: 1}]))
+def test_the_linear_program_and_its_dual(seed, initial):
+    model, laws, rewards = random_problem(seed, "0.9", size=5)
+    program, exact = lpmdp.linear_program(model, initial), lpmdp.solve(model, exact=True).value
+    assert (
+        max(abs(F(x) - y) for x, y in zip(program.value, exact, strict=True)) <= program.error_bound
+    )
+    assert program.error_bound <= 1e-9
+    start, x = program.occupancy.initial, program.occupancy.measure
+    for objective in program.primal.value, program.dual.value, (x * (laws * rewards).sum(2)).sum():
+        assert objective == pytest.approx(float(start @ exact))
+    assert x.sum(1) == pytest.approx(start + 0.9 * np.einsum("sa,say", x, laws.astype(float)))
+    followed = lpmdp.evaluate(model, program.policy, exact=True)
+    assert (followed.value == exact).all()
+    assert lpmdp.occupancy(followed, initial=initial).measure.astype(float) == pytest.approx(x)
+
+
+@pytest.mark.parametrize("horizon", [None, 3])
+@pytest.mark.parametrize("mixed", [False, True])
+def test_the_worst_case_occupancy_earns_the_robust_value(horizon, mixed):
+    model, ball = lpmdp.load("machine-replacement"), Wasserstein("1/4")
+    policy = ["keep", {"keep": 0.5, "replace": 0.5} if mixed else "keep", "replace", "replace"]
+    solution = lpmdp.evaluate(model, policy, ball, exact=True, horizon=horizon)
+    visits = lpmdp.occupancy(solution, initial={1: 1})
+    assert visits.by_state.sum() == (5 if horizon is None else F(61, 25))
+    assert (visits.measure * [[0, 0], [2, 6], [4, 6], [0, 10]]).sum() == solution.value[1]
+
+
+def test_the_occupancy_of_a_large_model():
+    rng, size = np.random.default_rng(0), 600
+    entries = np.repeat(np.arange(2 * size), 4), rng.integers(0, size // 2, 8 * size)
+    rewards = rng.random((size, 2))
+    model = MDP(csr_array((np.full(8 * size, 0.25), entries), (2 * size, size)), rewards, 0.99)
+    solution = lpmdp.solve(model, lpmdp.TotalVariation(0.1))
+    visits = np.asarray(lpmdp.occupancy(solution))
+    assert (visits * rewards).sum() == pytest.approx(solution.value.mean(), abs=1e-7)
