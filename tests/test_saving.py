@@ -10,7 +10,7 @@ import lpmdp
 from lpmdp import MDP, Wasserstein
 from lpmdp.ambiguity.ball import radii_by_row
 
-WHOLE_FORMATS = ["toml", "json"]
+WHOLE_FORMATS = ["toml", "json", "npz"]
 
 
 def chain(ball=None, states=(0, Fraction(1, 3), 2.5), **settings):
@@ -82,5 +82,5 @@ def test_round_trip(name, suffix, tmp_path, caplog):
 
 def test_labels_that_no_file_holds_are_reported(tmp_path, caplog):
     lpmdp.save(chain(states=["1/2", "1/3", "1/4"]), tmp_path / "m.toml")
-    assert "written as names" in caplog.text
+    assert "became names" in caplog.text
     assert lpmdp.load(tmp_path / "m.toml").states.coordinates is None

@@ -10,10 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp.ambiguity.divergence import KullbackLeibler
+from lpmdp.ambiguity.intervals import interval_model
+from lpmdp.ambiguity.variation import TotalVariation
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import fraction, parse, rational
-from lpmdp.errors import InputError, located, suggestion
+from lpmdp.errors import InputError, located, one_of, suggestion
 from lpmdp.files import read_text
 from lpmdp.model import building
 from lpmdp.model.building import Entries
@@ -33,7 +36,8 @@ _MODEL_KEYS = (
     "ball",
     "choices",
 )
-_BALL_KEYS = ("radius", "order", "metric", "support", "unlisted_reward")
+BALLS: dict[str, Any] = {"wasserstein": Wasserstein, "tv": TotalVariation, "kl": KullbackLeibler}
+_BALL_KEYS = ("kind", "radius", "order", "metric", "support", "unlisted_reward")
 _CHOICE_KEYS = ("state", "action", "next", "listed", "true_next", "reward", "cost", "radius")
 
 
@@ -64,49 +68,74 @@ def parse_document(text: str, language: str) -> Any:
         raise InputError("the brackets are nested too deeply for a model file.") from None
 
 
+class Heading:
+    """All of a parsed file but its choices."""
+
+    def __init__(self, document: Any, name: str, required: Iterable[str] = ("choices",)) -> None:
+        top = read_table(document, _MODEL_KEYS, ("discount", "states", "actions", *required))
+        if top.get("format", FORMAT) != FORMAT:
+            raise InputError(
+                f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade "
+                "lpmdp."
+            )
+        ids = _list(top.get("ids", []), "`ids`", '["states"]')
+        if not all(entry in ("states", "actions") for entry in ids):
+            raise InputError('`ids` may list only "states" and "actions".')
+        self.states, self.actions = (
+            Names(top[f"{noun}s"], noun, f"{noun}s" in ids) for noun in ("state", "action")
+        )
+        self.is_terminal = np.zeros(len(self.states.labels), dtype=bool)
+        with located("terminal"):
+            for state in _list(top.get("terminal", []), "it", "[3]"):
+                self.is_terminal[self.states.index(state)] = True
+        self.name, self.discount = str(top.get("name", name)), top["discount"]
+        self.sense, self.choices, self._ball = top.get("sense"), top.get("choices"), top.get("ball")
+
+    def ball(self, radii: dict[tuple[Label, Label], Any] | None = None) -> Any:
+        """The ball, if there is one. `radii` has what each choice says, or None."""
+        with located("[ball]"):
+            return _read_ball(self._ball, self.states, radii or {})
+
+
 def from_document(document: Any, name: str = "") -> MDP:
     """The model that a parsed file describes."""
-    top = read_table(document, _MODEL_KEYS, required=("discount", "states", "actions", "choices"))
-    if top.get("format", FORMAT) != FORMAT:
-        raise InputError(
-            f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
-        )
-    ids = _list(top.get("ids", []), "`ids`", '["states"]')
-    if not all(entry in ("states", "actions") for entry in ids):
-        raise InputError('`ids` may list only "states" and "actions".')
-    states, actions = (
-        Names(top[f"{noun}s"], noun, f"{noun}s" in ids) for noun in ("state", "action")
-    )
-    with located("terminal"):
-        terminal = [
-            states.labels[states.index(x)] for x in _list(top.get("terminal", []), "it", "[3]")
-        ]
-
-    choices = _Choices(states, actions, building.terminal_mask(states.labels, terminal))
-    for number, choice in enumerate(_list(top["choices"], "`choices`", "[[choices]] tables"), 1):
+    top = Heading(document, name)
+    choices = _Choices(top.states, top.actions, top.is_terminal)
+    for number, choice in enumerate(_list(top.choices, "`choices`", "[[choices]] tables"), 1):
         choices.add(number, choice)
-    reward = Numbers.read(choices.rewards, "the rewards")
-    kernel, rewards = building.from_entries(
-        states.labels, actions.labels, _entries(choices.nominal), reward, choices.is_terminal
-    )
-    if len(choices.listed) < len(choices.nominal):
-        kernel = building.kernel_from_entries(kernel.choices, _entries(choices.listed))
-    true_kernel = None
-    if choices.true != choices.listed:
-        with located("true_next"):
-            true_kernel = building.kernel_from_entries(kernel.choices, _entries(choices.true))
-
-    sense = "min" if choices.word == "cost" else "max"
-    if choices.word == "cost" and str(top.get("sense", sense)).lower() == "max":
+    if choices.word == "cost" and str(top.sense).lower() == "max":
         raise InputError(
             'the choices give a `cost`, but `sense` is "max". To maximise, write `reward`.'
         )
-    with located("[ball]"):
-        ball = _read_ball(top.get("ball"), states, choices.radii)
-    settings = {"name": str(top.get("name", name)), "ball": ball, "true_kernel": true_kernel}
-    return MDP.from_parts(
-        kernel, rewards, top["discount"], sense=top.get("sense", sense), **settings
-    )
+    sense = "min" if choices.word == "cost" else "max"
+    settings: dict[str, Any] = {
+        "name": top.name,
+        "sense": sense if top.sense is None else top.sense,
+    }
+    labels, ball = (top.states.labels, top.actions.labels), top.ball(choices.radii)
+    reward = Numbers.read(choices.rewards, "the rewards")
+
+    if any(isinstance(entry[3], tuple) for entry in choices.nominal):
+        if ball is not None or not choices.true == choices.listed == choices.nominal:
+            raise InputError(
+                "a model with intervals has no [ball], `radius`, `listed` or `true_next`. Remove "
+                "them."
+            )
+        lower, upper = (
+            _entries([(s, a, y, _ends(p)[end]) for s, a, y, p in choices.nominal]) for end in (0, 1)
+        )
+        bounds = lower, upper.probability
+        return interval_model(*labels, *bounds, reward, top.is_terminal, top.discount, **settings)
+
+    nominal = _entries(choices.nominal)
+    kernel, rewards = building.from_entries(*labels, nominal, reward, top.is_terminal)
+    if len(choices.listed) < len(choices.nominal):
+        kernel = building.kernel_from_entries(kernel.choices, _entries(choices.listed))
+    if choices.true != choices.listed:
+        with located("true_next"):
+            true = _entries(choices.true)
+            settings["true_kernel"] = building.kernel_from_entries(kernel.choices, true)
+    return MDP.from_parts(kernel, rewards, top.discount, ball=ball, **settings)
 
 
 def read_table(value: Any, keys: Iterable[str], required: Iterable[str] = ()) -> dict[str, Any]:
@@ -141,6 +170,10 @@ class Names:
 
     def __init__(self, listed: Any, noun: str, ids: bool) -> None:
         labels = _list(listed, f"`{noun}s`", '[0, 1, 2] or ["low", "high"]')
+        self._noun, self._numeric = noun, True
+        if set(map(type, labels)) == {int} and (array := np.array(labels)).dtype.kind == "i":
+            self.labels = Labels(array, noun, ids=ids)  # A million states need no closer look.
+            return
         # Quoted whole numbers alone are names. With a fraction or a bare number they are numbers.
         parts = [
             part for label in labels for part in (label if isinstance(label, list) else [label])
@@ -149,7 +182,6 @@ class Names:
         self._numeric = all(parse(part) is not None for part in quoted) and (
             len(quoted) < len(parts) or any("/" in part for part in quoted)
         )
-        self._noun = noun
         self.labels = Labels([self._label(label) for label in labels], noun, ids=ids)
 
     def index(self, label: Any) -> int:
@@ -220,7 +252,7 @@ class _Choices:
         outcomes = _list(listed, f"`{key}`", example)
         if not outcomes or not all(isinstance(pair, list) and len(pair) == 2 for pair in outcomes):
             raise InputError(f"`{key}` must list [next state, probability] pairs, as in {example}.")
-        return [(self.states.index(y), rational(p, "a probability")) for y, p in outcomes]
+        return [(self.states.index(y), _probability(p)) for y, p in outcomes]
 
     def _listed(self, states: Any, law: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
         """The part of `law` that counts as listed. The rest only carries rewards."""
@@ -253,6 +285,17 @@ class _Choices:
         return [rational(entry, f"a {self.word}") for entry in given]
 
 
+def _probability(value: Any) -> Any:
+    """A rational, or the two ends of an interval."""
+    if isinstance(value, list) and len(value) == 2:
+        return tuple(rational(end, "a bound") for end in value)
+    return rational(value, "a probability")
+
+
+def _ends(probability: Any) -> Any:
+    return probability if isinstance(probability, tuple) else (probability, probability)
+
+
 def _entries(rows: list[tuple[int, int, int, Any]]) -> Entries:
     state, action, successor = np.array([row[:3] for row in rows], np.int64).reshape(-1, 3).T
     return Entries(
@@ -260,13 +303,14 @@ def _entries(rows: list[tuple[int, int, int, Any]]) -> Entries:
     )
 
 
-def _read_ball(
-    table: Any, states: Names, radii: dict[tuple[Label, Label], Any]
-) -> Wasserstein | None:
+def _read_ball(table: Any, states: Names, radii: dict[tuple[Label, Label], Any]) -> Any:
     per_pair = any(radius is not None for radius in radii.values())
     if table is None and not per_pair:
         return None
     settings = read_table({} if table is None else table, _BALL_KEYS)
+    kind = one_of(settings.pop("kind", "wasserstein"), BALLS, "kind of ball")
+    for key in sorted(settings.keys() - vars(BALLS[kind]()).keys()):
+        raise InputError(f"a ball of the kind '{kind}' has no `{key}`. Remove it.")
     radius = rational(settings["radius"], "the radius") if "radius" in settings else None
     if per_pair:
         filled = {pair: radius if own is None else own for pair, own in radii.items()}
@@ -288,7 +332,7 @@ def _read_ball(
                 *(states.labels[states.index(end)] for end in edge[:2]), weight=[*edge, 1][2]
             )
         settings["metric"] = graph
-    return Wasserstein(**settings)
+    return BALLS[kind](**settings)
 
 
 def _list(value: Any, what: str, example: str) -> list[Any]:

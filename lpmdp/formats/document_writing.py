@@ -10,18 +10,17 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import radii_by_row
-from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers, zeros
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.errors import InputError
 from lpmdp.files import write_text
-from lpmdp.formats.document import FORMAT, Names, parse_document
+from lpmdp.formats.document import BALLS, FORMAT, Names, parse_document
+from lpmdp.formats.writing import bounds, needs_every_destination
 from lpmdp.model.geometry import Matrix, Paths
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.metrics import NAMES, ground_metric
-from lpmdp.model.rewards import ChoiceRewards
 
 #: Transitions in a TOML or JSON file, which are read one Python object at a time.
 DOCUMENT_ENTRIES = 10_000_000
@@ -116,8 +115,7 @@ def storable(labels: Labels, losses: list[str]) -> list[Any]:
         except InputError:  # Two of them read back as one.
             pass
     losses.append(
-        f"A file holds {labels.noun}s only as numbers, vectors or names, so these are written as "
-        "names."
+        f"these {labels.noun}s as they are (only numbers, vectors and names): they became names"
     )
     return [repr(x) if isinstance(x, str) else labels.text(i) for i, x in enumerate(listed)]
 
@@ -126,11 +124,15 @@ def _ball(
     model: MDP, states: list[Any], losses: list[str]
 ) -> tuple[dict[str, Any], Numbers | None]:
     ball = model.ball
-    if not isinstance(ball, Wasserstein):
-        if ball is not None:
-            losses.append(f"A file cannot hold a ball of the kind {type(ball).__name__}.")
+    kinds = [word for word, kind in BALLS.items() if type(ball) is kind]
+    if not kinds:
+        if ball is not None and model.has_law:
+            losses.append(f"the ball ({ball.kind})")
         return {}, None
-    table = {name: value for name, value in vars(ball).items() if value is not None}
+    table: dict[str, Any] = {} if kinds == ["wasserstein"] else {"kind": kinds[0]}
+    table |= {name: value for name, value in vars(ball).items() if value is not None}
+    if table.get("order") == np.inf:
+        table["order"] = "inf"
     radii = None
     if not isinstance(table.get("radius", 0), Rational):
         radii = radii_by_row(table.pop("radius"), model.choices)
@@ -155,23 +157,29 @@ def _choices(
     choices, kernel, rewards = model.choices, model.kernel, model.rewards
     word = "reward" if model.sense == "max" else "cost"
     # Rewards of transitions that have no mass travel as next states of probability 0.
-    everywhere = rewards.is_complete and not isinstance(rewards, ChoiceRewards)
+    everywhere = needs_every_destination(model)
     size = len(choices) * len(states) if everywhere else len(kernel.successor)
     limits.require(size, DOCUMENT_ENTRIES, "transitions in TOML or JSON", "Write an .npz file.")
     listed_rewards = None if everywhere else rewards.along(kernel, exact=True)
+
+    lower, upper = bounds(model)
 
     def law(successors: Any, weights: Any) -> list[list[Any]]:
         return [[states[y], p] for y, p in zip(successors.tolist(), weights, strict=True)]
 
     for row in np.flatnonzero(choices.is_live).tolist():
         entries = kernel.entries(row)
-        successors, weights = kernel.successor[entries], kernel.weights.exact[entries]
+        successors, weights = kernel.successor[entries], lower.exact[entries]
+        if upper is not None:
+            weights = np.fromiter(zip(weights, upper.exact[entries], strict=True), object)
         own = law(successors, weights)
         choice = {"state": states[choices.state[row]], "action": actions[choices.action[row]]}
         choice["next"] = own
         if listed_rewards is None:
             earned = rewards.at(np.array(row), np.arange(len(states)), exact=True)
-            if len(successors) < len(states):
+            if upper is not None:  # Nature never leaves the intervals.
+                earned = earned[successors]
+            elif len(successors) < len(states):
                 padded = zeros(len(states), exact=True)
                 padded[successors] = weights
                 choice["next"] = law(np.arange(len(states)), padded)

@@ -1,17 +1,40 @@
-"""`load`: from a bundled name or a path to a model."""
+"""`load`: from a bundled name, a path or a Gymnasium id to a model."""
 
-from collections.abc import Callable
+import inspect
+from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lpmdp.errors import InputError, located, suggestion
 from lpmdp.files import PathLike
-from lpmdp.formats.document import read_json, read_toml
 from lpmdp.formats.families import read_family
 from lpmdp.model.mdp import MDP
 
-_READERS: dict[str, Callable[[Path], MDP]] = {".toml": read_toml, ".json": read_json}
+
+class Kind(NamedTuple):
+    """A format: its reader and writer in this package, which are imported when needed.
+
+    A reader takes the path and perhaps the discount and the sense. Its keyword-only arguments are
+    the user's to set. A writer returns what the format cannot hold.
+    """
+
+    reader: str
+    writer: str
+    #: Whether a file holds all of a model, such as its discount and its ball.
+    is_whole: bool
+
+
+KINDS = {
+    ".toml": Kind("document.read_toml", "document_writing.write_toml", True),
+    ".json": Kind("document.read_json", "document_writing.write_json", True),
+    ".npz": Kind("archive.read_npz", "archive.write_npz", True),
+    ".csv": Kind("tables.read_csv", "tables.write_csv", False),
+    ".tsv": Kind("tables.read_csv", "tables.write_csv", False),
+    ".tra": Kind("prism.read_tra", "prism.write_tra", False),
+    ".drn": Kind("storm.read_drn", "storm.write_drn", False),
+}
+_GYMNASIUM = "gym:"
 
 
 def bundled_models() -> dict[str, Path]:
@@ -20,16 +43,23 @@ def bundled_models() -> dict[str, Path]:
     return {
         path.stem.replace("_", "-"): path
         for path in paths
-        if path.suffix in (".py", *_READERS) and not path.name.startswith("_")
+        if path.suffix in (".py", *KINDS) and not path.name.startswith("_")
     }
+
+
+def lacks_discount(source: PathLike) -> bool:
+    """Whether `source` is of a kind that never holds a discount."""
+    kind = KINDS.get(Path(source).suffix.lower())
+    return str(source).startswith(_GYMNASIUM) or (kind is not None and not kind.is_whole)
 
 
 def load(
     source: PathLike, /, *, discount: Any = None, sense: str | None = None, **parameters: Any
 ) -> MDP:
-    """A bundled model by name, or the model in a file. Keywords set a family's parameters.
+    """A bundled model by name, the model in a file, or an environment such as `gym:Taxi-v4`.
 
-    `discount` and `sense` replace the model's own. Only a path that ends in `.py` is ever executed.
+    `discount` and `sense` replace the model's own. Other keywords set the parameters of a family
+    or an environment, or choose within a file. Only a path that ends in `.py` is ever executed.
 
     >>> len(load("coin-toss", coins=20).states)
     21
@@ -41,6 +71,11 @@ def load(
         if value is not None
     }
     with located(source):
+        if str(source).startswith(_GYMNASIUM):
+            from lpmdp.formats.environments import read_environment
+
+            model = read_environment(str(source).removeprefix(_GYMNASIUM), discount, parameters)
+            return model if sense is None else model.replace(sense=sense)
         if not path.suffix:
             bundled = bundled_models()
             name = str(source).strip().lower().replace("_", "-")
@@ -52,11 +87,20 @@ def load(
             path = bundled[name]
         if path.suffix == ".py":
             return read_family(path, settings, parameters)
-        if path.suffix.lower() not in _READERS:
-            raise InputError(
-                f"unknown kind of file. Use one that ends in {', '.join(_READERS)} or .py."
-            )
-        for name in parameters:
-            raise InputError(f"it has no parameter {name!r}: only Python families have parameters.")
-        model = _READERS[path.suffix.lower()](path)
-        return model.replace(**settings) if settings else model
+        return _read_file(path, settings, parameters)
+
+
+def _read_file(path: Path, settings: dict[str, Any], parameters: dict[str, Any]) -> MDP:
+    if path.suffix.lower() not in KINDS:
+        raise InputError(f"unknown kind of file. Use one that ends in {', '.join(KINDS)} or .py.")
+    module, function = KINDS[path.suffix.lower()].reader.split(".")
+    reader = getattr(import_module(f"lpmdp.formats.{module}"), function)
+    arguments = inspect.signature(reader).parameters
+    known = [name for name, argument in arguments.items() if argument.kind is argument.KEYWORD_ONLY]
+    for name in sorted(parameters.keys() - set(known)):
+        remedy = suggestion(name, known) if known else "This kind of file has none."
+        raise InputError(f"it has no parameter {name!r}. {remedy}")
+    taken = {name: settings.get(name) for name in ("discount", "sense") if name in arguments}
+    model: MDP = reader(path, **taken, **parameters)
+    changes = {name: value for name, value in settings.items() if name not in taken}
+    return model.replace(**changes) if changes else model

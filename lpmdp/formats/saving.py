@@ -4,35 +4,75 @@ import logging
 from importlib import import_module
 from pathlib import Path
 
-from lpmdp.errors import InputError
+from lpmdp.errors import InputError, located
 from lpmdp.files import PathLike
+from lpmdp.formats.loading import KINDS, load
+from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
-
-#: The module and function of each writer. A writer returns what its format cannot hold.
-_WRITERS = {
-    ".toml": ("document_writing", "write_toml"),
-    ".json": ("document_writing", "write_json"),
-}
 
 
 def save(model: MDP, path: PathLike) -> None:
-    """Write `model`, with its own ball, so that `load` gives it back exactly.
+    """Write `model` in the format that the suffix names: see docs/formats.md.
 
-    What the format cannot hold is logged as a warning.
+    From .toml, .json and .npz, `load` gives back the same model exactly, with its own ball.
+    Whatever a format cannot hold is logged as a warning.
     """
     for loss in write_model(model, path):
-        logging.getLogger("lpmdp").warning("%s: %s", path, loss)
+        logging.getLogger("lpmdp").warning("%s cannot hold %s.", path, loss)
 
 
 def write_model(model: MDP, path: PathLike) -> list[str]:
-    """Write the file, and return a sentence for each thing that it cannot hold."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in _WRITERS:
+    """Write the file, and return each thing that it cannot hold."""
+    if not isinstance(model, MDP):
+        raise InputError(f"the model is a {type(model).__name__}. Call `save(model, path)`.")
+    kind = KINDS.get(Path(path).suffix.lower())
+    if kind is None:
         raise InputError(
-            f"{path}: unknown kind of file to write. Use one that ends in {', '.join(_WRITERS)}."
+            f"{path}: unknown kind of file to write. Use one that ends in {', '.join(KINDS)}."
         )
-    module, function = _WRITERS[suffix]
+    module, function = kind.writer.split(".")
     losses: list[str] = getattr(import_module(f"lpmdp.formats.{module}"), function)(
         model, Path(path)
     )
-    return losses
+    if kind.is_whole:
+        return losses
+    # What other tools' formats keep is found by reading the file back, so nothing is overlooked.
+    with located("wrote a file that does not read back"):
+        return _differences(model, load(path, discount=model.discount)) + losses
+
+
+def refuse_overwriting(source: PathLike, target: PathLike) -> None:
+    """Raise if writing `target` would destroy the input `source`."""
+    if Path(source).exists() and Path(target).exists() and Path(source).samefile(target):
+        raise InputError(f"{target} is also the input. Choose another name for the output.")
+
+
+def _differences(model: MDP, back: MDP) -> list[str]:
+    lost = ["the discount (give --discount when you read it)"]
+    if back.sense != model.sense:
+        lost.append("that its numbers are costs (give --sense min)")
+    lost += _label_differences(model.states, back.states)
+    lost += _label_differences(model.actions, back.actions)
+    if model.ball is not None and model.has_law:
+        if back.ball is None:
+            lost.append(f"the ball ({model.ball})")
+        elif any(getattr(model.ball, name) is not None for name in ("support", "unlisted_reward")):
+            lost.append("the ball's support and rule for unlisted rewards")
+    if model.true_kernel is not None:
+        lost.append("the true kernel")
+    return lost
+
+
+def _label_differences(labels: Labels, back: Labels) -> list[str]:
+    noun = labels.noun
+    if back == labels:
+        lost = []
+    elif not all(label in labels for label in back):
+        lost = [f"the labels of the {noun}s, which read back as {back}"]
+    elif len(back) < len(labels):
+        lost = [f"the {len(labels) - len(back):,} {noun}(s) that no transition mentions"]
+    else:
+        lost = [f"the order of the {noun}s"]
+    if not lost and (labels.coordinates is None) != (back.coordinates is None):
+        lost.append(f"whether the {noun}s are coordinates or only ids")
+    return lost

@@ -1,6 +1,7 @@
 """The shape of a model's transition graph, which joins x to y if some action can lead there."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,25 +13,39 @@ from lpmdp.model.kernel import Kernel
 class Structure:
     """States are given by index."""
 
-    #: The states that can be reached from the first one.
+    #: The states that can be reached from the start.
     reachable: Array
     #: The classes of states that lead to each other and that no action leaves.
     closed_classes: list[Array]
 
     @classmethod
-    def of(cls, kernel: Kernel) -> "Structure":
+    def of(cls, kernel: Kernel, start: int = 0) -> "Structure":
         """Analyse the transitions of positive probability."""
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import breadth_first_order, connected_components
+        from scipy.sparse.csgraph import connected_components
 
         size, possible = len(kernel.choices.states), kernel.weights.defining > 0
         tails, heads = kernel.choices.state[kernel.row[possible]], kernel.successor[possible]
-        graph = csr_array((np.ones(len(tails)), (tails, heads)), shape=(size, size))
-        _, component = connected_components(graph, connection="strong")
+        _, component = connected_components(_graph(size, tails, heads), connection="strong")
         closed = np.flatnonzero(
             ~np.isin(component, component[tails[component[tails] != component[heads]]])
         )
         closed = closed[np.argsort(component[closed], kind="stable")]
         classes = np.split(closed, np.flatnonzero(np.diff(component[closed])) + 1)
-        reachable = np.sort(breadth_first_order(graph, 0, return_predecessors=False))
-        return cls(reachable, sorted(classes, key=lambda states: states[0]))
+        reached = np.flatnonzero(reachable(size, tails, heads, np.array([start])))
+        return cls(reached, sorted(classes, key=lambda states: states[0]))
+
+
+def reachable(size: int, tails: Array, heads: Array, sources: Array) -> Array:
+    """Marks the `sources`, and the nodes that edges from `tails` to `heads` lead to from them."""
+    from scipy.sparse.csgraph import breadth_first_order
+
+    # One more node, with an edge to every source, makes it a single search.
+    tails, heads = np.append(tails, np.full(len(sources), size)), np.append(heads, sources)
+    found = breadth_first_order(_graph(size + 1, tails, heads), size, return_predecessors=False)
+    return np.bincount(found)[:size] > 0
+
+
+def _graph(size: int, tails: Array, heads: Array) -> Any:
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(tails)), (tails, heads)), shape=(size, size))

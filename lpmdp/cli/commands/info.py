@@ -1,5 +1,6 @@
 """`lpmdp info`."""
 
+import textwrap
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from lpmdp.cli.output import labels, print_json
 
 @click.command("info", short_help="Describe a model.")
 @shared.model_options
+@click.option("--start", metavar="STATE", help="Where to reach from.  [default: the first state]")
 @shared.json_option
 def command(**options: Any) -> None:
     """Describe MODEL: its sizes, its structure, and every repair made while reading it.
@@ -19,12 +21,18 @@ def command(**options: Any) -> None:
       lpmdp info coin-toss --set coins=20
     """
     from lpmdp.display import Table, as_text, counted
+    from lpmdp.formats.loading import lacks_discount
+    from lpmdp.model.cells import position_of
     from lpmdp.model.labels import Labels
     from lpmdp.model.rewards import ChoiceRewards
     from lpmdp.model.structure import Structure
 
-    model = shared.chosen_model(options)
-    states, choices, structure = model.states, model.choices, Structure.of(model.kernel)
+    # Nothing below depends on the discount, so a file that holds none needs none.
+    has_discount = options["discount"] is not None or not lacks_discount(options["model"])
+    model = shared.chosen_model(options if has_discount else options | {"discount": "1/2"})
+    states, choices = model.states, model.choices
+    start = 0 if options["start"] is None else position_of(options["start"], states)
+    structure = Structure.of(model.kernel, start)
     pairs = int(choices.is_live.sum())
     transitions = int(model.kernel.lengths[choices.is_live].sum())
     classes = [[states[s] for s in members] for members in structure.closed_classes]
@@ -34,7 +42,7 @@ def command(**options: Any) -> None:
                 "name": model.name,
                 "states": labels(states),
                 "actions": labels(model.actions),
-                "discount": float(model.discount),
+                "discount": float(model.discount) if has_discount else None,
                 "sense": model.sense,
                 "choices": pairs,
                 "transitions": transitions,
@@ -77,13 +85,19 @@ def command(**options: Any) -> None:
             else rewards,
         ],
         ["Terminal", str(Labels(model.terminal, "state")) if model.terminal else "none"],
-        ["Reachable", f"{counted(len(structure.reachable), 'state')}, from state {states.text(0)}"],
+        [
+            "Reachable",
+            f"{counted(len(structure.reachable), 'state')}, from state {states.text(start)}",
+        ],
         ["Recurrent", f"{len(classes):,} closed under all actions: {listed}"],
         ["Own ball", "none" if model.ball is None else str(model.ball)],
         [
             "True kernel",
             "the centre" if model.true_kernel is None else "given apart from the centre",
         ],
-        *(["Repair", note] for note in model.notes),
+        *(["Note", textwrap.fill(note, 85)] for note in model.notes),
     ]
-    click.echo(as_text([f"{model.headline()}.", Table([], rows, "ll")]))
+    headline = model.headline()
+    if not has_discount:
+        headline = headline.replace("discount 0.5,", "no discount,")
+    click.echo(as_text([f"{headline}.", Table([], rows, "ll")]))

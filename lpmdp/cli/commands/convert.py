@@ -1,0 +1,51 @@
+"""`lpmdp convert`."""
+
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import print_json
+
+
+@click.command("convert", short_help="Translate a model into another format.")
+@shared.model_options
+@click.argument("out")
+@shared.ball_options
+@shared.json_option
+def command(**options: Any) -> None:
+    """Write MODEL to OUT, a .toml, .json, .npz, .csv, .tsv, .tra or .drn file.
+
+    The first three hold everything, so the options that complete a model need stating only once.
+    For the others, the command says what they cannot hold.
+
+    \b
+    Example:
+      lpmdp convert machine-replacement machine.csv
+      lpmdp convert machine.csv machine.toml --discount 0.8 --radius 1/4
+    """
+    from dataclasses import replace
+
+    from lpmdp.display import as_text
+    from lpmdp.formats.loading import lacks_discount
+    from lpmdp.formats.saving import refuse_overwriting, write_model
+
+    source, out = options["model"], options["out"]
+    refuse_overwriting(source, out)
+    if options["discount"] is None and lacks_discount(source) and lacks_discount(out):
+        options["discount"] = "1/2"  # Neither file holds one, so any will do.
+    model = shared.chosen_model(options)
+    ball: Any = shared.chosen_ball(options, model)
+    if ball is not None:
+        # Finds a missing metric or rule now, and not when the file is first used.
+        if getattr(ball, "radius", 0) is not None:
+            ball.around(model)
+        elif getattr(ball, "metric", None) is not None:
+            replace(ball, radius=0).around(model)
+        model = model.replace(ball=ball)
+    losses = write_model(model, out)
+    if options["as_json"]:
+        print_json({"out": out, "notes": model.notes, "losses": losses})
+        return
+    lines = [*model.notes, f"Wrote {out}.{'' if losses else ' It holds the whole model, exactly.'}"]
+    click.echo(as_text(["\n".join([*lines, *(f"It cannot hold {loss}." for loss in losses)])]))

@@ -1,0 +1,134 @@
+"""Models from the objects of other Python libraries, none of which is imported for this."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Numbers
+from lpmdp.errors import InputError
+from lpmdp.formats.assembling import Listing
+from lpmdp.formats.columns import Column
+from lpmdp.formats.environments import environment_model, read_environment
+from lpmdp.formats.sheets import sheet_of_frame
+from lpmdp.formats.tables import TABLE, table_model
+from lpmdp.model.building import Entries
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+
+
+def from_gymnasium(environment: Any, discount: Any, **parameters: Any) -> MDP:
+    """A toy-text environment, or its id with the `parameters` to make it with.
+
+    States keep their order. They are (row, column) where they are the cells of a map, and else
+    ids. The states in which episodes end are terminal. A time limit is no part of the model.
+    """
+    if isinstance(environment, str):
+        return read_environment(environment, discount, parameters)
+    for name in parameters:
+        raise InputError(f"the environment is already made. Pass {name}= to `gymnasium.make`.")
+    return environment_model(environment, discount)
+
+
+def from_dataframe(frame: Any, discount: Any, *, outcome: Any = None, name: str = "") -> MDP:
+    """A pandas DataFrame with the columns of a transition table: see docs/formats.md."""
+    return table_model(sheet_of_frame(frame, TABLE), discount, outcome, name)
+
+
+def from_quantecon(
+    problem: Any, *, states: Any = None, actions: Any = None, **settings: Any
+) -> MDP:
+    """QuantEcon's `DiscreteDP`, in either of its forms. A reward of −∞ forbids an action.
+
+    The other arguments are those of `MDP`; a `discount` replaces the problem's own.
+    """
+    if not all(hasattr(problem, name) for name in ("R", "Q", "beta", "s_indices")):
+        raise InputError(f"expected a DiscreteDP, but found a {type(problem).__name__}.")
+    settings = {"discount": problem.beta, "states": states, "actions": actions} | settings
+    if problem.s_indices is None:
+        laws, rewards = problem.Q, np.asarray(problem.R, dtype=float)
+    else:
+        from scipy.sparse import coo_array
+
+        listed, pairs = coo_array(problem.Q), (problem.s_indices, problem.a_indices)
+        rewards = np.full((listed.shape[1], problem.a_indices.max() + 1), -np.inf)
+        rewards[pairs] = problem.R
+        row = np.ravel_multi_index(pairs, rewards.shape)[listed.row]
+        laws = coo_array((listed.data, (row, listed.col)), shape=(rewards.size, len(rewards)))
+    return MDP(laws, rewards, allowed=~np.isneginf(rewards), **settings)
+
+
+def from_toolbox(transitions: Any, rewards: Any, discount: Any, **settings: Any) -> MDP:
+    """The arrays of pymdptoolbox, which put the action first.
+
+    `transitions` has shape (A, S, S), or is a list of A sparse matrices. `rewards` has shape (S,),
+    (S, A) or (A, S, S), or is such a list. The other arguments are those of `MDP`.
+    """
+    if _is_sparse_list(transitions):
+        from scipy.sparse import vstack
+
+        count, size = len(transitions), transitions[0].shape[0]
+        if any(matrix.shape != (size, size) for matrix in transitions):
+            raise InputError(f"every matrix of transitions needs the shape {size, size}.")
+        laws = vstack(list(transitions)).tocsr()[
+            np.arange(count * size).reshape(count, -1).T.ravel()
+        ]
+    else:
+        laws = _action_second(transitions, "the transitions")
+        size, count, _ = laws.shape
+    if _is_sparse_list(rewards):  # Here an entry that is left out means 0.
+        rewards = [matrix.toarray() for matrix in rewards]
+    earned = _stacked(rewards, "the rewards")
+    if len(earned.shape) == 1:
+        earned = earned.rearranged(lambda array: np.repeat(array[:, None], count, axis=1))
+    elif len(earned.shape) == 3:
+        earned = _action_second(earned, "the rewards")
+    return MDP(laws, earned, discount, **settings)
+
+
+def _is_sparse_list(matrices: Any) -> bool:
+    is_list = isinstance(matrices, list | tuple | np.ndarray) and len(matrices) > 0
+    return is_list and all(hasattr(matrix, "tocsr") for matrix in matrices)
+
+
+def _stacked(values: Any, what: str) -> Numbers:
+    """The toolbox also takes an object array that holds one matrix for each action."""
+    holds_arrays = isinstance(values, np.ndarray) and values.dtype == object
+    return Numbers.read(values.tolist() if holds_arrays else values, what)
+
+
+def _action_second(values: Any, what: str) -> Numbers:
+    numbers = _stacked(values, what)
+    if len(numbers.shape) != 3 or numbers.shape[1] != numbers.shape[2]:
+        raise InputError(f"{what} have shape {numbers.shape}. They need shape (A, S, S).")
+    return numbers.rearranged(lambda array: array.swapaxes(0, 1))
+
+
+def from_networkx(graph: Any, discount: Any, **settings: Any) -> MDP:
+    """A directed graph whose nodes are the states and whose edges are the transitions.
+
+    Each edge has a `reward` or a `cost`, and an `action` with a `probability`. An edge without
+    these two is a sure move, named after its end. Nodes that no edge leaves are terminal.
+    `settings` are `name` and `ball`.
+    """
+    if not hasattr(graph, "is_directed") or not graph.is_directed():
+        raise InputError("expected a directed networkx graph. Use `graph.to_directed()`.")
+    states, edges = Labels(list(graph), "state"), list(graph.edges(data=True))
+    words = {word for *_, data in edges for word in ("reward", "cost") if word in data}
+    if len(words) != 1:
+        raise InputError("give every edge a `reward`, or every edge a `cost`.")
+    word = words.pop()
+
+    def place(index: int) -> str:
+        return f"the edge from {edges[index][0]!r} to {edges[index][1]!r}"
+
+    def column(key: str, default: Any) -> Column:
+        return Column.of([data.get(key, default) for *_, data in edges], key, place)
+
+    moves = [data.get("action", head) for _, head, data in edges]
+    actions = Labels(list(dict.fromkeys(moves)), "action")
+    state, successor = np.array([[states.index(end) for end in edge[:2]] for edge in edges]).T
+    action = np.array([actions.index(move) for move in moves])
+    entries = Entries(state, action, successor, column("probability", 1).probabilities())
+    listing = Listing(states, actions, entries, column(word, "").numbers(), place)
+    listing.note_terminal()
+    return listing.model(discount, sense="max" if word == "reward" else "min", **settings)

@@ -1,0 +1,179 @@
+"""NumPy's .npz, for large models: the arrays of a model beside a JSON heading. No pickle."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.rationals import fraction_text
+from lpmdp.errors import InputError
+from lpmdp.files import replacing
+from lpmdp.formats.assembling import Listing, require_discount
+from lpmdp.formats.document import Heading, parse_document
+from lpmdp.formats.document_writing import heading, inline
+from lpmdp.formats.writing import Transitions, needs_every_destination, rewards_at
+from lpmdp.model import building
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import TableRewards
+
+#: The arrays of an archive, once unpacked.
+UNPACKED_BYTES = 2**33
+_PLAIN_KEYS = "transitions", "rewards", "discount", "states", "actions", "allowed", "terminal"
+
+
+def read_npz(path: Path, discount: Any) -> MDP:
+    """The model that `write_npz` wrote, or arrays named as the arguments of `MDP`."""
+    arrays = _unpacked(path)
+    if "lpmdp" in arrays:
+        model = _stored_model(arrays, path.stem)
+        return model if discount is None else model.replace(discount=discount)
+    if not {"transitions", "rewards"} <= arrays.keys():
+        raise InputError(
+            f"it holds the arrays {str(list(arrays)[:8])[1:-1] or '(none)'}. Save a model with "
+            "`np.savez(path, transitions=P, rewards=r)`, or with `lpmdp.save`."
+        )
+    given: dict[str, Any] = {
+        key: arrays[key][()] for key in (*_PLAIN_KEYS, "sense") if key in arrays
+    }
+    given["discount"] = require_discount(given.get("discount") if discount is None else discount)
+    model = MDP(**given, name=path.stem)
+    ignored = sorted(arrays.keys() - given.keys())
+    return (
+        model.replace(notes=[*model.notes, f"Ignored the array(s) {ignored}."])
+        if ignored
+        else model
+    )
+
+
+def _unpacked(path: Path) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            limits.require(size, UNPACKED_BYTES, "unpacked bytes", "Use a smaller model.")
+            return {
+                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                for name in archive.namelist()
+            }
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot be read ({error.strerror}). Check the path.") from None
+    except (
+        ValueError,
+        EOFError,
+        MemoryError,
+        RuntimeError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
+        raise InputError(
+            f"not a whole .npz file of plain arrays ({str(error)[:120]}). Save it again, without "
+            "arrays of Python objects."
+        ) from None
+
+
+def _stored_model(arrays: Mapping[str, Array], name: str) -> MDP:
+    text = _array(arrays, "lpmdp", "u", 1).tobytes().decode(errors="replace")
+    top = Heading(parse_document(text, "JSON"), name, required=())
+    states, actions = top.states.labels, top.actions.labels
+
+    def entries(prefix: str) -> building.Entries:
+        probability = _numbers(arrays, f"{prefix}probability", (None,))
+        indices = []
+        for key, labels in ("state", states), ("action", actions), ("next_state", states):
+            index = _array(arrays, prefix + key, "iu", 1).astype(np.int64)
+            if index.shape != probability.shape or ((index < 0) | (index >= len(labels))).any():
+                raise _damaged(prefix + key)
+            indices.append(index)
+        return building.Entries(indices[0], indices[1], indices[2], probability)
+
+    listed = entries("")
+    shape = listed.probability.shape
+    upper = _numbers(arrays, "upper", shape) if "upper" in arrays else None
+    listing = Listing(states, actions, listed, _numbers(arrays, "reward", shape), upper=upper)
+    model = listing.model(top.discount, top.is_terminal, sense=top.sense or "max", name=top.name)
+    choices, changes = model.choices, dict[str, Any]()
+    if "reward_table" in arrays:
+        table = _numbers(arrays, "reward_table", (len(choices), len(states)))
+        changes["rewards"] = TableRewards(table)
+    if "true_probability" in arrays:
+        changes["true_kernel"] = building.kernel_from_entries(choices, entries("true_"))
+    if model.has_law:
+        changes["ball"] = ball = top.ball()
+        if "radius" in arrays and ball is not None:
+            radii = _numbers(arrays, "radius", (len(choices),))
+            changes["ball"] = replace(ball, radius=choices.grid(radii.defining, 0))
+    return model.replace(**changes)
+
+
+def _array(arrays: Mapping[str, Array], key: str, kinds: str, dimensions: int) -> Array:
+    if key not in arrays or arrays[key].dtype.kind not in kinds or arrays[key].ndim != dimensions:
+        raise _damaged(key)
+    return arrays[key]
+
+
+def _numbers(arrays: Mapping[str, Array], key: str, shape: tuple[int | None, ...]) -> Numbers:
+    """Floats; or, if there are `KEY_fractions`, positions among those."""
+    is_exact = f"{key}_fractions" in arrays
+    stored = _array(arrays, key, "iu" if is_exact else "f", len(shape))
+    if None not in shape and stored.shape != shape:
+        raise _damaged(key)
+    if not is_exact:
+        return Numbers(frozen(stored.astype(float, copy=False)))
+    texts = _array(arrays, f"{key}_fractions", "u", 1).tobytes().decode(errors="replace").split()
+    if ((stored < 0) | (stored >= len(texts))).any():
+        raise _damaged(key)
+    return Numbers.read(np.array(texts, dtype=object), f"`{key}`")[stored]
+
+
+def _damaged(key: str) -> InputError:
+    return InputError(f"the array `{key}` is missing, or does not fit the others. Save it again.")
+
+
+def write_npz(model: MDP, path: Path) -> list[str]:
+    """Write the archive, and return what it cannot hold."""
+    document, radii, losses = heading(model)
+    choices, listed = model.choices, Transitions.of(model)
+    arrays = {"lpmdp": _bytes(inline(document | {"sense": model.sense}))}
+
+    def put(key: str, numbers: Numbers) -> None:
+        if numbers.given is None:
+            arrays[key] = numbers.floats
+            return
+        codes: dict[Any, int] = {}
+        positions = [codes.setdefault(x, len(codes)) for x in numbers.given.ravel().tolist()]
+        arrays[key] = np.array(positions, dtype=np.int64).reshape(numbers.shape)
+        arrays[f"{key}_fractions"] = _bytes(" ".join(map(fraction_text, codes)))
+
+    def put_law(prefix: str, kernel: Kernel, weights: Numbers | None = None) -> None:
+        live = choices.is_live[kernel.row]
+        for key, index in ("state", choices.state), ("action", choices.action):
+            arrays[prefix + key] = index.astype(np.int32)[kernel.row[live]]
+        arrays[f"{prefix}next_state"] = kernel.successor[live]
+        put(f"{prefix}probability", weights or kernel.weights[live])
+
+    put_law("", model.kernel, listed.probability)
+    put("reward", listed.reward)
+    if listed.upper is not None:
+        put("upper", listed.upper)
+    if needs_every_destination(model):
+        rows, everywhere = np.arange(len(choices))[:, None], np.arange(len(model.states))
+        put("reward_table", rewards_at(model, rows, everywhere))
+    if model.true_kernel is not None:
+        put_law("true_", model.true_kernel)
+    if radii is not None:
+        put("radius", radii)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+    return losses
+
+
+def _bytes(text: str) -> Array:
+    return np.frombuffer(text.encode(), dtype=np.uint8)

@@ -1,0 +1,172 @@
+"""What all readers do with their transitions: merge the repeats, check the sums, build a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.display import counted
+from lpmdp.errors import InputError
+from lpmdp.formats.columns import EXACT_ROWS
+from lpmdp.model import building
+from lpmdp.model.kernel import SUM_TOLERANCE
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+
+
+@dataclass(eq=False)
+class Listing:
+    """Transitions as a source lists them: in any order, and perhaps more than once."""
+
+    states: Labels
+    actions: Labels
+    entries: building.Entries
+    reward: Numbers
+    #: From the position of an entry to, for example, `line 12`.
+    place: Callable[[int], str] | None = None
+    #: With these, the entries hold lower bounds and the model has only intervals.
+    upper: Numbers | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_idle(self) -> Array:
+        """Marks the states that no transition leaves."""
+        return ~np.bincount(self.entries.state, minlength=len(self.states)).astype(bool)
+
+    def note_terminal(self) -> None:
+        """Say that the idle states are terminal."""
+        if (idle := self.is_idle).any():
+            self.notes.append(
+                f"Made {counted(int(idle.sum()), 'state')} without transitions terminal, of value "
+                f"0: {some(self.states, idle)}."
+            )
+
+    def model(self, discount: Any, is_terminal: Array | None = None, **settings: Any) -> MDP:
+        """The model. Idle states are terminal, unless `is_terminal` says which ones are."""
+        require_discount(discount)
+        is_terminal = self.is_idle if is_terminal is None else is_terminal
+        limits.require(
+            int(is_terminal.sum()) * len(self.actions),
+            limits.STATES,
+            "pairs of a terminal state and an action",
+            "Use fewer names for the actions.",
+        )
+        labels = self.states, self.actions
+        if self.upper is not None:
+            from lpmdp.ambiguity.intervals import interval_model
+
+            bounds = self.entries, self.upper
+            return interval_model(
+                *labels, *bounds, self.reward, is_terminal, discount, notes=self.notes, **settings
+            )
+        entries, reward, source = self.merged()
+        self._check_sums(entries, source, is_terminal)
+        notes = list(self.notes)
+        if repeats := len(self.entries.state) - len(source):
+            notes.append(
+                f"Merged {counted(repeats, 'repeated transition')}: added the probabilities, and "
+                "averaged the rewards by them."
+            )
+        parts = building.from_entries(*labels, entries, reward, is_terminal)
+        return MDP.from_parts(*parts, discount, notes=notes, **settings)
+
+    def merged(self) -> tuple[building.Entries, Numbers, Array]:
+        """Each transition once, in order, with its total weight and its mean reward.
+
+        Also returns the position at which each was first listed.
+        """
+        state, action, successor, weight = self.entries
+        keys = (state * len(self.actions) + action) * len(self.states) + successor
+        if (keys[1:] > keys[:-1]).all():
+            return self.entries, self.reward, np.arange(len(keys))
+        order = stable_order(keys)
+        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        source = order[first]
+        weight, reward = weight[order], self.reward[order]
+        if len(first) < len(keys):
+            weight, reward = _pooled(weight, reward, first)
+        return (
+            building.Entries(state[source], action[source], successor[source], weight),
+            reward,
+            source,
+        )
+
+    def _check_sums(self, entries: building.Entries, source: Array, is_terminal: Array) -> None:
+        """The kernel makes the same check, but cannot name the line."""
+        if self.place is None:
+            return
+        first = np.flatnonzero(
+            np.diff(entries.state * len(self.actions) + entries.action, prepend=-1)
+        )
+        sums = np.add.reduceat(entries.probability.floats, first)
+        wrong = (np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)) & ~is_terminal[entries.state[first]]
+        for pair in np.flatnonzero(wrong)[:1]:
+            entry = first[pair]
+            raise InputError(
+                f"{self.place(int(np.minimum.reduceat(source, first)[pair]))} (state "
+                f"{self.states.text(entries.state[entry])}, action "
+                f"{self.actions.text(entries.action[entry])}): the probabilities sum to "
+                f"{sums[pair]:.10g}. Make them sum to 1; fractions such as 1/3 are exact."
+            )
+
+    def only(self, rows: Array) -> "Listing":
+        """The entries at these positions."""
+        state, action, successor, weight = self.entries
+        entries = building.Entries(state[rows], action[rows], successor[rows], weight[rows])
+        return replace(self, entries=entries, reward=self.reward[rows], place=None)
+
+
+def require_discount(discount: Any) -> Any:
+    """A source that holds no discount is never given one by default."""
+    if discount is None:
+        raise InputError(
+            "it holds no discount. Add yours, such as --discount 0.9 (in Python, discount=)."
+        )
+    return discount
+
+
+def combined(
+    operation: Callable[[Array, Array], Array], first: Numbers, second: Numbers
+) -> Numbers:
+    """An elementwise operation, done exactly unless both are long arrays of floats."""
+    exact = _is_worth_exactness(first, second)
+    return _numbers(operation(first.of(exact), second.of(exact)))
+
+
+def _is_worth_exactness(first: Numbers, second: Numbers) -> bool:
+    return len(first.floats) <= EXACT_ROWS or first.given is not None or second.given is not None
+
+
+def stable_order(keys: Array) -> Array:
+    """`np.argsort(keys, kind="stable")` for keys ≥ 0. NumPy sorts values much faster."""
+    bits = len(keys).bit_length()
+    if int(keys.max(initial=0)) >> (63 - bits):
+        return np.argsort(keys, kind="stable")
+    return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def _pooled(weight: Numbers, reward: Numbers, first: Array) -> tuple[Numbers, Numbers]:
+    """The total weight and the weighted mean reward of the runs that begin at `first`."""
+    lengths = np.diff(first, append=len(weight.floats))
+    exact = _is_worth_exactness(weight, reward)
+    weights = weight.of(exact)
+    total = np.add.reduceat(weights, first)
+    if (reward.defining == np.repeat(reward.defining[first], lengths)).all():
+        return _numbers(total), reward[first]
+    # Averaging the departures from a run's first reward leaves a constant one as it is.
+    rewards = reward.of(exact)
+    excess = np.add.reduceat(weights * (rewards - np.repeat(rewards[first], lengths)), first)
+    return _numbers(total), _numbers(rewards[first] + excess / np.where(total > 0, total, 1))
+
+
+def _numbers(values: Array) -> Numbers:
+    return Numbers(frozen(values.astype(float)), frozen(values) if values.dtype == object else None)
+
+
+def some(labels: Labels, mask: Array) -> str:
+    """The first few labels that `mask` marks."""
+    marked = np.flatnonzero(mask)
+    return ", ".join(map(labels.text, marked[:8])) + ", ..." * (len(marked) > 8)

@@ -1,0 +1,219 @@
+"""One column of a user's file, read as numbers, labels or flags. Errors name the line."""
+
+import re
+import reprlib
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.rationals import Rational, parse, rational
+from lpmdp.errors import InputError
+from lpmdp.model.cells import name_in, plain_number, point_in
+from lpmdp.model.labels import Label, Labels, label_text
+
+#: Up to this many rows, every digit of a decimal counts and averages are exact. Longer files are
+#: written by programs, and their decimals are read as the floats that they print.
+EXACT_ROWS = 50_000
+
+#: 1,000 or 1.000: a thousand, or one, depending on the country.
+GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` is an array of numbers, or of objects that are mostly text."""
+
+    cells: Array
+    #: What messages call one cell, such as `probability`.
+    noun: str
+    #: From a position in `cells` to, for example, `line 12`.
+    place: Callable[[int], str]
+    decimal_mark: str = "."
+
+    @classmethod
+    def of(cls, cells: Sequence[Any], noun: str, place: Callable[[int], str]) -> "Column":
+        """From a list."""
+        return cls(np.fromiter(cells, object, len(cells)), noun, place)
+
+    @cached_property
+    def distinct(self) -> tuple[list[Any], Array]:
+        """The different cells as first seen, without padding, and which one each cell is."""
+        cells = self.cells.tolist()
+        try:
+            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        except TypeError:  # A DataFrame may hold its vectors as lists or arrays.
+            cells = [tuple(cell) if np.ndim(cell) else cell for cell in cells]
+            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+        stripped = [cell.strip() if isinstance(cell, str) else cell for cell in codes]
+        return stripped, np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+
+    def refuse(self, wrong: Array, remedy: str) -> None:
+        """Raise at the first cell that the mask `wrong` marks."""
+        if wrong.any():
+            self._fail(int(wrong.argmax()), remedy)
+
+    def numbers(self) -> Numbers:
+        """Finite numbers: integers, decimals, fractions or percentages."""
+        if self.cells.dtype != object:
+            numbers = Numbers.read(self.cells, f"the {self.noun}")
+        else:
+            values, codes = self.distinct
+            numbers = (self._printed_floats(values) or self._exact_numbers(values))[codes]
+        self.refuse(
+            ~(np.abs(numbers.floats) <= limits.MAGNITUDE),
+            f"Write a finite number below {limits.MAGNITUDE:g}.",
+        )
+        return numbers
+
+    def probabilities(self) -> Numbers:
+        """Numbers from 0 to 1. The sums are checked later, with room for rounding."""
+        numbers = self.numbers()
+        self.refuse(
+            (numbers.defining < 0) | (numbers.floats > 1.001),
+            "Write a number from 0 to 1, or a percentage with its % sign.",
+        )
+        return numbers
+
+    def whole(self, end: int, remedy: str) -> Array:
+        """Whole numbers from 0 up to, but without, `end`."""
+        floats = self.numbers().floats
+        self.refuse((floats < 0) | (floats >= end) | (floats != np.floor(floats)), remedy)
+        return floats.astype(np.int64)
+
+    def flags(self) -> Array:
+        """True, false, yes, no, 1 or 0. An empty cell is false."""
+        values, codes = self.distinct
+        read = [_FLAGS.get(str(value).lower(), self.number_in(str(value))) for value in values]
+        self.refuse(np.array([flag not in (0, 1) for flag in read])[codes], "Write 0 or 1.")
+        return np.array([flag == 1 for flag in read])[codes]
+
+    def number_in(self, text: str) -> Rational | None:
+        """The number that `text` spells. The other decimal mark will do, where it is clear."""
+        if self.decimal_mark not in text and GROUPED.fullmatch(text):
+            return None
+        number = parse(text.removesuffix("%").replace(",", "."))
+        return number / 100 if number is not None and text.endswith("%") else number
+
+    def point_in(self, cell: Any) -> Label | None:
+        """The number or vector in a cell that holds a label, or None if that is a name."""
+        if not isinstance(cell, str):
+            return None if isinstance(cell, bool) else cell
+        if self.decimal_mark == "," and (number := self.number_in(cell.rstrip("%"))) is not None:
+            return None if cell.endswith("%") else plain_number(number)
+        return point_in(cell)
+
+    def _printed_floats(self, values: list[Any]) -> Numbers | None:
+        if len(values) <= EXACT_ROWS or set(map(type, values)) != {str} or self.decimal_mark != ".":
+            return None
+        try:
+            return Numbers(frozen(np.fromiter(map(float, values), float, len(values))))
+        except ValueError:
+            return None
+
+    def _exact_numbers(self, values: list[Any]) -> Numbers:
+        exact, are_floats = [], True
+        for code, value in enumerate(values):
+            try:
+                number = self.number_in(value) if isinstance(value, str) else rational(value)
+            except InputError:
+                number = None
+            if number is None or abs(number) > limits.MAGNITUDE:
+                self._fail(int(np.argmax(self.distinct[1] == code)), _number_remedy(value))
+            exact.append(number)
+            if are_floats and (shortest := repr(float(number))) != value:
+                are_floats = parse(shortest) == number
+        given = np.array(exact, dtype=object)
+        return Numbers(frozen(given.astype(float)), None if are_floats else frozen(given))
+
+    def _fail(self, row: int, remedy: str) -> NoReturn:
+        cell = self.cells[row : row + 1].tolist()[0]
+        shown = reprlib.repr(cell.strip()) if isinstance(cell, str) else str(cell)[:40]
+        shown = "empty" if shown == "''" else shown
+        raise InputError(f"{self.place(row)}: the {self.noun} is {shown}. {remedy}")
+
+
+def _number_remedy(cell: Any) -> str:
+    if isinstance(cell, str) and re.fullmatch(r"[+-]?[0-9]{1,3}([., '][0-9]{3})+([.,]\d+)?", cell):
+        return "Write it without a thousands separator, and with the file's own decimal mark."
+    return f"Write a number such as 3, 0.25 or 1/4, below {limits.MAGNITUDE:g}."
+
+
+def read_labels(
+    columns: Sequence[Column], noun: str, *, ids: bool = False
+) -> tuple[Labels, list[Array]]:
+    """The labels that some columns hold between them, and each column as positions among these.
+
+    Numbers and vectors ascend. Names come as first seen, one column after the other.
+    """
+    if ids:
+        remedy = f"Ids are whole numbers from 0. For other labels, head the column `{noun}`."
+        values = [column.whole(2**53, remedy) for column in columns]
+    elif all(column.cells.dtype.kind in "iuf" for column in columns):
+        for column in columns:
+            column.refuse(~np.isfinite(column.cells), "Fill it in.")
+        values = [column.cells for column in columns]
+    else:
+        return _written_labels(columns, noun)
+    top = max(part.max() for part in values)
+    if all(part.dtype.kind == "i" and part.min() >= 0 for part in values) and top < 10**7:
+        seen = np.zeros(top + 1, dtype=bool)  # Marking is several times faster than sorting.
+        for part in values:
+            seen[part] = True
+        position = np.cumsum(seen) - 1
+        return Labels(np.flatnonzero(seen), noun, ids=ids), [position[part] for part in values]
+    distinct, codes = np.unique(np.concatenate(values), return_inverse=True)
+    if np.abs(distinct).max() < 2**53 and (distinct == np.floor(distinct)).all():
+        distinct = distinct.astype(np.int64)
+    return Labels(distinct, noun, ids=ids), np.split(codes, len(columns))
+
+
+def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[Array]]:
+    for column in columns:
+        cells, codes = column.distinct
+        missing = [cell is None or cell == "" or cell != cell for cell in cells]
+        column.refuse(np.array(missing)[codes], "Fill it in.")
+    read: list[list[Label]] = [
+        [column.point_in(cell) for cell in column.distinct[0]] for column in columns
+    ]
+    points = [point for part in read for point in part]
+    shapes = {len(point) if isinstance(point, tuple) else None for point in points}
+    if len(shapes) == 1 and all(map(_is_point, points)):
+        labels = sorted(set(points))
+    else:
+        read = [[_name(cell) for cell in column.distinct[0]] for column in columns]
+        labels = list(dict.fromkeys(name for part in read for name in part))
+    position = {label: index for index, label in enumerate(labels)}
+    return Labels(labels, noun), [
+        np.array([position[label] for label in part])[column.distinct[1]]
+        for part, column in zip(read, columns, strict=True)
+    ]
+
+
+def _is_point(label: Any) -> bool:
+    parts = label if isinstance(label, tuple) else (label,)
+    return all(hasattr(part, "real") and not isinstance(part, complex) for part in parts)
+
+
+def _name(cell: Any) -> Label:
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", name_in(cell))
+    return cell if isinstance(cell, tuple) else str(cell)
+
+
+def lookalikes(labels: Labels) -> list[tuple[int, int]]:
+    """Pairs of names that differ only in letter case or spacing, and may be one."""
+    first: dict[str, int] = {}
+    pairs = []
+    for index, label in enumerate(labels if labels.coordinates is None else ()):
+        if isinstance(label, str):
+            key = label_text(point_in(label) or "".join(label.casefold().split()))
+            if first.setdefault(key, index) != index:
+                pairs.append((first[key], index))
+    return pairs

@@ -1,0 +1,101 @@
+"""Gymnasium environments that list their transitions, as the toy-text ones do."""
+
+import warnings
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.display import counted
+from lpmdp.errors import InputError
+from lpmdp.formats.assembling import Listing, some
+from lpmdp.model.building import Entries
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.model.structure import reachable
+
+
+def read_environment(name: str, discount: Any, parameters: dict[str, Any]) -> MDP:
+    """The model of the environment registered as `name`, made with `parameters`."""
+    try:
+        import gymnasium
+    except ImportError:
+        raise InputError("Gymnasium is not installed. Run: pip install gymnasium") from None
+    if ":" in name:  # Gymnasium would import the module in front of the colon.
+        raise InputError("this names a module to import. Use `lpmdp.from_gymnasium` in Python.")
+    plain = {key: float(x) if isinstance(x, Fraction) else x for key, x in parameters.items()}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            environment = gymnasium.make(name, **plain)
+    except Exception as error:
+        cause = str(error).partition(" was raised from")[0].rstrip(".")
+        raise InputError(
+            f"Gymnasium cannot make it ({type(error).__name__}: {cause}). Check the name and the "
+            "parameters."
+        ) from None
+    return environment_model(environment, discount)
+
+
+def environment_model(environment: Any, discount: Any) -> MDP:
+    """See `lpmdp.from_gymnasium`."""
+    core = getattr(environment, "unwrapped", environment)
+    try:
+        size = len(core.P)
+        rows = [
+            (s, a, *step) for s in range(size) for a in _keys(core.P[s]) for step in core.P[s][a]
+        ]
+        tails, moves, masses, heads, rewards, flags = zip(*rows, strict=True)
+        state, action, successor = np.array([tails, moves, heads], dtype=np.int64)
+        if min(action.min(), successor.min()) < 0 or successor.max() >= size:
+            raise ValueError
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise InputError(
+            "the environment has no table P[state][action] of (probability, next state, reward, "
+            "terminated). Use a toy-text one such as FrozenLake-v1, or `lpmdp fit` on a log."
+        ) from None
+    probability, ends = Numbers.read(masses, "the probabilities"), np.array(flags, dtype=bool)
+
+    # Termination belongs to a transition. It can be moved to the state entered, unless an episode
+    # can also be in that state and go on: then the ending gets a copy of the state.
+    going = ~ends & (probability.floats > 0)
+    starts = getattr(core, "initial_state_distrib", None)
+    sources = np.unique(state[going]) if starts is None else np.flatnonzero(starts)
+    is_end = np.bincount(successor[ends], minlength=size) > 0
+    is_copied = is_end & reachable(size, state[going], successor[going], sources)
+    copy = size + np.cumsum(is_copied) - 1
+    successor = np.where(ends & is_copied[successor], copy[successor], successor)
+    is_terminal = np.append(is_end & ~is_copied, np.ones(is_copied.sum(), dtype=bool))
+
+    grid = None if is_copied.any() else _grid(core, size)
+    states = Labels.of(grid, "state", len(is_terminal))
+    notes = []
+    if is_terminal.any():
+        notes.append(
+            f"Episodes end in {counted(int(is_terminal.sum()), 'state')}, now terminal: "
+            f"{some(states, is_terminal)}."
+        )
+    if is_copied.any():
+        notes.append(
+            f"The states from {size} on are copies of {some(states, is_copied)}, where an episode "
+            "may either end or go on."
+        )
+    listing = Listing(
+        states,
+        Labels.of(None, "action", int(action.max()) + 1),
+        Entries(state, action, successor, probability),
+        Numbers.read(rewards, "the rewards"),
+        notes=notes,
+    )
+    name = getattr(getattr(environment, "spec", None), "id", type(core).__name__)
+    return listing.model(discount, is_terminal, name=name)
+
+
+def _keys(actions: Any) -> Any:
+    return actions.keys() if hasattr(actions, "keys") else range(len(actions))
+
+
+def _grid(core: Any, size: int) -> Array | None:
+    """(row, column) for each state, if the states are just the cells of the environment's map."""
+    shape = tuple(getattr(getattr(core, "desc", core), "shape", ()))
+    return np.argwhere(np.ones(shape)) if len(shape) == 2 and np.prod(shape) == size else None

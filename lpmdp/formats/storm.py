@@ -1,0 +1,209 @@
+"""Storm's direct encoding, .drn."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Numbers, frozen
+from lpmdp.errors import InputError, located
+from lpmdp.files import read_text, write_text
+from lpmdp.formats.columns import Column
+from lpmdp.formats.explicit import (
+    POMDP_NOTE,
+    Explicit,
+    action_words,
+    count_in,
+    require_count,
+    state_count,
+)
+from lpmdp.formats.writing import Transitions, number_texts
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import ChoiceRewards
+
+#: A word of a `state` or `action` line: quoted, in brackets (which may hold intervals), or bare.
+_WORD = re.compile(r'"[^"]*"|\{[^{}]*\}|\[(?:[^][]|\[[^][]*\])*+\]|[^\s[]+|\[')
+_REWARD = re.compile(r"\[[^][]*\]|[^,\s][^,]*")
+_KEYS = "type value_type parameters placeholders reward_models nr_states nr_choices"
+#: For each state or choice, its line and its reward in each structure.
+_Rewards = list[tuple[int, list[str]]]
+
+
+def read_drn(path: Path, discount: Any, sense: str | None, *, rewards: Any = None) -> MDP:
+    """The model in a .drn file. `rewards` names a reward structure or a label."""
+    parsed = _Encoding(read_text(path))
+    widest = max(len(cells) for _, cells in (*parsed.of_states, *parsed.of_choices))
+    names = parsed.header.get("reward_models", "").split() or list(map(str, range(widest)))
+    structures = {name: partial(parsed.rewards, i, len(names)) for i, name in enumerate(names)}
+    chosen = parsed.chosen_rewards(structures, rewards)
+    if chosen is None:
+        parsed.notes.append(
+            "All rewards are 0: the file has no reward structure. To count the steps in labelled "
+            "states, add --set rewards=LABEL."
+        )
+    return parsed.model(Labels.of(None, "state", parsed.size), chosen, discount, sense, path.stem)
+
+
+class _Encoding(Explicit):
+    """A parsed .drn file."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__()
+        self.header: dict[str, str] = {}
+        self.of_states: _Rewards = []
+        self.of_choices: _Rewards = []
+        self._placeholders: dict[str, str] = {}
+        lines = (
+            (number, line)
+            for number, line in enumerate(map(str.strip, text.split("\n")), 1)
+            if line and not line.startswith("//")
+        )
+        self._read_header(lines)
+        number = 0
+        try:
+            for number, line in lines:
+                self._add(number, line)
+        except InputError as error:
+            raise InputError(f"line {number}: {error}") from None
+        require_count(self.size, len(self.of_states), "states")
+        if "nr_choices" in self.header:
+            claimed = count_in(self.header["nr_choices"], "@nr_choices")
+            require_count(claimed, len(self.owners), "choices")
+        for empty in sorted(
+            set(range(len(self.owners))) - {entry[0] for entry in self.transitions}
+        ):
+            line_number = self.of_choices[empty][0]
+            raise InputError(f"line {line_number}: the action has no transitions. List them.")
+
+    def _read_header(self, lines: Iterator[tuple[int, str]]) -> None:
+        key = None
+        for number, line in lines:
+            if line.lower() == "@model":
+                break
+            if line[0] == "@":
+                key, _, value = (part.strip() for part in line[1:].partition(":"))
+                key = key.lower()
+                if key not in _KEYS.split():
+                    raise InputError(f"line {number}: unknown section {line[:40]!r}. Remove it.")
+                self.header[key] = value
+            elif key == "placeholders":
+                name, _, value = (part.strip() for part in line.partition(":"))
+                self._placeholders[name] = value
+            elif key is None or self.header[key]:
+                raise InputError(f"line {number}: expected a section, such as @type or @model.")
+            else:
+                self.header[key] = line
+        else:
+            raise InputError("the line @model is missing. Check that this is a whole .drn file.")
+        for key in "type", "nr_states":
+            if not self.header.get(key):
+                raise InputError(f"the section @{key} is missing. Add it above @model.")
+        kind = self.header["type"].upper()
+        if kind not in ("MDP", "DTMC", "POMDP"):
+            raise InputError(f"its type is {kind[:40]!r}. Export an MDP, a DTMC or a POMDP.")
+        if self.header.get("parameters"):
+            raise InputError("the model has parameters. Give them values, and export it again.")
+        with located("@nr_states"):
+            self.size = state_count(self.header["nr_states"])
+        if not self.size:
+            raise InputError("there are no states. List at least one.")
+        self.notes += [POMDP_NOTE] * (kind == "POMDP")
+
+    def _add(self, number: int, line: str) -> None:
+        state = len(self.of_states) - 1
+        if line[0].isdigit():
+            successor, colon, probability = line.partition(":")
+            if not colon or not self.owners or self.owners[-1] != state:
+                raise InputError("expected `next state : probability`, below an `action` line.")
+            probability = probability.strip()
+            probability = self._placeholders.get(probability, probability)
+            self.transitions.append((len(self.owners) - 1, successor, probability, number))
+            return
+        keyword, name, *words = [*_WORD.findall(line), ""]
+        if "[" in words:
+            raise InputError("a bracket is not closed. Close it.")
+        cells = [cell for word in words if word[:1] == "[" for cell in _REWARD.findall(word[1:-1])]
+        if keyword.lower() == "state":
+            if count_in(name, "the state") != state + 1 or state + 1 == self.size:
+                raise InputError(f"the states must run from 0 to {self.size - 1}, in order.")
+            self.of_states.append((number, cells))
+            for word in words:
+                if word[:1] not in "[{!":
+                    self.labels.setdefault(word.strip('"'), []).append(state + 1)
+        elif keyword.lower() == "action" and state >= 0:
+            self.of_choices.append((number, cells))
+            self.owners.append(state)
+            self.names.append("" if name == "__NOLABEL__" else name.strip('"'))
+        else:
+            raise InputError("expected `state`, then `action`, then `next state : probability`.")
+
+    def rewards(self, index: int, count: int) -> tuple[Numbers, Numbers]:
+        """The rewards of the states and of the transitions, in one of `count` structures."""
+
+        def read(listed: _Rewards) -> Numbers:
+            for number, cells in listed:
+                if len(cells) not in (0, count):
+                    raise InputError(
+                        f"line {number} has {len(cells)} reward(s), for {count} reward "
+                        "structure(s). Give one for each."
+                    )
+            texts = [self._point(cells[index].strip()) if cells else "0" for _, cells in listed]
+            return Column.of(texts, "reward", lambda row: f"line {listed[row][0]}").numbers()
+
+        return read(self.of_states), read(self.of_choices)[self.ends()[0]]
+
+    def _point(self, cell: str) -> str:
+        """Interval models write the reward 1 as [1, 1]."""
+        cell = self._placeholders.get(cell, cell)
+        ends = {end.strip() for end in cell[1:-1].split(",")}
+        return ends.pop() if cell[:1] == "[" and len(ends) == 1 else cell
+
+
+def write_drn(model: MDP, path: Path) -> list[str]:
+    """Write the file. A terminal state becomes a self-loop with the label `deadlock`."""
+    listed, choices, rewards = Transitions.of(model), model.choices, model.rewards
+    losses = []
+    if isinstance(rewards, ChoiceRewards):
+        earned = rewards.values
+    elif model.has_law:
+        means = rewards.expected(model.kernel, exact=True)
+        earned = Numbers(frozen(means.astype(float)), means)
+        losses.append(
+            "rewards that depend on the next state: each pair has its mean, which keeps the "
+            "ordinary values but changes the robust ones"
+        )
+    else:
+        raise InputError(
+            "a .drn file cannot hold rewards that depend on the next state, and intervals give "
+            "them no mean. Write a .tra file."
+        )
+    probabilities, pay = listed.probability_texts(), number_texts(earned)
+    is_rational = any("/" in text for text in {*probabilities, *pay})
+    words, start = action_words(model.actions), np.searchsorted(listed.row, np.arange(len(pay) + 1))
+    arcs = [f"\t\t{y} : {p}" for y, p in zip(listed.successor.tolist(), probabilities, strict=True)]
+    value_type = ("rational" if is_rational else "double") + "-interval" * (not model.has_law)
+    lines = [
+        "@type: MDP",
+        f"@value_type: {value_type}",
+        "@parameters\n",
+        f"@reward_models\n{'reward' if model.sense == 'max' else 'cost'}",
+        f"@nr_states\n{len(model.states)}",
+        f"@nr_choices\n{choices.is_live.sum() + choices.is_terminal.sum()}",
+        "@model",
+    ]
+    for state, is_terminal in enumerate(choices.is_terminal.tolist()):
+        lines.append(f"state {state} [0]{' init' * (state == 0)}{' deadlock' * is_terminal}")
+        if is_terminal:
+            lines.append(
+                f"\taction __NOLABEL__ [0]\n\t\t{state} : {1 if model.has_law else [1, 1]}"
+            )
+            continue
+        for row in range(choices.start[state], choices.start[state + 1]):
+            lines.append(f"\taction {words[choices.action[row]]} [{pay[row]}]")
+            lines += arcs[start[row] : start[row + 1]]
+    write_text(path, "\n".join(lines) + "\n")
+    return losses

@@ -1,0 +1,92 @@
+"""What the writers of flat formats share: a model as one list of transitions."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
+from lpmdp.model.cells import number_cell
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import ChoiceRewards, ListedRewards, TableRewards
+
+
+@dataclass(frozen=True, eq=False)
+class Transitions:
+    """The transitions out of the states that are not terminal, as parallel arrays."""
+
+    row: Array
+    successor: Array
+    #: Lower bounds, if there are `upper` ones.
+    probability: Numbers
+    upper: Numbers | None
+    reward: Numbers
+    losses: list[str]
+
+    @classmethod
+    def of(cls, model: MDP, with_unlisted: bool = False) -> "Transitions":
+        """`with_unlisted` adds, at probability 0, the transitions that have only a reward."""
+        kernel, live, size = model.kernel, model.choices.is_live, len(model.states)
+        entry = np.flatnonzero(live[kernel.row])
+        row, successor, losses = kernel.row[entry], kernel.successor[entry], []
+        if needs_every_destination(model) and len(entry) < live.sum() * size:
+            if with_unlisted:
+                count = live.sum() * size
+                limits.require(count, limits.DENSE_ENTRIES, "rows", "Write an .npz file.")
+                row, successor = np.repeat(np.flatnonzero(live), size), np.arange(count) % size
+                entry = kernel.find(row, successor)
+                losses.append(
+                    "which transitions are listed: the others became rows of probability 0, to "
+                    "carry their rewards, so --support listed no longer excludes them"
+                )
+            else:
+                losses.append("the rewards of the transitions that are not listed")
+        lower, upper = bounds(model)
+        return cls(
+            row,
+            successor,
+            lower.gathered(entry, 0),
+            upper and upper.gathered(entry, 0),
+            rewards_at(model, row, successor),
+            losses,
+        )
+
+    def probability_texts(self) -> Array:
+        """Each probability, or each interval in brackets."""
+        texts = number_texts(self.probability)
+        return texts if self.upper is None else "[" + texts + "," + number_texts(self.upper) + "]"
+
+
+def needs_every_destination(model: MDP) -> bool:
+    """Whether the rewards depend on the next state, and are known for each one."""
+    return model.rewards.is_complete and not isinstance(model.rewards, ChoiceRewards)
+
+
+def bounds(model: MDP) -> tuple[Numbers, Numbers | None]:
+    """The kernel's weights and None; or, where there are only intervals, their two ends."""
+    if model.has_law:
+        return model.kernel.weights, None
+    sets: Any = model.ball and model.ball.around(model)
+    return sets.lower, sets.upper
+
+
+def rewards_at(model: MDP, row: Array, successor: Array) -> Numbers:
+    """The rewards of some transitions. Floats stay floats, which spares making rationals."""
+    rewards = model.rewards
+    floats = frozen(rewards.at(row, successor))
+    is_plain = isinstance(rewards, ChoiceRewards | TableRewards) or (
+        isinstance(rewards, ListedRewards) and rewards.elsewhere is None
+    )
+    if is_plain and rewards.values.given is None:
+        return Numbers(floats)
+    return Numbers(floats, frozen(rewards.at(row, successor, exact=True)))
+
+
+def number_texts(numbers: Numbers) -> Array:
+    """Each number, exactly, as an array of text."""
+    if numbers.given is None:
+        distinct, codes = np.unique(numbers.floats + 0.0, return_inverse=True)
+        return elementwise(number_cell, distinct)[codes]
+    texts = {number: number_cell(number) for number in set(numbers.given.ravel().tolist())}
+    return elementwise(texts.__getitem__, numbers.given)
