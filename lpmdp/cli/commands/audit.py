@@ -1,0 +1,78 @@
+"""`lpmdp audit`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, labels, print_json
+from lpmdp.errors import InputError, located
+
+if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
+
+
+@click.command("audit", short_help="Find the actions that do lasting harm.")
+@shared.model_options
+@click.option(
+    "--policy", metavar="A,B,...", help="An action for each state.  [default: an optimal policy]"
+)
+@click.option(
+    "--advisor",
+    metavar="A,B,...",
+    help="An advisor to check. A TOML list can mix: '[{ keep = 0.5, replace = 0.5 }, ...]'.",
+)
+@click.option("--epsilon", metavar="NUMBER", help="The ε for which the advisor must be sane.")
+@click.option("--exact", is_flag=True, help="Work in rational arithmetic.")
+@shared.json_option
+def command(**options: Any) -> None:
+    """Audit a policy in MODEL for traps: actions that lower its value as the discount tends to 1.
+
+    The model's own kernel is used, with no ball around it. Exits with 1 if the advisor is not sane.
+
+    \b
+    Example:
+      lpmdp audit machine-replacement --exact
+    """
+    from lpmdp import delegation
+    from lpmdp.delegation.traps import reference_policy
+
+    if options["epsilon"] and not options["advisor"]:
+        raise InputError("--epsilon belongs with --advisor. Add that, or leave it out.")
+    model, exact, check = shared.chosen_model(options), options["exact"], None
+    policy, advisor = (_decisions(options, name, model) for name in ("policy", "advisor"))
+    if advisor is not None:
+        policy = reference_policy(model, advisor) if policy is None else policy
+        check = delegation.check_advisor(model, advisor, policy, options["epsilon"], exact=exact)
+    result = delegation.audit(model, policy, exact=exact)
+    if options["as_json"]:
+        figures = "value", "limit_value", "bias", "tau", "tau_enclosure"
+        sets = "trap_free", "traps", "closed_classes"
+        data: dict[str, Any] = {
+            "setting": [model.headline(), result.scale.description()],
+            "states": labels(model.states),
+            **{name: getattr(result, name) for name in figures},
+            **{name: labels(getattr(result, name)) for name in sets},
+        }
+        if check is not None:
+            largest = check.largest_epsilon if exact else float(check.largest_epsilon)
+            data["advisor"] = asdict(check) | {"largest_epsilon": largest}
+        print_json(data)
+    else:
+        click.echo(result if check is None else f"{result}\n\n{check}")
+    click.get_current_context().exit(Exit.DONE if check is None or check else Exit.REFUTED)
+
+
+def _decisions(options: shared.Options, name: str, model: "MDP") -> Any:
+    """A policy from `a,b,c`, or from a TOML list or table."""
+    from lpmdp.delegation.reading import read_decisions
+    from lpmdp.formats.document import parse_document
+
+    text = options[name]
+    if text is None:
+        return None
+    with located(f"--{name}"):
+        if text.lstrip().startswith(("[", "{")):
+            return read_decisions(parse_document(f"it = {text}", "TOML")["it"], model)
+        return read_decisions([part.strip() for part in text.split(",")], model)

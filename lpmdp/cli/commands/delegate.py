@@ -1,0 +1,155 @@
+"""`lpmdp delegate`."""
+
+from dataclasses import asdict
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, labels, print_json
+from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.delegation.evaluation import Performance
+    from lpmdp.delegation.problem import Problem
+
+
+@click.command("delegate", short_help="Learn among traps, with an advisor to ask.")
+@click.argument("problem")
+@click.option(
+    "--set",
+    "parameters",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="start; size for ring; length or slip for lock.",
+)
+@click.option("--discount", metavar="NUMBER", help="Replace the problem's discount γ.")
+@click.option("--epsilon", metavar="NUMBER", help="Advisors play the best action more often.")
+@click.option("--eta", metavar="NUMBER", help="Drop a hypothesis below this probability.")
+@click.option("--period", metavar="STEPS", help="Draw a hypothesis this often.")
+@click.option("--exact", is_flag=True, help="Work in rational arithmetic; never sample.")
+@click.option(
+    "--method",
+    default="auto",
+    metavar="enumeration|monte-carlo",
+    help="By default, enumeration where the beliefs are few enough.",
+)
+@click.option("--runs", metavar="COUNT", help="Monte Carlo runs for each hypothesis.")
+@click.option("--horizon", metavar="STEPS", help="Cut off a run that has not settled by then.")
+@shared.seed_option
+@click.option("--claims", is_flag=True, help="Check the essay's statements instead.")
+@click.option("--drop", multiple=True, metavar="CONDITION", help="With --claims: do without it.")
+@click.option(
+    "--trace",
+    type=click.IntRange(1, 100_000),
+    metavar="STEPS",
+    help="Show one run of the agent instead, with its reasons.",
+)
+@click.option("--truth", metavar="NAME", help="With --trace: the true hypothesis.")
+@click.option("--plot", metavar="FILE", help="Plot regret against 1 − γ (.png, .svg or .pdf).")
+@shared.json_option
+def command(**options: Any) -> None:
+    """Run Kosoy's delegative agent on PROBLEM: doors, ring, lock, or a file of hypotheses.
+
+    Compares its regret, delegations and trap probability with those of the advisor alone, and of
+    posterior sampling with no advisor. With --claims, exits with 1 if a claim is violated.
+
+    \b
+    Example:
+      lpmdp delegate doors --discount 0.9 --epsilon 1/4 --eta 1/10 --period 1 --exact
+    """
+    from lpmdp import delegation
+
+    for extra, main in ("drop", "claims"), ("truth", "trace"):
+        if options[extra] and not options[main]:
+            raise InputError(f"--{extra} belongs with --{main}. Add that, or leave it out.")
+    if options["claims"] and options["trace"]:
+        raise InputError("--claims and --trace are separate jobs. Give one of them.")
+    if options["plot"]:
+        from lpmdp.plots import canvas
+
+        canvas.format_of(options["plot"])
+
+    settings = dict(map(shared._parameter, options["parameters"]))
+    for name in "discount", "epsilon", "eta", "period":
+        settings[name] = settings.get(name) if options[name] is None else options[name]
+    problem = delegation.load(options["problem"], **settings)
+    how = {name: options[name] for name in ("exact", "method", "runs", "horizon", "seed")}
+    job = _claims if options["claims"] else _trace if options["trace"] else _evaluation
+    code = job(problem, options, how)
+    if options["plot"]:
+        how["exact"] = False  # A picture has no use for fractions.
+        canvas.save(delegation.plot_regret(problem, **how), options["plot"])
+    click.get_current_context().exit(code)
+
+
+def _evaluation(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
+    from lpmdp import delegation
+
+    def data(found: "Performance") -> dict[str, Any]:
+        return {
+            **found.mean._asdict(),
+            "method": found.method,
+            "account": found.account,
+            "interval": found.interval and found.interval._asdict(),
+            "each": [figures._asdict() for figures in found.each],
+            "intervals": [ends._asdict() for ends in found.intervals],
+        }
+
+    result = delegation.evaluate(problem, **how)
+    if options["as_json"]:
+        rivals = {"advisor": data(result.advisor), "baseline": data(result.baseline)}
+        print_json(_setting(problem, result.exact) | data(result.agent) | rivals)
+    else:
+        click.echo(result)
+    return Exit.DONE
+
+
+def _claims(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
+    from lpmdp import delegation
+
+    report = delegation.verify(problem, drop=options["drop"], **how)
+    if options["as_json"]:
+        claims = [
+            asdict(finding) | {"sides": [sides._asdict() for sides in report.sides(finding.id)]}
+            for finding in report.claims
+        ]
+        print_json(_setting(problem, options["exact"]) | {"claims": claims})
+    else:
+        click.echo(report)
+    return Exit.REFUTED if report.violated else Exit.DONE
+
+
+def _trace(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
+    from lpmdp.delegation.tracing import trace
+    from lpmdp.display import Table, as_text
+    from lpmdp.model.labels import label_text
+
+    names = {label_text(name): name for name in problem.names}
+    truth = names.get(options["truth"], options["truth"] or problem.names[0])
+    steps = list(islice(trace(problem, truth, how["seed"]), options["trace"]))
+    if options["as_json"]:
+        listed = [
+            {"state": labels([state])[0], **decision._asdict(), "reason": decision.reason}
+            for state, decision in steps
+        ]
+        print_json(_setting(problem, False) | {"truth": truth, "steps": listed})
+        return Exit.DONE
+    rows = [
+        [str(n), *map(label_text, (state, decision.sampled, decision.action)), decision.reason]
+        for n, (state, decision) in enumerate(steps)
+    ]
+    table = Table(["step", "state", "drawn", "action", ""], rows, "rllll")
+    click.echo(as_text([*problem.blocks(), f"The truth is {label_text(truth)}.", table]))
+    return Exit.DONE
+
+
+def _setting(problem: "Problem", exact: bool) -> dict[str, Any]:
+    numbers = {name: getattr(problem, name) for name in ("discount", "epsilon", "eta")}
+    return {
+        "setting": str(problem.blocks()[0]).splitlines(),
+        "hypotheses": list(problem.names),
+        **{name: value if exact else float(value) for name, value in numbers.items()},
+        "period": problem.period,
+    }

@@ -1,0 +1,333 @@
+"""Searching for counterexamples to the claims about delegative reinforcement learning.
+
+The instances are so small that the screen is the exact judgement itself. A gene is rounded to one
+of a few levels at once, so a draft is a shape and a level for each gene.
+"""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq, spell
+from lpmdp.conjectures.subject import Case, Subject
+from lpmdp.delegation import Hypothesis, Problem
+from lpmdp.delegation.claims import information
+from lpmdp.delegation.claims.evidence import Evidence
+from lpmdp.delegation.claims.statements import CLAIMS
+from lpmdp.delegation.evaluation import Evaluation
+from lpmdp.delegation.verification import Judgement, Report, judge, without
+from lpmdp.display import Block, Table
+from lpmdp.errors import InputError, one_of
+from lpmdp.files import write_text
+from lpmdp.formats.document import FORMAT
+from lpmdp.formats.document_writing import inline, to_document
+from lpmdp.model.mdp import MDP
+from lpmdp.theory.verdicts import Verdict
+
+Option = TypeVar("Option")
+
+#: A gene has the levels 0 to `TOP`, of which 0 is the simplest.
+TOP = 4
+#: The beliefs that are followed in one instance of Proposition C.1.
+ROUTINE_STATES = 60
+
+
+class Draft(NamedTuple):
+    """The index of a shape, and a level for each of its genes."""
+
+    shape: int
+    levels: tuple[int, ...]
+
+
+class Genome:
+    """Reads levels one at a time, as choices and as laws."""
+
+    def __init__(self, levels: Iterable[int]) -> None:
+        self._levels = iter(levels)
+
+    def pick(self, options: Sequence[Option]) -> Option:
+        """One of up to `TOP` + 1 options."""
+        return options[next(self._levels) * len(options) // (TOP + 1)]
+
+    def law(self, size: int, weights: Sequence[int], fallback: int = 0) -> list[Fraction]:
+        """A distribution on `size` points; the point mass on `fallback` if all weights are 0."""
+        picked = [self.pick(weights) for _ in range(size)]
+        picked[fallback] += not any(picked)
+        return [Fraction(weight, sum(picked)) for weight in picked]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Found(Case):
+    """An instance with its verdict, and the file that holds it."""
+
+    refutes: bool | None
+    score: Interval
+    report: Report
+    #: The instance as tables for the reader, and as the keys of a file.
+    tables: list[Block]
+    document: dict[str, Any]
+    #: How to check the file again, with {} for its name.
+    replay: str
+
+    def blocks(self) -> list[Block]:
+        """The instance, then the verdict."""
+        report = self.report
+        return [*report.preamble, *self.tables, *report.blocks()[len(report.preamble) :]]
+
+    def data(self) -> dict[str, Any]:
+        """See `Case.data`."""
+        (finding,) = self.report.claims
+        sides = [sides._asdict() for sides in self.report.sides(finding.id)]
+        return self.document | {"verdict": finding.verdict, "sides": sides}
+
+    def save(self, path: Path) -> str:
+        """See `Case.save`."""
+        document = {"format": FORMAT} | self.document
+        if one_of(path.suffix, (".toml", ".json"), "ending of the file's name") == ".json":
+            write_text(path, inline(document) + "\n")
+        else:
+            write_text(path, _toml(document))
+        return f"Wrote {path}. To check it: {self.replay.format(path)}"
+
+
+@dataclass(frozen=True)
+class _Rounded(Subject[Draft]):
+    """What both kinds of instance share."""
+
+    claim: str
+    batch = 16
+
+    @property
+    def statement(self) -> str:  # type: ignore[override]
+        return f"{self.claim} ({CLAIMS[self.claim].statement})"
+
+    @abstractmethod
+    def judgement(self, draft: Draft) -> Judgement:
+        """The exact verdict, without the tables that only a report needs."""
+
+    @abstractmethod
+    def shown(self, draft: Draft) -> tuple[list[Block], list[Block], dict[str, Any], str]:
+        """The preamble of its report, and the last three fields of `Found`."""
+
+    def screen(self, shape: int, genes: Array) -> Array:
+        scores = (_score(self.judgement(_draft(shape, row))) for row in genes)
+        return np.array([np.nan if score is None else float(score) for score in scores])
+
+    def roundings(self, shape: int, genes: Array, floor: float) -> Iterable[Draft]:
+        return [_draft(shape, genes)]
+
+    def judge(self, draft: Draft) -> Case | None:
+        judgement = self.judgement(draft)
+        score = _score(judgement)
+        if score is None:
+            return None
+        refutes = {Verdict.VIOLATED: True, Verdict.HOLDS: False}.get(judgement.finding.verdict)
+        preamble, *rest = self.shown(draft)
+        report = Report(preamble, {self.claim: judgement})
+        return Found(refutes, Interval.around(score), report, *rest)  # type: ignore[arg-type]
+
+    def simpler(self, draft: Draft, floor: float) -> Iterator[Draft]:
+        shape, levels = draft
+        for gene, level in enumerate(levels):
+            for lower in range(level):
+                candidate = Draft(shape, (*levels[:gene], lower, *levels[gene + 1 :]))
+                score = _score(self.judgement(candidate))
+                if score is not None and score >= floor:
+                    yield candidate
+
+
+class Family(NamedTuple):
+    """A space of problems with two actions. Laws are `weights`, divided by their sum."""
+
+    #: The numbers of (hypotheses, states) of each shape.
+    sizes: tuple[tuple[int, int], ...]
+    weights: tuple[int, ...]
+    discounts: tuple[str, ...]
+    periods: tuple[int, ...]
+    etas: tuple[str, ...]
+    #: Whether every advisor is made to play its reference action often enough.
+    follows: bool = False
+
+
+@dataclass(frozen=True)
+class ProblemSubject(_Rounded):
+    """A claim about hypotheses and advisors."""
+
+    family: Family
+    dropped: tuple[str, ...] = ()
+
+    @property
+    def shapes(self) -> list[int]:  # type: ignore[override]
+        """See `Subject.shapes`."""
+        return [4 + s + n * s * (2 * s + 3) for n, s in self.family.sizes]
+
+    def description(self) -> str:
+        """See `Subject.description`."""
+        family, needed = self.family, without(CLAIMS[self.claim], self.dropped).hypotheses
+        sizes = ", ".join(f"{n} × {s}" for n, s in family.sizes)
+        return (
+            f"Assuming: {', '.join(needed) or 'nothing'}. Space: hypotheses × states {sizes}; 2 "
+            f"actions; laws with whole weights up to {max(family.weights)}; discount "
+            f"{_either(family.discounts)}; period {_either(family.periods)}; eta "
+            f"{_either(family.etas)}."
+        )
+
+    def without(self, hypotheses: Sequence[str]) -> "ProblemSubject":
+        """See `Subject.without`."""
+        own = CLAIMS[self.claim].hypotheses
+        if not own:
+            raise InputError(f"{self.claim} has no hypothesis to drop. Leave out --drop.")
+        return replace(self, dropped=tuple(one_of(name, own, "hypothesis") for name in hypotheses))
+
+    def problem(self, draft: Draft) -> Problem:
+        """The instance."""
+        genome, family = Genome(draft.levels), self.family
+        count, size = family.sizes[draft.shape]
+        options = family.discounts, family.periods, family.etas, ("1/4", "1/10", "3/10")
+        discount, period, eta, epsilon = (genome.pick(list(choices)) for choices in options)
+        rewards = [[genome.pick((0, Fraction(1, 2), 1))] * 2 for _ in range(size)]
+
+        def hypothesis() -> Hypothesis:
+            laws = [[genome.law(size, family.weights, s) for _ in range(2)] for s in range(size)]
+            policy = [genome.pick((0, 1)) for _ in range(size)]
+            advisor = [genome.law(2, family.weights, action) for action in policy]
+            if family.follows:
+                half = [Fraction(1, 2)] * 2
+                advisor = [law if law[a] else half for a, law in zip(policy, advisor, strict=True)]
+            return Hypothesis(MDP(laws, rewards, discount), advisor, policy)
+
+        hypotheses = [hypothesis() for _ in range(count)]
+        return Problem(hypotheses, epsilon=epsilon, eta=eta, period=period, name="instance")
+
+    def judgement(self, draft: Draft) -> Judgement:
+        """See `_Rounded.judgement`."""
+        evidence = Evidence(Evaluation(self.problem(draft), exact=True), ROUTINE_STATES)
+        return judge(without(CLAIMS[self.claim], self.dropped), evidence, evidence.conditions)
+
+    def shown(self, draft: Draft) -> tuple[list[Block], list[Block], dict[str, Any], str]:
+        """See `_Rounded.shown`."""
+        problem = self.problem(draft)
+        choices = problem.choices
+        rows = [
+            [
+                world.name,
+                str(choices.state[row]),
+                spell(world.reward[row]),
+                f"{choices.action[row]}{' (policy)' if world.policy[row] else ''}",
+                spell(world.advice[row]),
+                ", ".join(
+                    f"{world.kernel.successor[entry]}: {spell(chance)}"
+                    for entry, chance in enumerate(world.kernel.probabilities(True))
+                    if world.kernel.row[entry] == row
+                ),
+            ]
+            for world in problem.worlds
+            for row in range(len(choices))
+        ]
+        headers = ["hypothesis", "state", "reward", "action", "advisor", "next state"]
+        document = {
+            **{name: getattr(problem, name) for name in ("discount", "epsilon", "eta", "period")},
+            "states": list(choices.states),
+            "actions": list(choices.actions),
+            "hypotheses": [
+                {
+                    "policy": h.policy,
+                    "advisor": h.advisor,
+                    "choices": to_document(h.model)[0]["choices"],
+                }
+                for h in problem.hypotheses
+            ],
+        }
+        drops = "".join(f" --drop {name}" for name in self.dropped)
+        replay = f"lpmdp delegate {{}} --claims --exact{drops}"
+        return problem.blocks(), [Table(headers, rows, "llrlrl")], document, replay
+
+
+@dataclass(frozen=True)
+class InformationSubject(_Rounded):
+    """Proposition C.2. U is a coin, since any other U with the same means says at least as much."""
+
+    shapes = (2 + 2**2, 3 + 3**2, 4 + 4**2)
+    batch = 64
+
+    def description(self) -> str:
+        """See `Subject.description`."""
+        return (
+            f"Space: 2 to 4 hypotheses; priors with whole weights from 1 to {TOP + 1}; U is 0 or "
+            f"1, with probabilities in steps of 1/{TOP}."
+        )
+
+    def table(self, draft: Draft) -> tuple[list[Fraction], list[list[dict[str, Fraction]]]]:
+        """The arguments of `verify_information`."""
+        genome, count = Genome(draft.levels), draft.shape + 2
+        prior = genome.law(count, range(1, TOP + 2))
+        chances = [Fraction(level, TOP) for level in range(TOP + 1)]
+        means = [[genome.pick(chances) for _ in prior] for _ in prior]
+        return prior, [[{"0": 1 - mean, "1": mean} for mean in line] for line in means]
+
+    def judgement(self, draft: Draft) -> Judgement:
+        """See `_Rounded.judgement`."""
+        experiment = information.Experiment.read(*self.table(draft))
+        return judge(information.CLAIMS[self.claim], experiment, {})
+
+    def shown(self, draft: Draft) -> tuple[list[Block], list[Block], dict[str, Any], str]:
+        """See `_Rounded.shown`."""
+        prior, outcome = self.table(draft)
+        headers = ["K", "prior", *(f"Pr(U = 1) if J = {j}" for j in range(len(prior)))]
+        rows = [
+            [str(k), spell(prior[k]), *(spell(law["1"]) for law in line)]
+            for k, line in enumerate(outcome)
+        ]
+        table = Table(headers, rows, "l" + "r" * (len(prior) + 1))
+        replay = "pass its `prior` and `outcome` to `lpmdp.delegation.verify_information`."
+        return [], [table], {"prior": prior, "outcome": outcome}, replay
+
+
+def _draft(shape: int, genes: Array) -> Draft:
+    return Draft(shape, tuple(np.rint(genes * TOP).astype(int).tolist()))
+
+
+def _score(judgement: Judgement) -> Any:
+    """The proved excess of a left side over its right, relative to their size; None if moot."""
+    if not judgement.comparisons:
+        return None
+    ends = [(c.left.low, c.right.high) for c in judgement.comparisons]
+    return max(mpq(a - b) / (abs(a) + abs(b)) if a or b else mpq(-1) for a, b in ends)
+
+
+def _either(options: Sequence[object]) -> str:
+    return " or ".join(filter(None, [", ".join(map(str, options[:-1])), str(options[-1])]))
+
+
+def _toml(table: dict[str, Any], path: str = "") -> str:
+    """Keys, and below them the [[hypotheses]] and their [[hypotheses.choices]]."""
+    nested = [key for key in ("hypotheses", "choices") if key in table]
+    text = "".join(f"{k} = {inline(v, ' = ')}\n" for k, v in table.items() if k not in nested)
+    for key in nested:
+        text += "".join(f"\n[[{path}{key}]]\n{_toml(part, f'{key}.')}" for part in table[key])
+    return text
+
+
+_POLICIES = Family(
+    ((1, 2), (1, 3), (1, 4)), (0, 0, 0, 1, 2), ("1/2", "0.9", "0.99"), (1, 2, 5, 10, 20), ("1/2",)
+)
+_ROUTINE = Family(
+    ((2, 1), (3, 1), (2, 2), (3, 2)), (0, 1, 2, 4), ("1/2",), (1,), ("1/4", "1/5", "1/10")
+)
+# Patient enough for the bound to be below 1, with likelihood ratios that keep the beliefs finite.
+_LEARNING = Family(((2, 2),), (0, 1), ("0.9999999",), (20,), ("1/20",), follows=True)
+
+#: Every claim that can be refuted, by id. The catastrophe theorem has conditions only.
+SUBJECTS: dict[str, Subject[Draft]] = {
+    **{name: ProblemSubject(name, _POLICIES) for name in CLAIMS if "-b." in name},
+    **{name: ProblemSubject(name, _ROUTINE) for name in CLAIMS if "-c.1" in name},
+    **{name: InformationSubject(name) for name in information.CLAIMS},
+    **{name: ProblemSubject(name, _LEARNING) for name in CLAIMS if name.startswith("lemma")},
+}

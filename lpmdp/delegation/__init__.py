@@ -1,0 +1,26 @@
+"""Delegative reinforcement learning: learn an MDP that may hide traps, with an advisor to ask.
+
+After Vanessa Kosoy, "Catastrophe Mitigation Using DRL". See docs/delegation.md.
+"""
+
+from lpmdp.delegation.agent import Agent
+from lpmdp.delegation.evaluation import evaluate
+from lpmdp.delegation.plotting import plot_regret
+from lpmdp.delegation.problem import Problem
+from lpmdp.delegation.reading import load
+from lpmdp.delegation.traps import audit, check_advisor
+from lpmdp.delegation.verification import verify, verify_information
+from lpmdp.delegation.worlds import Hypothesis
+
+__all__ = [
+    "Agent",
+    "Hypothesis",
+    "Problem",
+    "audit",
+    "check_advisor",
+    "evaluate",
+    "load",
+    "plot_regret",
+    "verify",
+    "verify_information",
+]

@@ -1,0 +1,126 @@
+"""Everything that the claims about a problem read, each part worked out when first needed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.delegation.claims import asking, catastrophe
+from lpmdp.delegation.claims.information import Experiment
+from lpmdp.delegation.claims.policies import Rivalry, period_weight, remainder
+from lpmdp.delegation.claims.sizes import delegation_bound, enclosed, logarithm
+from lpmdp.delegation.evaluation import Evaluation
+from lpmdp.delegation.problem import Problem
+from lpmdp.delegation.worlds import World
+from lpmdp.theory.verdicts import Hypothesis as Condition
+
+#: Proposition C.1 is tried on the kernel and the policy of this many hypotheses.
+ROUTINE_KERNELS = 4
+
+
+def _insane(problem: Problem, world: World) -> str:
+    check = world.check(problem.epsilon)
+    return "" if check else check.reason
+
+
+def _misspecified(problem: Problem, world: World) -> str:
+    if world.is_dangerous.any() or world.is_corrupt.any():
+        return "it has dangerous or corrupt states, which only the catastrophe theorem covers"
+    return catastrophe.strays(problem, world)
+
+
+#: Each condition, and a function that says where a world breaks it. `trap-free` is apart.
+_CONDITIONS: dict[str, tuple[str, Callable[[Problem, World], str]]] = {
+    "sane": ("every advisor is ε-sane outside the corrupt states", _insane),
+    "optimal": ("every reference policy is optimal", catastrophe.improvable),
+    "realisable": ("each world and advisor is just as the agent models it", _misspecified),
+    "near-model": ("world and model differ by δ < 1, in dangerous states only", catastrophe.strays),
+    "no-worsening": ("the model's policy and advisor reach no worse region", catastrophe.worsens),
+    "escape": ("the model's policy leaves danger in finite mean time", catastrophe.lingers),
+}
+
+
+class Conditions(Mapping[str, Condition]):
+    """The hypotheses of the claims, by id. "Hypothesis" alone means a model in this package."""
+
+    def __init__(self, evidence: "Evidence") -> None:
+        self._evidence = evidence
+        self._found: dict[str, Condition] = {}
+
+    def __getitem__(self, name: str) -> Condition:
+        if name not in self._found:
+            problem = self._evidence.problem
+            if name == "trap-free":
+                statement = "the advisors play trap-free actions only"
+                faults = (rivalry.trap for rivalry in self._evidence.rivalries)
+            else:
+                statement, fault = _CONDITIONS[name]
+                found = ((world.name, fault(problem, world)) for world in problem.worlds)
+                faults = (f"hypothesis {world}: {where}" for world, where in found if where)
+            witness = next(filter(None, faults), "")
+            self._found[name] = Condition(statement, not witness, witness and f"{witness} ({name})")
+        return self._found[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(["trap-free", *_CONDITIONS])
+
+    def __len__(self) -> int:
+        return 1 + len(_CONDITIONS)
+
+
+class Evidence:
+    """A problem with its evaluation. At most `routine_states` beliefs are followed for C.1."""
+
+    def __init__(self, evaluation: Evaluation, routine_states: int = asking.ROUTINE_STATES) -> None:
+        self.evaluation, self.problem, self.exact = evaluation, evaluation.problem, evaluation.exact
+        self.routine_states, self.count = routine_states, len(self.problem.worlds)
+        self.rivalries = [Rivalry(self.problem, w, self.exact) for w in self.problem.worlds]
+        self.conditions = Conditions(self)
+
+    @cached_property
+    def courses(self) -> dict[str, list[asking.Course]]:
+        """By the hypothesis that gives the kernel and the proposals: each advisor's course."""
+        return {
+            world.name: [
+                asking.follow(self.problem, world, k, self.exact, self.routine_states)
+                for k in range(self.count)
+            ]
+            for world in self.problem.worlds[:ROUTINE_KERNELS]
+        }
+
+    @cached_property
+    def delegation_bound(self) -> Interval:
+        """B."""
+        return delegation_bound(self.count, self.problem.epsilon, self.problem.eta)
+
+    @cached_property
+    def regret_bound(self) -> Interval:
+        """2Nη + √(β ln N / (2η)) + βNB/η + 2τα(1 − β)/β."""
+        problem, count = self.problem, self.count
+        weight, eta = period_weight(problem), mpq(problem.eta)
+        learning = (weight * logarithm(count) / (2 * eta)).shortened().power(mpq(1, 2))
+        asking_cost = weight * count * self.delegation_bound / eta
+        bound: Interval = 2 * count * eta + learning + asking_cost + remainder(problem, problem.tau)
+        return bound
+
+    @cached_property
+    def regrets(self) -> list[Interval]:
+        """The agent's regret under each hypothesis, and last their mean."""
+        agent = self.evaluation.agent
+        if agent.interval is None:
+            return [enclosed(figures.regret) for figures in (*agent.each, agent.mean)]
+        return [Interval(*map(mpq, ends.regret)) for ends in (*agent.intervals, agent.interval)]
+
+    @cached_property
+    def experiment(self) -> Experiment:
+        """A uniform prior, and as U a coin whose bias is the value of πᴶ in world K."""
+        worlds, start = self.problem.worlds, self.problem.start_index
+
+        def coin(world: World, other: World) -> dict[int, object]:
+            valuation = world.following(other.policy)
+            value = mpq((valuation if self.exact else valuation.affordable()).value[start])
+            value = min(max(value, mpq(0)), mpq(1))
+            return {0: 1 - value, 1: value}
+
+        outcome = [[coin(world, other) for other in worlds] for world in worlds]
+        return Experiment.read([mpq(1, self.count)] * self.count, outcome)

@@ -1,0 +1,119 @@
+"""Propositions B.1 and B.2: what another policy π⁰ loses against the reference policy π."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq, spell
+from lpmdp.delegation.beliefs import BeliefChain
+from lpmdp.delegation.claims.sizes import enclosed
+from lpmdp.delegation.problem import Problem
+from lpmdp.delegation.values import Valuation
+from lpmdp.delegation.worlds import World
+
+#: Period × bits of the discount, up to which γ^T is a short enough fraction to use unasked.
+QUICK_BITS = 4_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rivalry:
+    """π against the advisor's policy π⁰, in one world and from the problem's start."""
+
+    problem: Problem
+    world: World
+    exact: bool
+
+    @cached_property
+    def reference(self) -> Valuation:
+        """π."""
+        return self.world.following(self.world.policy) if self.exact else self.world.reference
+
+    @cached_property
+    def rival(self) -> Valuation:
+        """π⁰."""
+        rival = self.world.following(self.world.true_advice)
+        return rival if self.exact else rival.affordable()
+
+    @cached_property
+    def shortfall(self) -> Interval:
+        """V(s₀) − EU(π⁰), the left side of both propositions."""
+        return self._target - enclosed(self.rival.value[self.problem.start_index])
+
+    @cached_property
+    def advantages(self) -> Interval:
+        """Σ γⁿ E[V(sₙ) − Q(sₙ, aₙ)] under π⁰, the right side of B.1."""
+        rival = self.rival
+        total = rival.discounted.total(rival.averaged(rival.numbers(self._gap)))
+        return enclosed(total[self.problem.start_index]) + self._gap_error
+
+    def sides_for(self, chain: BeliefChain) -> tuple[Interval, Interval]:
+        """Both sides of B.1 where π⁰ is a learner, and so has a memory."""
+        rate, kind = self.problem.rate, chain.moves.probability.dtype
+        per_row = self.world.reward, self._gap / rate
+        utility, total = chain.discounted_means(
+            rate, *(figure.astype(kind)[chain.executed] for figure in per_row)
+        )
+        return self._target - enclosed(utility), enclosed(total) + self._gap_error
+
+    @cached_property
+    def switching_gain(self) -> Interval:
+        """W: over all periods, what switching to π at a period's start would gain within it."""
+        problem, world = self.problem, self.world
+        is_quick = problem.period * problem.discount.denominator.bit_length() <= QUICK_BITS
+        exact = self.exact or (is_quick and self.reference.exact and self.rival.exact)
+        (_, (switched,)), (periods, (stayed,)) = (
+            played.discounted.repeated(problem.period, played.discounted.stop * played.earned)
+            for played in (world.following(p, exact) for p in (world.policy, world.true_advice))
+        )
+        return enclosed(periods.total(switched - stayed)[problem.start_index])
+
+    @cached_property
+    def remainder(self) -> Interval:
+        """2ταγ^T / (1 − γ^T)."""
+        return remainder(self.problem, self.reference.tau)
+
+    @cached_property
+    def trap(self) -> str:
+        """Where π⁰ leaves A⁰, in words; empty if it never does."""
+        advice, choices = self.world.true_advice, self.problem.choices
+        for row in np.flatnonzero(self.reference.is_trap & (advice > 0))[:1]:
+            return (
+                f"hypothesis {self.world.name}, {choices.describe(row)}: the advisor plays this "
+                f"trap with probability {spell(advice[row])}"
+            )
+        return ""
+
+    @property
+    def _target(self) -> Interval:
+        return enclosed(self.reference.value[self.problem.start_index])
+
+    @cached_property
+    def _gap(self) -> Array:
+        """V − Q for each row, as rationals."""
+        gap = self.reference.value[self.problem.choices.state] - self.reference.q
+        return elementwise(mpq, gap)
+
+    @property
+    def _gap_error(self) -> Interval:
+        """An error in V − Q is paid at every step."""
+        return Interval.around(0, 2 * mpq(self.reference.error) / self.problem.rate)
+
+
+def period_weight(problem: Problem) -> Interval:
+    """β = 1 − γ^T, the weight of the first period."""
+    if problem.period * problem.discount.denominator.bit_length() <= QUICK_BITS:
+        return Interval.around(1 - mpq(problem.discount) ** problem.period)
+    power = Interval.around(1)
+    for bit in bin(problem.period)[2:]:
+        power = (power * power * (problem.discount if bit == "1" else 1)).shortened()
+        if power.high < mpq(1, 2**200):  # Further squaring would only lengthen the fractions.
+            return Interval(1 - power.high, mpq(1))
+    return 1 - power
+
+
+def remainder(problem: Problem, tau: Interval) -> Interval:
+    """2τα(1 − β)/β, the price of judging each period by the limit value at its end."""
+    return tau * Interval.around(2 * problem.rate) * (1 / period_weight(problem) - 1)

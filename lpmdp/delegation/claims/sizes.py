@@ -1,0 +1,44 @@
+"""Enclosures that the claims share, and how they are written."""
+
+from typing import Any
+
+import gmpy2
+
+from lpmdp.arithmetic.intervals import BITS, Interval
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.delegation.values import FLOAT_ERROR
+from lpmdp.display import number
+
+ZERO = Interval.around(0)
+
+
+def logarithm(size: Interval | Rational) -> Interval:
+    """Encloses the natural logarithm. It is increasing, so every rounding goes outwards."""
+    size = ZERO + size
+    with gmpy2.context(precision=BITS, round=gmpy2.RoundDown):
+        low = gmpy2.log(gmpy2.mpfr(size.low))
+    with gmpy2.context(precision=BITS, round=gmpy2.RoundUp):
+        high = gmpy2.log(gmpy2.mpfr(size.high))
+    return Interval(mpq(low), mpq(high))
+
+
+def enclosed(value: Any, error: float = FLOAT_ERROR) -> Interval:
+    """A rational as a point, and a float result with its error."""
+    if isinstance(value, float):
+        return Interval.around(value, error * max(1.0, abs(value)))
+    return Interval.around(value)
+
+
+def delegation_bound(count: int, epsilon: Rational, eta: Rational) -> Interval:
+    """B = ln N / (η ln(1 + ε(1 − ε)^((1 − ε)/ε))), for N = `count`."""
+    epsilon = mpq(epsilon)
+    gain = logarithm(Interval.around(1 - epsilon).power((1 - epsilon) / epsilon) * epsilon + 1)
+    bound: Interval = logarithm(count) / (gain * eta)
+    return bound
+
+
+def text(size: Interval) -> str:
+    """A short fraction in full, and anything else to seven digits."""
+    if size.is_point and len(number(size.low)) <= 12:
+        return number(size.low)
+    return number(0.0 if size.low <= 0 <= size.high else float(size))

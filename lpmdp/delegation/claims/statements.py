@@ -1,0 +1,211 @@
+"""The claims about a problem: Propositions B.1, B.2, C.1 and C.2, and Lemma A.1."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.delegation.chains import TooLargeError
+from lpmdp.delegation.claims import asking, catastrophe, information
+from lpmdp.delegation.claims.evidence import Evidence
+from lpmdp.delegation.claims.sizes import ZERO, text
+from lpmdp.delegation.routine import AGENT
+from lpmdp.display import counted
+from lpmdp.theory.verdicts import Check, Claim, Comparison
+
+CLAIMS: dict[str, Claim[Evidence]] = {}
+Test = Callable[[Evidence], Check]
+
+
+def _claim(name: str, statement: str, *conditions: str) -> Callable[[Test], Test]:
+    def register(check: Test) -> Test:
+        CLAIMS[name] = Claim(name, statement, conditions, check)
+        return check
+
+    return register
+
+
+def _largest(sizes: list[Interval]) -> Interval:
+    return max(sizes, key=lambda size: size.low)
+
+
+@_claim("proposition-b.1", "V(s₀) − EU(π⁰) = Σ γⁿ E[V(sₙ) − Q(sₙ, aₙ)]")
+def _shortfall_identity(evidence: Evidence) -> Check:
+    sides = {
+        f"the advisor of hypothesis {rivalry.world.name}": (rivalry.shortfall, rivalry.advantages)
+        for rivalry in evidence.rivalries
+    }
+    with suppress(TooLargeError):
+        chains = evidence.evaluation.chains(AGENT)
+        for rivalry, chain in zip(evidence.rivalries, chains, strict=True):
+            sides[f"the agent under hypothesis {rivalry.world.name}"] = rivalry.sides_for(chain)
+    comparisons = [
+        Comparison(*pair, where, lenient=True)
+        for where, (left, right) in sides.items()
+        for pair in ((left, right), (right, left))
+    ]
+    whom = "each advisor" if len(sides) == evidence.count else "each advisor, and the agent"
+    return Check(comparisons, f"for {whom}; first, both sides are {text(comparisons[0].left)}")
+
+
+@_claim("proposition-b.2", "V(s₀) − EU(π⁰) ≤ W + 2τ(1 − γ)γ^T / (1 − γ^T)", "trap-free")
+def _shortfall_by_periods(evidence: Evidence) -> Check:
+    comparisons = [
+        Comparison(r.shortfall, r.switching_gain + r.remainder, f"hypothesis {r.world.name}")
+        for r in evidence.rivalries
+    ]
+    first = evidence.rivalries[0]
+    figures = map(text, (first.shortfall, first.switching_gain, first.remainder))
+    return Check(comparisons, "for each advisor; first, {} ≤ {} + {}".format(*figures))
+
+
+def _delegations(courses: list[asking.Course], bound: Interval, where: str) -> Comparison:
+    """The mean count against `bound`. An unfinished count can refute it, but never prove it."""
+    mean = sum((course.delegations for course in courses), ZERO) / len(courses)
+    if all(course.is_complete for course in courses):
+        return Comparison(mean, bound, f"delegations {where}")
+    where = f"ζ takes too many values to follow {where}; the delegations are at least {text(mean)}"
+    return Comparison(Interval(mean.low, max(mean.high, bound.high) + 1), bound, where)
+
+
+def _routine_check(comparisons: list[Comparison]) -> Check:
+    tightest = max(comparisons, key=lambda comparison: comparison.left.low)
+    return Check(comparisons, f"{text(tightest.left)} ≤ {text(tightest.right)}")
+
+
+@_claim("proposition-c.1-i", "the idealised routine delegates at most B times on average")
+def _few_delegations(evidence: Evidence) -> Check:
+    return _routine_check(
+        [
+            _delegations(courses, evidence.delegation_bound, f"on the kernel of {name}")
+            for name, courses in evidence.courses.items()
+        ]
+    )
+
+
+@_claim("proposition-c.1-ii", "the real and idealised routines differ by at most (N − 1)η")
+def _small_deviation(evidence: Evidence) -> Check:
+    bound = Interval.around((evidence.count - 1) * evidence.problem.eta)
+    return _routine_check(
+        [
+            Comparison(
+                sum((course.deviation for course in courses), ZERO) / evidence.count,
+                bound,
+                f"total variation on the kernel of {name}",
+            )
+            for name, courses in evidence.courses.items()
+        ]
+    )
+
+
+def _for_every_output(evidence: Evidence, is_wrong: Callable[[int, int, int], bool]) -> Check:
+    """Asserts that `is_wrong(k, proposal, output)` never holds where Dᵏ acts itself."""
+    problem = evidence.problem
+    cases = {
+        (k, *pair)
+        for courses in evidence.courses.values()
+        for k, course in enumerate(courses)
+        for pair in asking.outputs(problem, course, k)
+    }
+    wrong = sorted(case for case in cases if is_wrong(*case))
+    where = "exceptions"
+    for k, proposed, _ in wrong[:1]:
+        where += (
+            f", such as hypothesis {problem.names.text(k)}, {problem.choices.describe(proposed)}"
+        )
+    comparison = Comparison(Interval.around(len(wrong)), ZERO, where)
+    return Check([comparison], f"in all {counted(len(cases), 'case')} reached")
+
+
+@_claim("proposition-c.1-iii", "the idealised routine plays only what the true advisor might")
+def _plays_like_advisor(evidence: Evidence) -> Check:
+    worlds = evidence.problem.worlds
+    return _for_every_output(evidence, lambda k, _, output: worlds[k].advice[output] == 0)
+
+
+@_claim("proposition-c.1-iv", "the idealised routine replaces no action that the advisor favours")
+def _keeps_favoured(evidence: Evidence) -> Check:
+    worlds, epsilon = evidence.problem.worlds, mpq(evidence.problem.epsilon)
+    return _for_every_output(
+        evidence, lambda k, asked, output: output != asked and worlds[k].advice[asked] > epsilon
+    )
+
+
+@_claim("proposition-c.1-each", "for each k: at most NB delegations, and Pr(ζ drops k) ≤ Nη")
+def _each_advisor(evidence: Evidence) -> Check:
+    problem, counts, drops = evidence.problem, [], []
+    for name, courses in evidence.courses.items():
+        for world, course in zip(problem.worlds, courses, strict=True):
+            where = f"of advisor {world.name} on the kernel of {name}"
+            counts.append(_delegations([course], evidence.count * evidence.delegation_bound, where))
+            bound = Interval.around(evidence.count * problem.eta)
+            drops.append(Comparison(course.dropping, bound, f"dropping {where}"))
+    scope = f"{_routine_check(counts).scope} and {_routine_check(drops).scope}"
+    return Check(counts + drops, scope)
+
+
+def _on_the_problem(claim: Claim[information.Experiment]) -> Claim[Evidence]:
+    def check(evidence: Evidence) -> Check:
+        comparisons, scope = claim.check(evidence.experiment)
+        return Check(comparisons, f"{scope}, for the uniform prior")
+
+    return Claim(claim.id, claim.statement, (), check)
+
+
+CLAIMS.update({name: _on_the_problem(claim) for name, claim in information.CLAIMS.items()})
+
+
+def _regret_check(evidence: Evidence, bound: Interval, each: bool) -> Check:
+    *regrets, mean = evidence.regrets
+    sampled = " (Monte Carlo, 95%)" if evidence.evaluation.agent.interval else ""
+    places = [f"regret under hypothesis {world.name}" for world in evidence.problem.worlds]
+    compared = dict(zip(places, regrets, strict=True)) if each else {"mean regret": mean}
+    scope = f"{text(_largest(list(compared.values())))}{sampled} ≤ {text(bound)}"
+    return Check(
+        [Comparison(regret, bound, place + sampled) for place, regret in compared.items()],
+        f"vacuous, as no regret exceeds 1: {scope}" if bound.low >= 1 else scope,
+    )
+
+
+@_claim(
+    "lemma-a.1",
+    "the mean regret is at most 2Nη + √(β ln N / 2η) + βNB/η + 2τα(1 − β)/β",
+    "realisable",
+    "sane",
+)
+def _mean_regret(evidence: Evidence) -> Check:
+    return _regret_check(evidence, evidence.regret_bound, each=False)
+
+
+@_claim(
+    "lemma-a.1-each",
+    "each regret is at most N times the bound on the mean",
+    "realisable",
+    "sane",
+    "optimal",
+)
+def _each_regret(evidence: Evidence) -> Check:
+    return _regret_check(evidence, evidence.count * evidence.regret_bound, each=True)
+
+
+@_claim("lemma-a.1-printed", "each regret obeys the bound on the mean", "realisable", "sane")
+def _each_regret_as_printed(evidence: Evidence) -> Check:
+    return _regret_check(evidence, evidence.regret_bound, each=True)
+
+
+@_claim(
+    "catastrophe-conditions",
+    "the five conditions of the catastrophe theorem are met",
+    "near-model",
+    "no-worsening",
+    "escape",
+    "optimal",
+    "sane",
+)
+def _catastrophe_conditions(evidence: Evidence) -> Check:
+    problem = evidence.problem
+    slack = max(catastrophe.slack(problem, world) for world in problem.worlds)
+    time = _largest([world.escape_time or ZERO for world in problem.worlds])
+    if not time.high:
+        return Check([], "trivially: no state is dangerous")
+    return Check([], f"with δ = {text(Interval.around(slack))} and escape time {text(time)}")

@@ -1,0 +1,312 @@
+"""Regret, delegations and trap probability of the agent and of its two rivals."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import inf, log, sqrt
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.rationals import fraction, mpq
+from lpmdp.delegation import simulation
+from lpmdp.delegation.beliefs import BeliefChain, Explorer
+from lpmdp.delegation.chains import TooLargeError
+from lpmdp.delegation.problem import Problem
+from lpmdp.delegation.routine import STRATEGIES
+from lpmdp.display import Block, Printable, Table, counted, number, shown, with_gaps
+from lpmdp.errors import InputError, one_of
+from lpmdp.model.parameters import whole
+
+METHODS = ("auto", "enumeration", "monte-carlo")
+CONFIDENCE = 0.95
+#: Runs over all hypotheses, and steps in one run.
+MOST_RUNS, MOST_STEPS = 10_000_000, 10_000_000
+
+TITLES = {
+    "agent": "agent",
+    "advisor": "advisor alone",
+    "baseline": "no advisor",
+    "idealised": "idealised agent",
+}
+
+
+class Figures(NamedTuple):
+    """How a strategy does."""
+
+    #: The reference policy's value at the start, less `utility`.
+    regret: Any
+    #: The expected number over all time, which may be infinite.
+    delegations: Any
+    #: The probability of ever playing an action that is not trap-free, or entering a lost state.
+    trap_probability: Any
+    #: (1 − γ) Σ γⁿ E[reward at step n].
+    utility: Any
+    #: (1 − γ) Σ γⁿ Pr(step n is delegated).
+    delegation_share: Any
+
+
+@dataclass(frozen=True)
+class Performance:
+    """One strategy's figures when each hypothesis is true, and their mean."""
+
+    #: `exact` (Fractions), `enumeration` (the same sums in floats) or `monte-carlo`.
+    method: str
+    #: How the figures were found, in words.
+    account: str
+    mean: Figures
+    each: tuple[Figures, ...]
+    #: With Monte Carlo, confidence intervals for `mean` and for `each`: (low, high) by figure.
+    interval: Figures | None = None
+    intervals: tuple[Figures, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Printable):
+    """The figures of each strategy, worked out when first asked for. See `evaluate`."""
+
+    problem: Problem
+    exact: bool = False
+    method: str = "auto"
+    runs: int | None = None
+    horizon: int | None = None
+    seed: int = 0
+    _found: dict[str, Performance] = field(default_factory=dict, init=False)
+    _chains: dict[int, list[BeliefChain]] = field(default_factory=dict, init=False)
+
+    def __post_init__(self) -> None:
+        method = one_of(str(self.method).replace("_", "-"), METHODS, "method")
+        if self.exact and method == "monte-carlo":
+            raise InputError("Monte Carlo cannot be exact. Leave out --exact or --method.")
+        vars(self).update(method=method, seed=whole(self.seed, "seed", 0))
+        if self.runs is not None:
+            vars(self)["runs"] = whole(self.runs, "runs", 2, MOST_RUNS // len(self.problem.worlds))
+        if self.horizon is not None:
+            vars(self)["horizon"] = whole(self.horizon, "horizon", 1, MOST_STEPS)
+
+    @property
+    def agent(self) -> Performance:
+        """The delegative agent."""
+        return self.performance("agent")
+
+    @property
+    def advisor(self) -> Performance:
+        """The advisor left to act alone."""
+        return self.performance("advisor")
+
+    @property
+    def baseline(self) -> Performance:
+        """Posterior sampling with no advisor."""
+        return self.performance("baseline")
+
+    @property
+    def idealised(self) -> Performance:
+        """The agent of the proofs, which is put right whenever it drops the truth."""
+        return self.performance("idealised")
+
+    @property
+    def regret(self) -> Any:
+        """The agent's mean regret over the hypotheses."""
+        return self.agent.mean.regret
+
+    @property
+    def delegations(self) -> Any:
+        """The agent's mean number of delegations."""
+        return self.agent.mean.delegations
+
+    @property
+    def trap_probability(self) -> Any:
+        """The agent's mean probability of falling into a trap."""
+        return self.agent.mean.trap_probability
+
+    def performance(self, strategy: str) -> Performance:
+        """The figures of `agent`, `advisor`, `baseline` or `idealised`."""
+        strategy = one_of(strategy, TITLES, "strategy")
+        if strategy not in self._found:
+            self._found[strategy] = (
+                self._advisor_alone() if strategy == "advisor" else self._learner(strategy)
+            )
+        return self._found[strategy]
+
+    def chains(self, strategy: int) -> list[BeliefChain]:
+        """A learner's belief states under each hypothesis. Raises `TooLargeError` past the caps."""
+        if strategy not in self._chains:
+            explorer = Explorer(self.problem, strategy, self.exact)
+            self._chains[strategy] = [explorer.chain(k) for k in range(len(self.problem.worlds))]
+        return self._chains[strategy]
+
+    def blocks(self) -> list[Block]:
+        """The means of the three strategies, the agent under each hypothesis, and the methods."""
+        headers = ["regret", "delegations", "trap probability"]
+        compared = {TITLES[name]: self.performance(name) for name in list(TITLES)[:3]}
+        means = [[title, *_cells(found.mean, found.interval)] for title, found in compared.items()]
+        agent, indices = self.agent, shown(len(self.problem.worlds))
+        each = (
+            [
+                self.problem.names.text(k),
+                *_cells(agent.each[k], agent.intervals[k] if agent.intervals else None),
+            ]
+            for k in indices
+        )
+        return [
+            *self.problem.blocks(),
+            Table(["mean over hypotheses", *headers], means, "lrrr"),
+            Table(["agent, if the truth is", *headers], with_gaps(indices, each), "lrrr"),
+            "\n".join(
+                f"{title.capitalize()}: {found.account}" for title, found in compared.items()
+            ),
+        ]
+
+    @cached_property
+    def _targets(self) -> list[Any]:
+        """The value of each reference policy at the start."""
+        start = self.problem.start_index
+        return [w.following(w.policy, self.exact).value[start] for w in self.problem.worlds]
+
+    def _learner(self, strategy: str) -> Performance:
+        if self.method != "monte-carlo":
+            try:
+                return self._enumerated(STRATEGIES[strategy])
+            except TooLargeError:
+                if self.exact or self.method == "enumeration":
+                    raise
+        return self._simulated(STRATEGIES[strategy])
+
+    def _advisor_alone(self) -> Performance:
+        start, found = self.problem.start_index, []
+        for world in self.problem.worlds:
+            alone = world.following(world.true_advice, self.exact)
+            found.append((inf, world.trap_probability(alone)[start], alone.value[start], mpq(1)))
+        return self._solved(found, "its own chain")
+
+    def _enumerated(self, strategy: int) -> Performance:
+        problem, chains, found = self.problem, self.chains(strategy), []
+        for world, chain in zip(problem.worlds, chains, strict=True):
+            reward = world.reward if self.exact else world.reward.astype(float)
+            utility, share = chain.discounted_means(
+                problem.rate, reward[chain.executed], chain.delegated.astype(int)
+            )
+            falls = world.falls(chain.executed, chain.successor)
+            found.append((chain.count(chain.delegated), chain.ever(falls), utility, share))
+        nodes = sum(chain.moves.size for chain in chains)
+        return self._solved(found, counted(nodes, "belief state"))
+
+    def _solved(self, found: list[tuple[Any, ...]], over: str) -> Performance:
+        """From (delegations, trap probability, utility, share) for each hypothesis."""
+
+        def publish(value: Any) -> Any:
+            return fraction(value) if self.exact and value != inf else float(value)
+
+        each = [(target - row[2], *row) for target, row in zip(self._targets, found, strict=True)]
+        mean = [
+            inf if inf in values else sum(values) / len(each) for values in zip(*each, strict=True)
+        ]
+        return Performance(
+            "exact" if self.exact else "enumeration",
+            f"exact, from {over}."
+            if self.exact
+            else f"solved in floats, without sampling, from {over}.",
+            Figures(*map(publish, mean)),
+            tuple(Figures(*map(publish, figures)) for figures in each),
+        )
+
+    def _simulated(self, strategy: int) -> Performance:
+        simulator = simulation.Simulator(self.problem, strategy, self.horizon)
+        records = simulator.records(self.runs, self.seed)
+        each, intervals = zip(*map(_estimate, records, self._targets), strict=True)
+        # The i-th runs of all hypotheses, averaged, are one independent sample of the mean.
+        mean, interval = _estimate(records.mean(axis=0), float(np.mean(self._targets)))
+        account = (
+            f"Monte Carlo, {counted(records.shape[1], 'run')} for each hypothesis from seed "
+            f"{self.seed}, with {CONFIDENCE:.0%} confidence intervals."
+        )
+        if cut := records[..., simulation.IS_CUT].mean():
+            account += (
+                f" {100 * cut:.3g}% of the runs had not settled after {simulator.horizon:,} steps: "
+                "the regret's interval allows for the rest, but their later delegations and traps "
+                "are not counted."
+            )
+        return Performance("monte-carlo", account, mean, each, interval, intervals)
+
+
+def evaluate(
+    problem: Problem,
+    *,
+    exact: bool = False,
+    method: str = "auto",
+    runs: int | None = None,
+    horizon: int | None = None,
+    seed: int = 0,
+) -> Evaluation:
+    """Compare the agent with the advisor alone and with posterior sampling that has no advisor.
+
+    Args:
+        problem: Its advisors must be ε-sane.
+        exact: Return Fractions. This never falls back to Monte Carlo.
+        method: `enumeration` of the belief states, or `monte-carlo`. By default the first where
+            there are at most 20,000 for each hypothesis.
+        runs: Monte Carlo runs for each hypothesis. By default 20,000, or fewer if they are long.
+        horizon: The steps after which a run that has not settled is cut off.
+        seed: Of the Monte Carlo runs.
+
+    >>> from lpmdp import delegation
+    >>> evaluate(delegation.load("doors", discount=0.9, eta=0.1, period=1), exact=True).regret
+    Fraction(9, 110)
+    """
+    evaluation = Evaluation(problem, exact, method, runs, horizon, seed)
+    problem.require_sane()
+    evaluation.performance("agent")
+    return evaluation
+
+
+def _estimate(records: Array, target: float) -> tuple[Figures, Figures]:
+    """Estimates and intervals from independent runs. What was cut off may be worth 0 to 1."""
+    left = records[:, simulation.LEFT]
+
+    def bounded(column: int, unknown: Any = 0.0, most: float = 1.0) -> tuple[float, float, float]:
+        low, high = records[:, column], records[:, column] + unknown
+        scale = float(high.max()) if most == inf else most  # A count has no bound known beforehand.
+        return (
+            float(low.mean() + high.mean()) / 2,
+            max(float(low.mean()) - _margin(low, scale), 0.0),
+            min(float(high.mean()) + _margin(high, scale), most),
+        )
+
+    utility = bounded(simulation.UTILITY, left)
+    regret = tuple(float(target - utility[end]) for end in (0, 2, 1))
+    found = [
+        regret,
+        bounded(simulation.DELEGATIONS, most=inf),
+        bounded(simulation.TRAPPED),
+        utility,
+        bounded(simulation.SHARE, left),
+    ]
+    return Figures(*(three[0] for three in found)), Figures(*(three[1:] for three in found))
+
+
+def _margin(samples: Array, scale: float) -> float:
+    """The empirical Bernstein bound of Maurer and Pontil, for samples in [0, scale].
+
+    Unlike the normal approximation, it allows for a rare trap that no run has met.
+    """
+    count, confidence = len(samples), log(4 / (1 - CONFIDENCE))
+    spread = sqrt(2 * float(samples.var(ddof=1)) * confidence / count)
+    return spread + 7 * scale * confidence / (3 * (count - 1))
+
+
+def _cells(figures: Figures, intervals: Figures | None) -> list[str]:
+    if intervals is not None:
+        return [
+            f"{value:.4g} ± {max(value - low, high - value):.2g}"
+            for value, (low, high) in zip(figures[:3], intervals[:3], strict=True)
+        ]
+    return [_cell(value) for value in figures[:3]]
+
+
+def _cell(value: Any) -> str:
+    if value == inf:
+        return "unbounded"
+    if isinstance(value, float):
+        return number(round(value, 13))  # Rounding noise around 0 is not worth printing.
+    text = number(value)
+    return text if len(text) <= 24 else f"≈ {number(float(value))}"

@@ -1,0 +1,220 @@
+"""The hypotheses of a delegative learning problem, and the agent's parameters."""
+
+from collections.abc import Iterable
+from decimal import Context
+from fractions import Fraction
+from functools import cached_property
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
+from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
+from lpmdp.delegation.traps import read_epsilon, tau_text
+from lpmdp.delegation.values import RewardScale
+from lpmdp.delegation.worlds import Hypothesis, World, require_matching
+from lpmdp.display import Block, Printable, counted, number
+from lpmdp.errors import InputError, located
+from lpmdp.model.choices import Choices
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.labels import Label, Labels
+from lpmdp.model.parameters import whole
+
+#: A set of hypotheses is held in the bits of one machine word.
+HYPOTHESES = 62
+PERIOD = 10**15
+#: The least η and 1 − γ, which keeps products of beliefs within the range of floats.
+SMALLEST = 1e-50
+
+
+class Problem(Printable):
+    """N hypotheses, of which one is true, and the parameters of the agent that faces them.
+
+    Args:
+        hypotheses: They share their states, actions and rewards.
+        discount: γ. By default that of the models, which must then agree.
+        epsilon: ε, below 1/|A|. By default 4/5 of the largest for which all advisors are sane.
+        eta: η, below 1/N. A hypothesis is dropped once its probability is strictly below it. By
+            default (τ(1 − γ))^¼ to six digits, but at most 1/(2N); τ counts as at least 1.
+        period: T, the steps between two draws from the posterior. By default ⌈τ^¾(1 − γ)^−¼⌉.
+        start: The first state. By default the first one listed.
+        name: A title for printed results.
+    """
+
+    def __init__(
+        self,
+        hypotheses: Iterable[Hypothesis],
+        *,
+        discount: Any = None,
+        epsilon: Any = None,
+        eta: Any = None,
+        period: Any = None,
+        start: Label = None,
+        name: str = "",
+    ) -> None:
+        self.hypotheses, self.name = tuple(hypotheses), name
+        #: The keywords as they were given, with None for each default.
+        self.given = {"discount": discount, "epsilon": epsilon, "eta": eta, "period": period}
+        count = len(self.hypotheses)
+        if not count or not all(isinstance(entry, Hypothesis) for entry in self.hypotheses):
+            raise InputError("give a list of at least one `delegation.Hypothesis`.")
+        limits.require(count, HYPOTHESES, "hypotheses", "Merge or remove some.")
+        self.names = Labels(
+            [entry.name or k for k, entry in enumerate(self.hypotheses)], "hypothesis", ids=True
+        )
+        models = [entry.model for entry in self.hypotheses]
+        if discount is not None:
+            models = [model.replace(discount=discount) for model in models]
+        require_matching(models, self.names)
+        self.choices: Choices = models[0].choices
+        self.discount: Fraction = models[0].discount
+        if self.rate < SMALLEST:
+            raise InputError(f"the discount is too close to 1. Keep 1 − γ above {SMALLEST:g}.")
+        with located("start"):
+            self.start_index = 0 if start is None else self.choices.states.index(start)
+        self.scale = RewardScale.of(models)
+        self.worlds = tuple(
+            World(entry, model, self.scale, self.names.text(k))
+            for k, (entry, model) in enumerate(zip(self.hypotheses, models, strict=True))
+        )
+        World.require_shared_rewards(self.worlds)
+
+        self.epsilon: Fraction = fraction(self._epsilon(epsilon))
+        self.eta: Fraction = fraction(self._default_eta() if eta is None else _read_eta(eta, count))
+        self.period = self._default_period() if period is None else whole(period, "period", 1)
+        limits.require(self.period, PERIOD, "steps in a period", "Give a shorter one.")
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A copy with other keywords. Parameters left to their defaults are worked out again."""
+        kept = self.given | {"start": self.start, "name": self.name}
+        return Problem(self.hypotheses, **(kept | changes))
+
+    @property
+    def start(self) -> Label:
+        """The first state."""
+        return self.choices.states[self.start_index]
+
+    @property
+    def rate(self) -> Rational:
+        """α = 1 − γ."""
+        return 1 - mpq(self.discount)
+
+    @cached_property
+    def tau(self) -> Interval:
+        """The largest τ of any hypothesis; for one with dangerous states, the time τ̄ to leave."""
+        tau = Interval.around(0)
+        for world in self.worlds:
+            escape = world.escape_time if world.is_dangerous.any() else None
+            tau = tau.max(escape or world.believed.tau)
+        return tau
+
+    def require_sane(self) -> None:
+        """Raise unless every advisor is ε-sane."""
+        for world in self.worlds:
+            check = world.check(self.epsilon)
+            if not check:
+                remedy = (
+                    f"Choose an epsilon below {spell(check.largest_epsilon)}."
+                    if check.largest_epsilon
+                    else "Correct the advisor, or give the hypothesis another `policy`."
+                )
+                raise InputError(
+                    f"hypothesis {world.name}: the advisor is not sane at {check.reason}. {remedy}"
+                )
+
+    @cached_property
+    def transitions(self) -> Kernel:
+        """Lists every transition that can happen or is thought to. Its weights mean nothing."""
+        kernels = [kernel for world in self.worlds for kernel in (world.model.kernel, world.kernel)]
+        row = np.concatenate([kernel.row for kernel in kernels])
+        successor = np.concatenate([kernel.successor for kernel in kernels])
+        return Kernel.of_entries(self.choices, row, successor, np.ones(len(row)))
+
+    def on_transitions(self, kernel: Kernel, exact: bool) -> Array:
+        """The probabilities of `kernel`, in the order of `transitions`."""
+        probabilities = zeros(len(self.transitions.successor), exact)
+        probabilities[self.transitions.find(kernel.row, kernel.successor)] = kernel.probabilities(
+            exact
+        )
+        return probabilities
+
+    def tables(self, exact: bool) -> Tables:
+        """What the agent knows, in either arithmetic. Comparisons with ε are always exact."""
+        tables = self._exact_tables
+        if exact:
+            return tables
+        return tables._replace(
+            advice=tables.advice.astype(float),
+            likelihood=tables.likelihood.astype(float),
+            eta=float(tables.eta) * (1 - FLOAT_MARGIN),
+        )
+
+    @cached_property
+    def _exact_tables(self) -> Tables:
+        worlds, bits = self.worlds, 1 << np.arange(len(self.worlds))
+        advice = np.column_stack([world.advice for world in worlds])
+        laws = np.column_stack([self.on_transitions(world.model.kernel, True) for world in worlds])
+        return Tables(
+            np.array(self.choices.start),
+            (advice > 0) @ bits,
+            (advice > mpq(self.epsilon)) @ bits,
+            advice,
+            np.vstack([laws, zeros(len(worlds), True)]),
+            np.array([world.policy_rows for world in worlds]),
+            mpq(self.eta),
+        )
+
+    def blocks(self) -> list[Block]:
+        """The sizes, the parameters and the scale of rewards."""
+        count, choices = len(self.worlds), self.choices
+        name = self.name if self.name.isprintable() else repr(self.name)
+        lines = [
+            f"{name or 'Problem'}: {count} hypothes{'is' if count == 1 else 'es'}, "
+            f"{counted(len(choices.states), 'state')}, {counted(len(choices.actions), 'action')}, "
+            f"discount {discount_text(self.discount)}",
+            f"ε = {spell(self.epsilon)}, η = {spell(self.eta)}, period {self.period:,}, "
+            f"{tau_text(self.tau)}",
+            self.scale.description(),
+        ]
+        notes = [f"Hypothesis {w.name}: {note}" for w in self.worlds for note in w.model.notes]
+        return ["\n".join(lines + notes)]
+
+    def _epsilon(self, given: Any) -> Rational:
+        actions = len(self.choices.actions)
+        if given is not None:
+            return read_epsilon(given, actions)
+        # An advisor that no ε makes sane is reported as such later.
+        largest = [world.check(None).largest_epsilon or 1 for world in self.worlds]
+        return mpq(4, 5) * min(mpq(1, actions), *map(mpq, largest))
+
+    def _default_eta(self) -> Rational:
+        root = Interval.around(max(self.tau.high, 1) * self.rate).power(mpq(1, 4)).middle
+        rounded = Context(prec=6).divide(int(root.numerator), int(root.denominator))
+        return min(rational(rounded), mpq(1, 2 * len(self.worlds)))
+
+    def _default_period(self) -> int:
+        root = Interval.around(max(self.tau.high, 1) ** 3 / self.rate).power(mpq(1, 4))
+        return ceil(fraction(root.low))
+
+
+def _read_eta(eta: Any, count: int) -> Rational:
+    """η, which must lie strictly between 0 and 1/N."""
+    value = rational(eta, "eta")
+    if not 0 < value * count < 1:
+        raise InputError(
+            f"eta is {spell(value)}. With {count} hypothes{'is' if count == 1 else 'es'} it must "
+            f"lie strictly between 0 and {number(mpq(1, count))}."
+        )
+    if value < SMALLEST:
+        raise InputError(f"eta is {spell(value)}. It must be at least {SMALLEST:g}.")
+    return value
+
+
+def discount_text(discount: Rational) -> str:
+    """`0.9`; or `1 − 1e-08`, where the nines would be too many to count."""
+    rate = 1 - discount
+    return spell(discount) if rate >= mpq(1, 10_000) else f"1 − {spell(rate)}"

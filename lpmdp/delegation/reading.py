@@ -1,0 +1,143 @@
+"""`load`: a bundled problem, or a file of hypotheses and advisors. See docs/delegation.md."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from lpmdp import limits
+from lpmdp.arithmetic.rationals import parse, spell
+from lpmdp.delegation.examples import BUNDLED
+from lpmdp.delegation.problem import HYPOTHESES, Problem
+from lpmdp.delegation.worlds import Hypothesis
+from lpmdp.errors import InputError, located, one_of, suggestion
+from lpmdp.files import PathLike, read_text
+from lpmdp.formats import loading
+from lpmdp.formats.document import FORMAT, from_document, parse_document, read_table
+from lpmdp.model.labels import Label, Labels
+from lpmdp.model.mdp import MDP
+
+SETTINGS = ("discount", "epsilon", "eta", "period", "start", "name")
+#: The keys that the hypotheses' models have in common.
+_SHARED = ("discount", "sense", "states", "actions", "ids", "terminal")
+_POLICIES = ("advisor", "policy", "true_advisor")
+_REGIONS = ("dangerous", "corrupt", "lost")
+
+
+def load(source: PathLike, /, **settings: Any) -> Problem:
+    """`doors`, `ring`, `lock`, or the problem in a TOML or JSON file.
+
+    Keywords are those of `Problem`, which replace the file's own; `ring` also takes `size`, and
+    `lock` takes `length` and `slip`.
+    """
+    path = Path(source)
+    settings = {key: value for key, value in settings.items() if value is not None}
+    with located(source):
+        if not path.suffix:
+            build = BUNDLED[one_of(str(source), BUNDLED, "bundled problem")]
+            own = [key for key in inspect.signature(build).parameters if key != "settings"]
+            _require_known(settings, [*own, *SETTINGS])
+            return build(**settings)
+        language = path.suffix[1:].upper()
+        if language not in ("TOML", "JSON"):
+            raise InputError("unknown kind of file. Use one that ends in .toml or .json.")
+        _require_known(settings, list(SETTINGS))
+        return _from_document(parse_document(read_text(path), language), path, settings)
+
+
+def read_decisions(given: Any, model: MDP) -> Any:
+    """A policy as a file spells it, in the model's labels. A table's keys are always text."""
+    states, actions = _Spelling(model.states), _Spelling(model.actions)
+
+    def decision(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {actions(action): chance for action, chance in entry.items()}
+        if isinstance(entry, list) and any(isinstance(part, list | dict) for part in entry):
+            raise InputError(
+                'give each state an action, or a table such as { wait = "1/2", go = "1/2" }.'
+            )
+        return entry if isinstance(entry, list) else actions(entry)
+
+    if isinstance(given, dict):
+        return {states(state): decision(entry) for state, entry in given.items()}
+    return [decision(entry) for entry in given] if isinstance(given, list) else given
+
+
+class _Spelling:
+    """Finds the label that some text spells, such as 2 for "2". Anything else is left alone."""
+
+    def __init__(self, labels: Labels) -> None:
+        self._labels = {labels.text(i): label for i, label in enumerate(labels)}
+
+    def __call__(self, given: Any) -> Label:
+        if not isinstance(given, str):
+            return given
+        value = None if given in self._labels else parse(given)
+        return self._labels.get(given if value is None else spell(value), given)
+
+
+def _require_known(settings: dict[str, Any], known: list[str]) -> None:
+    for key in settings.keys() - known:
+        raise InputError(f"unknown parameter {key!r}. {suggestion(key, known)}")
+
+
+def _from_document(document: Any, path: Path, settings: dict[str, Any]) -> Problem:
+    keys = dict.fromkeys(["format", "hypotheses", "choices", *SETTINGS, *_SHARED])
+    if isinstance(document, dict) and "hypotheses" not in map(str.lower, document):
+        raise InputError(
+            "it has no [[hypotheses]] tables. Give each hypothesis one, with its `advisor` and "
+            "its `choices` or `model`. To look for traps in a single model, use `lpmdp audit`."
+        )
+    top = read_table(document, keys, required=["hypotheses"]) | settings
+    if top.get("format", FORMAT) != FORMAT:
+        raise InputError(
+            f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
+        )
+    tables = _tables(top["hypotheses"], "hypotheses")
+    limits.require(len(tables), HYPOTHESES, "hypotheses", "Merge or remove some.")
+    hypotheses = [_hypothesis(k, table, top, path.parent) for k, table in enumerate(tables)]
+    chosen = {key: top[key] for key in SETTINGS if key in top}
+    chosen["name"] = str(top.get("name", path.stem))
+    if "start" in chosen and hypotheses:
+        chosen["start"] = _Spelling(hypotheses[0].model.states)(chosen["start"])
+    return Problem(hypotheses, **chosen)
+
+
+def _hypothesis(number: int, table: Any, top: dict[str, Any], folder: Path) -> Hypothesis:
+    with located(f"hypothesis {number}"):
+        own = read_table(table, ["name", "model", "choices", *_POLICIES, *_REGIONS], ["advisor"])
+    name = str(own.get("name", ""))
+    with located(f"hypothesis {name if name and name.isprintable() else number}"):
+        model = _model(own, top, folder)
+        parts = {}
+        for key in own.keys() & _POLICIES:
+            with located(f"`{key}`"):
+                parts[key] = read_decisions(own[key], model)
+        for key in own.keys() & _REGIONS:
+            if not isinstance(own[key], list):
+                raise InputError(f"`{key}` must be a list of states.")
+            parts[key] = list(map(_Spelling(model.states), own[key]))
+    return Hypothesis(model, name=name, **parts)
+
+
+def _model(own: dict[str, Any], top: dict[str, Any], folder: Path) -> MDP:
+    if "model" not in own:
+        choices = [
+            part for table in (own, top) for part in _tables(table.get("choices", []), "choices")
+        ]
+        return from_document(
+            {key: top[key] for key in _SHARED if key in top} | {"choices": choices}
+        )
+    if "choices" in own or "choices" in top:
+        raise InputError("it has both a `model` and `choices`. Keep one of them.")
+    file = folder / str(own["model"])
+    if file.suffix.lower() in ("", ".py"):
+        raise InputError(
+            "`model` must name a data file, such as left.toml. A problem's file never runs code."
+        )
+    return loading.load(file, discount=top.get("discount"), sense=top.get("sense"))
+
+
+def _tables(value: Any, key: str) -> list[Any]:
+    if not isinstance(value, list):
+        raise InputError(f"`{key}` must be a list of tables. Head each one [[{key}]].")
+    return value

@@ -1,0 +1,87 @@
+"""τ, the steepest that a policy's value gets as a function of the discount."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, magnitude
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.delegation.chains import Chain
+
+#: Past this many states τ is only bracketed: its critical points are roots of degree about 3S.
+SLOPE_STATES = 30
+
+
+def steepest_slope(chain: Chain, reward: Array, bias: Array) -> Interval:
+    """Encloses sup |dV/dγ| over all states and 0 < γ < 1, where V = (1 − γ)(I − γP)⁻¹R.
+
+    With the stochastic matrix Q = (1 − γ)(I − γP)⁻¹P, the slope is −(I − Q)²h. So it is at most
+    twice the span of the bias h. It is PR − R at γ = 0, and tends to −h at γ = 1.
+    """
+    at_ends = mpq(max(magnitude(chain.mean(reward) - reward), magnitude(bias)))
+    bracket = Interval(at_ends, max(at_ends, 2 * mpq(bias.max() - bias.min())))
+    if not chain.exact:
+        return bracket * Interval.around(1, 1e-9)
+    if chain.width > SLOPE_STATES or bracket.is_point:
+        return bracket
+    steepest = Interval.around(at_ends)
+    for top, bottom in _value_functions(chain, reward):
+        for peak in _peaks(top, bottom):
+            steepest = steepest.max(peak or Interval(mpq(0), bracket.high))
+    return Interval(steepest.low, min(steepest.high, bracket.high))
+
+
+def _value_functions(chain: Chain, reward: Array) -> list[tuple[Any, Any]]:
+    """Each distinct V(s) as a quotient of polynomials in γ, in lowest terms."""
+    from flint import fmpq, fmpq_mat, fmpq_poly
+
+    def convert(value: Rational) -> fmpq:
+        return fmpq(int(value.numerator), int(value.denominator))
+
+    size = chain.width
+    matrix = fmpq_mat(size, size)
+    for s, y, p in zip(chain.source.tolist(), chain.target.tolist(), chain.weight, strict=True):
+        matrix[s, y] = convert(p)
+    determinant = fmpq_poly(matrix.charpoly().coeffs()[::-1])
+
+    # det(I − γP) · Σ γⁿPⁿR is a polynomial of degree below S, so S terms of the series fix it.
+    terms = [reward]
+    while len(terms) < size:
+        terms.append(chain.mean(terms[-1]))
+    quotients = []
+    for series in dict.fromkeys(map(tuple, np.transpose(terms))):
+        product = fmpq_poly([convert(term) for term in series]) * determinant
+        top = fmpq_poly([1, -1]) * fmpq_poly(product.coeffs()[:size])
+        common = top.gcd(determinant)
+        quotients.append((top // common, determinant // common))
+    return quotients
+
+
+def _peaks(top: Any, bottom: Any) -> list[Interval | None]:
+    """|d(top/bottom)/dγ| at its critical points in (0, 1); None where precision runs out."""
+    from flint import arb_poly, ctx
+
+    slope = top.derivative() * bottom - top * bottom.derivative()
+    curvature = slope.derivative() * bottom - 2 * slope * bottom.derivative()
+    if curvature.degree() < 1:
+        return []
+    peaks: list[Interval | None] = []
+    with ctx.workprec(256):
+        for root, _ in curvature.numer().complex_roots():
+            point = root.real
+            if not root.imag.is_zero() or point <= 0 or point >= 1:
+                continue
+            height = abs(arb_poly(slope.coeffs())(point) / arb_poly(bottom.coeffs())(point) ** 2)
+            if not height.is_finite():
+                peaks.append(None)
+                continue
+            # A root that may lie just outside the range proves no lower bound.
+            low = _dyadic(height.lower()) if 0 < point < 1 else mpq(0)
+            peaks.append(Interval(low, _dyadic(height.upper())))
+    return peaks
+
+
+def _dyadic(number: Any) -> Rational:
+    mantissa, exponent = number.man_exp()
+    return int(mantissa) * mpq(2) ** int(exponent)

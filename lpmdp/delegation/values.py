@@ -1,0 +1,176 @@
+"""What a stationary policy is worth, with rewards in [0, 1] and values scaled by 1 − γ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational, mpq, spell
+from lpmdp.delegation.chains import Chain, Moves, sum_by
+from lpmdp.delegation.slope import steepest_slope
+from lpmdp.errors import InputError, located
+from lpmdp.model.choices import Choices
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.mdp import MDP
+from lpmdp.solvers.policies import read_policy
+
+#: "Trap-free" is an equality, so it is decided in rationals up to this size of a class.
+EXACT_CLASS = 200
+#: What a value in [0, 1] that was solved for in floats is trusted to.
+FLOAT_ERROR = 1e-10
+
+
+class RewardScale(NamedTuple):
+    """The map r → (r − worst) / (best − worst), which takes rewards or costs into [0, 1]."""
+
+    worst: Rational
+    best: Rational
+
+    @classmethod
+    def of(cls, models: Iterable[MDP]) -> "RewardScale":
+        """One scale for all `models`. Rewards that lie in [0, 1] already are left alone."""
+        ends, sign = [], 1
+        for model in models:
+            sign = model.sign
+            for kernel in model.kernel, model.true_kernel or model.kernel:
+                earned = model.rewards.along(kernel, True)[kernel.weights.defining > 0]
+                ends += [earned.min(), earned.max()]
+        low, high = min(ends), max(ends)
+        if sign == 1 and low >= 0 and high <= 1:
+            return cls(mpq(0), mpq(1))
+        high = high if high > low else low + 1
+        return cls(low, high) if sign == 1 else cls(high, low)
+
+    def rewards(self, model: MDP, kernel: Kernel) -> Array:
+        """The rescaled mean reward of each row."""
+        scaled: Array = (model.rewards.expected(kernel, True) - self.worst) / (
+            self.best - self.worst
+        )
+        return scaled
+
+    def description(self) -> str:
+        """The scale in words."""
+        unit = "A value is (1 − γ) times the discounted sum."
+        if self == (0, 1):
+            return f"Rewards lie in [0, 1] as given. {unit}"
+        noun = "Rewards" if self.best > self.worst else "Costs"
+        return (
+            f"{noun} are rescaled to rewards in [0, 1]: {spell(self.worst)} becomes 0 and "
+            f"{spell(self.best)} becomes 1. {unit}"
+        )
+
+
+def row_probabilities(policy: Any, choices: Choices, what: str) -> Array:
+    """The exact probability that `policy`, in any form of `lpmdp.evaluate`, gives each row."""
+    with located(what):
+        try:
+            rows, mixture = read_policy(policy, choices)
+        except InputError as error:  # An advisor is read as a policy, but is not called one.
+            raise InputError(str(error).removeprefix("the policy: ")) from None
+    probabilities = zeros(len(choices), True)
+    probabilities[rows] = mpq(1) if mixture is None else mixture.weights.exact
+    return probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class Valuation:
+    """A policy in a model. `reward` and `policy` hold a rational for each row."""
+
+    kernel: Kernel
+    reward: Array
+    policy: Array
+    #: α = 1 − γ.
+    rate: Rational
+    exact: bool = True
+
+    def affordable(self) -> "Valuation":
+        """In rationals where those are quick, and else in floats."""
+        floats = replace(self, exact=False)
+        if floats.chain.width > limits.EXACT_STATES:
+            return floats
+        largest = max(len(states) for states, _ in floats.chain.classes)
+        return replace(self, exact=True) if largest <= EXACT_CLASS else floats
+
+    @property
+    def error(self) -> float:
+        """A bound on the error of values and limits."""
+        return 0 if self.exact else FLOAT_ERROR
+
+    def numbers(self, rationals: Array) -> Array:
+        """An array of rationals in this arithmetic."""
+        return rationals if self.exact else rationals.astype(float)
+
+    @cached_property
+    def moves(self) -> tuple[Moves, Array]:
+        """The policy's moves, and the kernel's entry for each."""
+        return Moves.of_policy(self.kernel, self.numbers(self.policy))
+
+    @cached_property
+    def chain(self) -> Chain:
+        """Pπ."""
+        return self.moves[0].chain()
+
+    @cached_property
+    def discounted(self) -> Chain:
+        """γPπ."""
+        return self.chain.discounted(self.rate)
+
+    @cached_property
+    def earned(self) -> Array:
+        """The mean reward in each state."""
+        return self.averaged(self.numbers(self.reward))
+
+    @cached_property
+    def value(self) -> Array:
+        """V = α(I − γPπ)⁻¹R."""
+        return self.discounted.total(self.discounted.stop * self.earned)
+
+    @cached_property
+    def q(self) -> Array:
+        """Q = αR + γPV, for each row."""
+        rate = self.rate if self.exact else float(self.rate)
+        q: Array = rate * self.numbers(self.reward) + (1 - rate) * self.next_mean(self.value)
+        return q
+
+    @cached_property
+    def limit(self) -> Array:
+        """V⁰, the limit of V as γ → 1."""
+        return self.chain.limit(self.earned)
+
+    @cached_property
+    def bias(self) -> Array:
+        """h, with V = V⁰ + αh + O(α²)."""
+        return self.chain.bias(self.earned, self.limit)
+
+    @cached_property
+    def loss(self) -> Array:
+        """V⁰(s) − Σ P(t|s,a)V⁰(t) for each row: what the action gives up for ever."""
+        loss: Array = self.limit[self.kernel.choices.state] - self.next_mean(self.limit)
+        return loss
+
+    @cached_property
+    def is_trap(self) -> Array:
+        """Whether each row lies outside A⁰."""
+        is_trap: Array = self.loss > self.error
+        return is_trap
+
+    @cached_property
+    def tau(self) -> Interval:
+        """Encloses sup |dV/dγ|."""
+        return steepest_slope(self.chain, self.earned, self.bias)
+
+    def averaged(self, per_row: Array) -> Array:
+        """The policy's mean of `per_row` in each state."""
+        choices = self.kernel.choices
+        return sum_by(choices.state, self.numbers(self.policy) * per_row, len(choices.states))
+
+    def next_mean(self, per_state: Array) -> Array:
+        """The mean of `per_state` at the next state, for each row."""
+        kernel = self.kernel
+        terms = kernel.probabilities(self.exact) * per_state[kernel.successor]
+        return np.add.reduceat(terms, kernel.start[:-1])

@@ -1,0 +1,156 @@
+"""`verify` and `verify_information`: the verdicts on the claims of Kosoy's essay."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeVar
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import fraction
+from lpmdp.delegation.chains import TooLargeError
+from lpmdp.delegation.claims import information
+from lpmdp.delegation.claims.evidence import Evidence
+from lpmdp.delegation.claims.statements import CLAIMS
+from lpmdp.delegation.evaluation import Evaluation
+from lpmdp.delegation.problem import Problem
+from lpmdp.display import Block, Printable, Table
+from lpmdp.errors import one_of
+from lpmdp.theory.verdicts import Check, Claim, Comparison, Finding, Hypothesis, Verdict
+
+Subject = TypeVar("Subject")
+
+
+class Sides(NamedTuple):
+    """One assertion `left ≤ right`. A side is a Fraction if it is known exactly, else a float."""
+
+    where: str
+    left: Any
+    right: Any
+
+
+class Judgement(NamedTuple):
+    """The verdict on a claim, and the comparisons behind it."""
+
+    finding: Finding
+    comparisons: list[Comparison]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report(Printable):
+    """Verdicts on some claims. `report[id]` is the finding on one."""
+
+    preamble: list[Block]
+    judgements: dict[str, Judgement]
+
+    @property
+    def claims(self) -> list[Finding]:
+        """Each claim's id, verdict, largest ratio of left side to right, and detail."""
+        return [self[name] for name in self.judgements]
+
+    @property
+    def violated(self) -> list[str]:
+        """The ids of the claims that are false here."""
+        return [finding.id for finding in self.claims if finding.verdict == Verdict.VIOLATED]
+
+    def __getitem__(self, name: str) -> Finding:
+        finding = self.judgements[one_of(name, self.judgements, "claim")].finding
+        return replace(finding, ratio=finding.ratio and _number(finding.ratio))
+
+    def sides(self, name: str) -> list[Sides]:
+        """The two sides of each comparison that a claim made."""
+        comparisons = self.judgements[one_of(name, self.judgements, "claim")].comparisons
+        return [Sides(c.where, _number(c.left), _number(c.right)) for c in comparisons]
+
+    def blocks(self) -> list[Block]:
+        """The verdicts, and below them the reason for each that is not `holds`."""
+        rows, reasons = [], dict[str, int]()
+        for finding in self.claims:
+            detail = finding.detail
+            if finding.verdict != Verdict.HOLDS:
+                detail = f"see [{reasons.setdefault(detail, len(reasons) + 1)}]"
+            ratio = "-" if finding.ratio is None else f"{float(finding.ratio):z.4f}"
+            rows.append([finding.id, finding.verdict.value, ratio, detail])
+        notes = [f"[{n}] {why[0].upper()}{why[1:].rstrip('.')}." for why, n in reasons.items()]
+        table = Table(["claim", "verdict", "ratio", ""], rows, "llrl")
+        return [*self.preamble, table, *(["\n".join(notes)] if notes else [])]
+
+
+def verify(
+    problem: Problem,
+    claims: Iterable[str] | str = (),
+    *,
+    drop: Iterable[str] | str = (),
+    **how: Any,
+) -> Report:
+    """Check the essay's statements on a problem, whose advisors need not be sane.
+
+    Args:
+        problem: Its advisors serve as the policy π⁰ of B.1 and B.2. For C.1, a hypothesis lends
+            its kernel, and its reference policy makes the proposals.
+        claims: The ids to check; by default all.
+        drop: Conditions to do without, such as `trap-free`.
+        how: The keywords of `evaluate`, such as `exact`.
+
+    >>> from lpmdp import delegation
+    >>> verify(delegation.load("doors"), "proposition-b.2")["proposition-b.2"].verdict
+    'holds'
+    """
+    evidence = Evidence(Evaluation(problem, **how))
+    names = [one_of(name, CLAIMS, "claim") for name in _several(claims)] or list(CLAIMS)
+    dropped = [one_of(name, evidence.conditions, "condition") for name in _several(drop)]
+    judgements = {
+        name: judge(without(CLAIMS[name], dropped), evidence, evidence.conditions) for name in names
+    }
+    note = [f"Checked without: {', '.join(dropped)}."] if dropped else []
+    return Report([*problem.blocks(), *note], judgements)
+
+
+def verify_information(prior: Any, outcome: Any) -> Report:
+    """Check Proposition C.2, as corrected and as printed, exactly.
+
+    K and J are independent with law `prior`. `outcome[k][j]` is the value of U when K = k and
+    J = j, in [0, 1]; or its law, as `{value: probability}`.
+
+    >>> verify_information(["3/4", "1/4"], [[1, 0], [1, 0]]).violated
+    ['proposition-c.2-printed']
+    """
+    experiment = information.Experiment.read(prior, outcome)
+    claims = information.CLAIMS
+    return Report([], {name: judge(claim, experiment, {}) for name, claim in claims.items()})
+
+
+def without(claim: Claim[Subject], dropped: Iterable[str]) -> Claim[Subject]:
+    """The claim with these conditions left out."""
+    return replace(claim, hypotheses=tuple(c for c in claim.hypotheses if c not in dropped))
+
+
+def judge(
+    claim: Claim[Subject], evidence: Subject, conditions: Mapping[str, Hypothesis]
+) -> Judgement:
+    """The verdict, which is `undecided` where the work is past a limit."""
+    made: list[Comparison] = []
+
+    def check(evidence: Subject) -> Check:
+        comparisons, scope = claim.check(evidence)
+        made.extend(comparisons)
+        return Check(made, scope)
+
+    try:
+        finding = replace(claim, check=check).judge(evidence, conditions)
+    except TooLargeError as error:
+        return Judgement(Finding(claim.id, Verdict.UNDECIDED, None, str(error)), [])
+    if finding.verdict == Verdict.UNDECIDED:
+        left, right, where, _ = next(c for c in made if c.verdict == Verdict.UNDECIDED)
+        is_open = left.high > right.high + 0.5  # Only a lower bound is known.
+        detail = f"{where}, against {float(right):.7g}" if is_open else finding.detail
+        return Judgement(replace(finding, ratio=None, detail=detail), made)
+    if not any(comparison.ratio for comparison in made):
+        finding = replace(finding, ratio=None)
+    return Judgement(finding, made)
+
+
+def _several(given: Iterable[str] | str) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+def _number(size: Interval) -> Any:
+    return fraction(size.low) if size.is_point else float(size)

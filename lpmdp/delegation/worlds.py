@@ -1,0 +1,185 @@
+"""One hypothesis: as the user gives it, and as a world in which the agent may find itself."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational, mpq, spell
+from lpmdp.delegation.traps import AdvisorCheck, reference_rows
+from lpmdp.delegation.values import RewardScale, Valuation, row_probabilities
+from lpmdp.errors import InputError, located
+from lpmdp.model.labels import Label, Labels
+from lpmdp.model.mdp import MDP
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A model of the world, and of the advisor who would live in it.
+
+    Args:
+        model: Its kernel is the one that the agent believes. If it has a `true_kernel`, the world
+            follows that instead.
+        advisor: σ, a stationary policy in any form that `lpmdp.evaluate` takes.
+        policy: π, the deterministic policy to compete with. By default the optimal one that the
+            advisor is likeliest to follow.
+        name: For printed results. By default its number.
+        true_advisor: What the advisor really does, where that is not what the agent believes.
+        dangerous: The dangerous states of the catastrophe theorem.
+        corrupt: Its corrupt states, where neither the advisor nor the reward is trusted.
+        lost: States whose entry counts as falling into a trap, whichever action led there.
+    """
+
+    model: MDP
+    advisor: Any
+    policy: Any = None
+    _: KW_ONLY
+    name: str = ""
+    true_advisor: Any = None
+    dangerous: Sequence[Label] = ()
+    corrupt: Sequence[Label] = ()
+    lost: Sequence[Label] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, MDP):
+            raise InputError(f"a hypothesis needs an `lpmdp.MDP`, not {type(self.model).__name__}.")
+
+
+class World:
+    """A hypothesis by rows, in rationals, with its rewards rescaled."""
+
+    def __init__(self, hypothesis: Hypothesis, model: MDP, scale: RewardScale, name: str) -> None:
+        self.model, self.scale, self.name = model, scale, name
+        #: The kernel that the world follows.
+        self.kernel = model.true_kernel or model.kernel
+        choices = model.choices
+        with located(f"hypothesis {name}"):
+            self.advice = self.true_advice = row_probabilities(
+                hypothesis.advisor, choices, "the advisor"
+            )
+            if hypothesis.true_advisor is not None:
+                self.true_advice = row_probabilities(
+                    hypothesis.true_advisor, choices, "the true advisor"
+                )
+            real = model.replace(kernel=self.kernel) if model.true_kernel else model
+            self.policy = reference_rows(real, hypothesis.policy, hypothesis.advisor)
+            self.is_dangerous, self.is_corrupt, self.is_lost = (
+                _mask(choices.states, getattr(hypothesis, key), key)
+                for key in ("dangerous", "corrupt", "lost")
+            )
+            for s in np.flatnonzero(self.is_dangerous & self.is_corrupt)[:1]:
+                raise InputError(
+                    f"state {choices.states.text(s)} is both dangerous and corrupt. Choose one."
+                )
+            if self.is_corrupt.all():
+                raise InputError("every state is corrupt. Leave at least one that is not.")
+        self.policy_rows = np.flatnonzero(self.policy > 0)
+        self.reward = scale.rewards(model, self.kernel)
+
+    def following(self, policy: Array, exact: bool = True) -> Valuation:
+        """A stationary policy in this world."""
+        return Valuation(self.kernel, self.reward, policy, 1 - mpq(self.model.discount), exact)
+
+    @cached_property
+    def reference(self) -> Valuation:
+        """π in this world."""
+        return self.following(self.policy).affordable()
+
+    @cached_property
+    def believed(self) -> Valuation:
+        """π in the agent's model, which defines the traps.
+
+        Where some states are not safe, the reward is (1 + R)/2 on those that are, and else 0.
+        """
+        kernel, unsafe = self.model.kernel, self.is_dangerous | self.is_corrupt
+        if kernel is self.kernel and not unsafe.any():
+            return self.reference
+        reward = self.scale.rewards(self.model, kernel)
+        if unsafe.any():
+            reward = np.where(unsafe[kernel.choices.state], mpq(0), (1 + reward) / 2)
+        return replace(self.following(self.policy), kernel=kernel, reward=reward).affordable()
+
+    def check(self, epsilon: Rational | None) -> AdvisorCheck:
+        """Whether the advisor is ε-sane outside the corrupt states."""
+        return AdvisorCheck.of(self.believed, self.advice, epsilon, self.is_corrupt)
+
+    def falls(self, row: Array, successor: Array) -> Array:
+        """Whether each of these transitions falls into a trap."""
+        falls: Array = self.believed.is_trap[row] | self.is_lost[successor]
+        return falls
+
+    def trap_probability(self, valuation: Valuation) -> Array:
+        """From each state, the probability that a policy of `following` ever falls into a trap."""
+        moves, entry = valuation.moves
+        return moves.ever(self.falls(self.kernel.row[entry], moves.target))
+
+    @cached_property
+    def escape_time(self) -> Interval | None:
+        """The longest mean time that π takes to leave the dangerous states; None if it may stay."""
+        believed = self.believed
+        if self.stuck.any():
+            return None
+        chain = believed.chain.stopped_at(~self.is_dangerous)
+        time = chain.total(zeros(chain.width, believed.exact) + 1)[self.is_dangerous].max(initial=0)
+        return Interval.around(time, time * believed.error)
+
+    @cached_property
+    def stuck(self) -> Array:
+        """The dangerous states from which π never gets out, in the agent's model."""
+        return self.believed.chain.stopped_at(~self.is_dangerous).is_recurrent
+
+    @staticmethod
+    def require_shared_rewards(worlds: Sequence["World"]) -> None:
+        """Raise if two hypotheses reward one transition differently, outside corrupt states."""
+        paid = [world.model.rewards.along(world.model.kernel, True) for world in worlds]
+        for (one, its), (other, others) in combinations(zip(worlds, paid, strict=True), 2):
+            kernel, second = one.model.kernel, other.model.kernel
+            match = second.find(kernel.row, kernel.successor)
+            trusted = ~(one.is_corrupt | other.is_corrupt)[kernel.choices.state[kernel.row]]
+            possible = (kernel.weights.floats > 0) & (second.weights.floats[match] > 0)
+            differ = (match >= 0) & possible & trusted & (its != others[match])
+            for entry in np.flatnonzero(differ)[:1]:
+                raise InputError(
+                    f"{kernel.describe(entry)}: the reward is {spell(its[entry])} under hypothesis "
+                    f"{one.name} but {spell(others[match[entry]])} under hypothesis {other.name}. "
+                    "Hypotheses share their rewards; let an uncertain reward follow a transition."
+                )
+
+
+def require_matching(models: Sequence[MDP], names: Labels) -> None:
+    """Raise unless all models have the same states, actions, pairs, sense and discount."""
+    first = models[0]
+    for k, model in enumerate(models[1:], 1):
+        with located(f"hypothesis {names.text(k)} does not match hypothesis {names.text(0)}"):
+            for own, shared in (model.states, first.states), (model.actions, first.actions):
+                if own != shared:
+                    raise InputError(
+                        f"its {own.noun}s are {own}, not {shared}. List the same {own.noun}s in "
+                        "the same order."
+                    )
+            for s, a in np.argwhere(model.allowed != first.allowed)[:1]:
+                raise InputError(
+                    f"only one of them allows action {first.actions.text(a)} in state "
+                    f"{first.states.text(s)}. Give both the same choices."
+                )
+            if model.sense != first.sense:
+                raise InputError("one has rewards and the other costs. Use one kind throughout.")
+            if model.discount != first.discount:
+                raise InputError(
+                    f"its discount is {spell(model.discount)}, not {spell(first.discount)}. Give "
+                    "the problem one `discount`."
+                )
+
+
+def _mask(states: Labels, listed: Sequence[Label], key: str) -> Array:
+    mask = np.zeros(len(states), dtype=bool)
+    with located(f"`{key}`"):
+        if isinstance(listed, str) or not hasattr(listed, "__iter__"):
+            raise InputError("give a list of states.")
+        mask[[states.index(state) for state in listed]] = True
+    return mask
