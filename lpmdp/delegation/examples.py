@@ -31,8 +31,8 @@ def doors(**settings: Any) -> Problem:
         model = _model(range(3), range(3), law, lambda state: int(state == 1), Fraction(9, 10))
         return Hypothesis(model, [{k: HALF, 2: HALF}] * 3, [k] * 3)
 
-    settings = {"name": "doors", "epsilon": QUARTER} | settings
-    return Problem(map(hypothesis, range(2)), **settings)
+    defaults: dict[str, Any] = {"name": "doors", "epsilon": QUARTER}
+    return Problem(map(hypothesis, range(2)), **defaults | settings)
 
 
 def ring(size: Number = 4, **settings: Any) -> Problem:
@@ -53,8 +53,8 @@ def ring(size: Number = 4, **settings: Any) -> Problem:
         others = {(k + offset) % count: HALF / (count - 2) for offset in range(2, count)}
         return Hypothesis(model, [{k: HALF} | others] * 3, [k] * 3)
 
-    settings = {"name": "ring", "epsilon": Fraction(1, count + 1)} | settings
-    return Problem(map(hypothesis, range(count)), **settings)
+    defaults: dict[str, Any] = {"name": "ring", "epsilon": Fraction(1, count + 1)}
+    return Problem(map(hypothesis, range(count)), **defaults | settings)
 
 
 def lock(length: Number = 32, slip: Number | None = None, **settings: Any) -> Problem:
@@ -118,8 +118,8 @@ def lock(length: Number = 32, slip: Number | None = None, **settings: Any) -> Pr
             lost=["lost"],
         )
 
-    settings = {"name": "lock", "epsilon": Fraction(1, 5)} | settings
-    return Problem(map(hypothesis, "01"), **settings)
+    defaults: dict[str, Any] = {"name": "lock", "epsilon": Fraction(1, 5)}
+    return Problem(map(hypothesis, "01"), **defaults | settings)
 
 
 BUNDLED: dict[str, Callable[..., Problem]] = {"doors": doors, "ring": ring, "lock": lock}
