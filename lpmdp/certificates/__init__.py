@@ -1,0 +1,1 @@
+"""Proofs of exact answers: writing them, and a checker that stands alone."""

@@ -1,0 +1,83 @@
+"""Witnesses for the distance between two laws: a coupling above it, and a potential below."""
+
+import math
+
+import numpy as np
+
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.bellman.costs import ExactCosts
+from lpmdp.certificates.notation import Law, Plan
+from lpmdp.model.geometry import Discrete, Geometry, Points
+
+
+class Coupler:
+    """Finds couplings on one geometry. Irrational costs are rounded up."""
+
+    def __init__(self, geometry: Geometry, order: Rational, bits: int) -> None:
+        self.geometry, self.costs = geometry, ExactCosts(geometry, order, bits)
+        self._rank = list(range(geometry.size))
+        self._quick_is_best = isinstance(geometry, Discrete)
+        if isinstance(geometry, Points) and geometry.is_line:
+            self._rank, self._quick_is_best = np.argsort(geometry.ascending).tolist(), True
+
+    def cost(self, plan: Plan) -> Rational:
+        """Σ mass · d^q."""
+        return sum((mass * self.costs[x, y] for x, y, mass in plan), mpq(0))
+
+    def coupling(self, first: Law, second: Law, enough: Rational) -> Plan:
+        """A coupling that costs less than `enough`, or else the cheapest. Masses are positive."""
+        plan = self._in_order(first, second)
+        if self._quick_is_best or self.cost(plan) < enough:
+            return plan
+        return self._cheapest(first, second)
+
+    def potential(self, plan: Plan) -> Law:
+        """An f whose dual bound meets the cost of this cheapest coupling.
+
+        Each move x → y must minimise f(y) + c(x, y) over y. Lowering f until that holds is the
+        method of Bellman and Ford, which ends because no cycle of moves saves anything.
+        """
+        f = {y: mpq(0) for _, y, _ in plan}
+        for _ in range(len(f)):
+            before = dict(f)
+            for x, y, _ in [*plan, *reversed(plan)]:
+                f[y] = min(f[z] + self.costs[x, z] for z in f) - self.costs[x, y]
+            if f == before:
+                break
+        return f
+
+    def _in_order(self, first: Law, second: Law) -> Plan:
+        """Match the masses from left to right; in the discrete metric, only those that differ."""
+        plan, supply, demand = [], dict(first), dict(second)
+
+        def move(x: int, y: int) -> None:
+            if mass := min(supply[x], demand[y]):
+                plan.append((x, y, mass))
+                supply[x], demand[y] = supply[x] - mass, demand[y] - mass
+
+        if isinstance(self.geometry, Discrete):
+            for x in first.keys() & second.keys():
+                move(x, x)
+        targets = sorted(second, key=self._rank.__getitem__, reverse=True)
+        for x in sorted(first, key=self._rank.__getitem__):
+            while supply[x]:
+                move(x, targets[-1])
+                if not demand[targets[-1]]:
+                    targets.pop()
+        return plan
+
+    def _cheapest(self, first: Law, second: Law) -> Plan:
+        """Networkx's network simplex is exact on whole numbers. Sources are the nodes ~x < 0."""
+        import networkx as nx
+
+        edges = {(~x, y): self.costs[x, y] for x in first for y in second}
+        demands = {~x: -mass for x, mass in first.items()} | second
+        mass_unit, cost_unit = (
+            math.lcm(*(int(number.denominator) for number in numbers.values()))
+            for numbers in (demands, edges)
+        )
+        network: nx.DiGraph[int] = nx.DiGraph()
+        network.add_nodes_from((x, {"demand": int(p * mass_unit)}) for x, p in demands.items())
+        network.add_weighted_edges_from((*edge, int(c * cost_unit)) for edge, c in edges.items())
+        flow = nx.network_simplex(network)[1]
+        return [(~x, y, mpq(flow[x][y], mass_unit)) for x, y in edges if flow[x][y]]

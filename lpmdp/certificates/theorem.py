@@ -1,0 +1,128 @@
+"""The part of a certificate that is about Theorem 3.1: the true kernel, L_r and L_P."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.bellman.backends import Setting
+from lpmdp.certificates.couplings import Coupler
+from lpmdp.certificates.notation import SPARE_BITS, Law, laws_of, spelt, spelt_plan, texts, widened
+from lpmdp.model.geometry import Geometry, Points
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.mdp import MDP
+from lpmdp.solvers.solving import solve_setting
+from lpmdp.theory.constants import smallest_constants
+from lpmdp.theory.evidence import under
+from lpmdp.theory.slopes import Slopes
+
+#: The moves of all couplings, plus the pairs of listed rewards, that a certificate may call for.
+THEOREM_SIZE = 2_000_000
+
+
+def theorem_size(balls: WassersteinBalls, true_kernel: Kernel) -> int:
+    """What the constants would take, to compare with `THEOREM_SIZE`."""
+    model, links = balls.model, balls.geometry.links
+    if not model.choices.is_full:
+        return 0
+    states, actions = len(model.states), len(model.actions)
+    pairs = (states * (states - 1) // 2 if links is None else len(links[0])) * actions
+    if (points := _action_points(model)) is not None:
+        pairs += states * (actions if points.is_line else actions**2 // 2)
+    scattered = 0 if balls.reach.rewards.is_complete else len(model.kernel.successor) ** 2 // 2
+    return pairs * 2 * true_kernel.widest + scattered
+
+
+def add_theorem(
+    document: dict[str, Any],
+    records: dict[int, dict[str, Any]],
+    balls: WassersteinBalls,
+    true_kernel: Kernel,
+) -> None:
+    """Add the witnesses to a certificate, whose choices are `records`, by row."""
+    model, states = under(true_kernel, balls), document["states"]
+    bits = document["bits"] - SPARE_BITS
+    coupler = Coupler(balls.geometry, balls.order, bits)
+    laws = [_positive(law) for law in laws_of(true_kernel)]
+    centres = laws if true_kernel is balls.model.kernel else laws_of(balls.model.kernel)
+    for row, record in records.items():
+        centre, law = _positive(centres[row]), laws[row]
+        if law == centre:
+            continue
+        record["true_next"] = spelt(law, states)
+        budget = Interval.around(balls.radii.exact[row]).power(balls.order, bits)
+        plan = coupler.coupling(centre, law, budget.low)
+        if coupler.cost(plan) * (1 - coupler.costs.rounding) > budget.high:
+            record["outside"] = spelt(coupler.potential(plan), states)
+        else:
+            record["true_plan"] = spelt_plan(plan, states)
+
+    truth = solve_setting(Setting(model), exact=True).fixed_point.shape
+    document["theorem"] = {"true_value": texts(model.sign * truth), "verdict": "undecided"}
+    if model.choices.is_full:
+        document["theorem"]["constants"] = _constants(document, model, coupler, laws)
+
+
+def _constants(
+    document: dict[str, Any], model: MDP, coupler: Coupler, laws: list[Law]
+) -> dict[str, Any]:
+    """Both constants, a coupling for each link, and a potential for the steepest link."""
+    states, choices, order = document["states"], model.choices, coupler.costs.order
+    found, _ = smallest_constants(model, Slopes(coupler.geometry, exact=True), order)
+    assert found is not None
+    of_rewards, of_kernel = widened(found.L_r.size), widened(found.L_P.size)
+    floor = Interval.around(of_kernel.low).power(order).low
+
+    def pair(row: int) -> tuple[str, str]:
+        return states[choices.state[row]], document["actions"][choices.action[row]]
+
+    couplings, witness, steepest = [], None, mpq(0)
+    for first, second, scale in _links(model, coupler, states):
+        if laws[first] == laws[second]:
+            continue
+        link = [*pair(first), *pair(second)]
+        plan = coupler.coupling(laws[first], laws[second], floor * scale)
+        couplings.append({"link": link, "plan": spelt_plan(plan, states)})
+        if (ratio := coupler.cost(plan) / scale) > steepest:
+            witness, steepest = (link, plan), ratio
+    constants: dict[str, Any] = {
+        "action_metric": "none" if _action_points(model) is None else "euclidean",
+        "L_r": texts([of_rewards.low, of_rewards.high]),
+        "L_P": texts([of_kernel.low, of_kernel.high]),
+    }
+    if witness is not None:
+        potential = spelt(coupler.potential(witness[1]), states)
+        constants["witness"] = {"link": witness[0], "potential": potential}
+    return constants | {"couplings": couplings}
+
+
+def _links(model: MDP, coupler: Coupler, states: list[str]) -> Iterator[tuple[int, int, Rational]]:
+    """The pairs of rows that the checker compares, each with its distance to the power q."""
+    count, costs = len(model.actions), coupler.costs
+    for x, y in _linked(coupler.geometry):
+        if coupler.geometry.name == "graph" and states[x] > states[y]:
+            x, y = y, x  # The checker lists the edges that it derives by name.
+        for a in range(count):
+            yield x * count + a, y * count + a, costs[x, y]
+    if (actions := _action_points(model)) is not None:
+        for a, b in _linked(actions):
+            cost = actions.power(a, b, costs.order, costs.bits).high
+            for first in range(0, len(model.choices), count):
+                yield first + a, first + b, cost
+
+
+def _linked(geometry: Geometry) -> Iterator[tuple[int, int]]:
+    if geometry.links is None:
+        return combinations(range(geometry.size), 2)
+    return zip(*(ends.tolist() for ends in geometry.links[:2]), strict=True)
+
+
+def _action_points(model: MDP) -> Points | None:
+    coordinates = model.actions.coordinates
+    return None if coordinates is None else Points("euclidean", len(model.actions), coordinates)
+
+
+def _positive(law: Law) -> Law:
+    return {y: mass for y, mass in law.items() if mass}

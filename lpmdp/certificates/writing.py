@@ -1,0 +1,264 @@
+"""`certify`: an exact answer, with the witnesses from which the checker proves it."""
+
+import json
+import logging
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.intervals import BITS
+from lpmdp.arithmetic.rationals import Rational, mpq, rational
+from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.certificates import checker
+from lpmdp.certificates.checking import Proof
+from lpmdp.certificates.notation import (
+    SPARE_BITS,
+    laws_of,
+    names_of,
+    power_of_ten,
+    spelt,
+    spelt_plan,
+    texts,
+)
+from lpmdp.certificates.theorem import THEOREM_SIZE, add_theorem, theorem_size
+from lpmdp.errors import InputError, SolverError
+from lpmdp.files import PathLike, write_text
+from lpmdp.model.geometry import Geometry, Matrix, Paths
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import ChoiceRewards, ListedRewards
+from lpmdp.solvers.solution import Solution
+from lpmdp.solvers.solving import solve_setting
+from lpmdp.theory.verifying import _true_kernel
+
+FORMAT = 1
+#: The numbers that it may take to write down the model.
+CERTIFICATE_ENTRIES = 10_000_000
+#: The checker takes whole roots, so the order q = a/b has a small b.
+ORDER_DENOMINATOR = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """A proof that the checker has accepted. `save` writes it for others to check."""
+
+    #: The JSON of the file.
+    document: dict[str, Any]
+    #: What the checker concluded.
+    proof: Proof
+
+    @property
+    def value(self) -> tuple[Fraction, ...]:
+        """V in each state: exact, or within `proof.error_bound`."""
+        return self.proof.value
+
+    @property
+    def verdict(self) -> str | None:
+        """The verdict on Theorem 3.1, or None if the certificate does not speak of it."""
+        return self.proof.verdict
+
+    def to_json(self) -> str:
+        """The text of the file, with a line for each choice and each coupling."""
+        return _laid_out(self.document) + "\n"
+
+    def save(self, path: PathLike) -> None:
+        """Write the file, whole or not at all."""
+        write_text(path, self.to_json())
+
+    def __repr__(self) -> str:
+        return self.proof.statement
+
+
+def certify(
+    model: MDP,
+    ball: Ball | None = None,
+    true: MDP | None = None,
+    *,
+    theorem: bool = True,
+    tolerance: Any = "1e-30",
+) -> Certificate:
+    """Solve exactly, and gather a proof of the value, the policy and the verdict on Theorem 3.1.
+
+    Args:
+        model: The problem.
+        ball: Nature's sets. Without one this is the ordinary MDP.
+        true: A model whose transitions are the true kernel, as for `verify`.
+        theorem: False leaves the theorem out. So does a ball that it does not speak of, or a
+            model too large for a coupling between each two neighbouring laws.
+        tolerance: Where costs are irrational, the width of the enclosure of the value.
+
+    >>> import lpmdp
+    >>> certificate = certify(lpmdp.load("coin-toss"), lpmdp.Wasserstein(radius=0.5))
+    >>> certificate.value[5], certificate.verdict
+    (Fraction(670321705757178033, 18356279237158371328), 'holds')
+    """
+    setting, width = Setting.of(model, ball), rational(tolerance, "the tolerance")
+    if not mpq(1, 10**500) <= width <= 1:
+        raise InputError(f"the tolerance is {tolerance}. Use a number from 1e-500 to 1.")
+    sets, true_kernel = setting.sets, _true_kernel(model, true)
+    document, records = _problem(setting)
+    solution = solve_setting(setting, exact=True, tolerance=width / 10)
+    _add_answer(document, records, solution, width)
+
+    if theorem and isinstance(sets, WassersteinBalls):
+        size = theorem_size(sets, true_kernel)
+        if true is not None:
+            remedy = "Certify the value alone, without a true model."
+            limits.require(size, THEOREM_SIZE, "witnesses for the constants", remedy)
+        if size <= THEOREM_SIZE:
+            add_theorem(document, records, sets, true_kernel)
+        else:
+            logging.getLogger("lpmdp").warning(
+                "The constants would need too many witnesses, so the certificate proves the value "
+                "and the policy alone. `lpmdp verify` checks the theorem."
+            )
+    elif true is not None:
+        raise InputError(
+            "a true model matters only to the theorem, which needs a Wasserstein ball and is not "
+            "being certified. Leave the true model out."
+        )
+    return _checked(document)
+
+
+def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
+    """The model and the sets; and, by row, the entries of `choices` among them."""
+    model, sets, choices = setting.model, setting.sets, setting.model.choices
+    rewards = model.rewards if sets is None else sets.reach.rewards
+    # Listed rewards are written as they are listed, and a table in full.
+    size = max(len(model.kernel.successor), rewards.values.floats.size)
+    limits.require(size, CERTIFICATE_ENTRIES, "numbers in a certificate", "Use a smaller model.")
+    states, actions = names_of(model.states), names_of(model.actions)
+    laws, earned = laws_of(model.kernel), rewards.values.exact
+    document: dict[str, Any] = {
+        "format": FORMAT,
+        "sense": model.sense,
+        "discount": texts([model.discount])[0],
+        "states": states,
+        "actions": actions,
+        "terminal": [states[s] for s in np.flatnonzero(choices.is_terminal)],
+        "ball": {"kind": "none"},
+    }
+    if isinstance(rewards, ListedRewards) and rewards.elsewhere is not None:
+        document["unlisted_reward"] = spelt(dict(enumerate(rewards.elsewhere.exact)), states)
+
+    def reward(row: int) -> Any:
+        if isinstance(rewards, ChoiceRewards):
+            return str(earned[row])
+        if isinstance(rewards, ListedRewards):
+            entries = rewards.listing.entries(row)
+            listed = zip(rewards.listing.successor[entries], earned[entries], strict=True)
+            return spelt(dict(listed), states)
+        return spelt(dict(enumerate(earned[row])), states)
+
+    records = {
+        row: {
+            "state": states[choices.state[row]],
+            "action": actions[choices.action[row]],
+            "next": spelt(laws[row], states),
+            "reward": reward(row),
+        }
+        for row in np.flatnonzero(choices.is_live).tolist()
+    }
+    if isinstance(sets, WassersteinBalls):
+        if sets.order.denominator > ORDER_DENOMINATOR:
+            raise InputError(
+                f"a certificate needs an order whose denominator is at most {ORDER_DENOMINATOR}. "
+                "Round it to two decimals, or write a fraction such as 4/3."
+            )
+        document["ball"] = {
+            "kind": "wasserstein",
+            "nature": "pessimistic",
+            "order": str(sets.order),
+            "metric": _metric(sets.geometry, states),
+            "support": "listed" if sets.reach.listed_only else "all",
+        }
+        for row, record in records.items():
+            record["radius"] = str(sets.radii.exact[row])
+    elif sets is not None:
+        raise InputError(
+            "certificates cover Wasserstein balls, total variation and intervals. Use one of "
+            "those, or `solve`, whose answer comes with an error bound."
+        )
+    return document | {"choices": list(records.values())}, records
+
+
+def _metric(geometry: Geometry, states: list[str]) -> Any:
+    """A name from which the checker derives the distances, or else a matrix or a graph's edges."""
+    if isinstance(geometry, Matrix):
+        return [texts(row) for row in geometry.entries.exact]
+    if isinstance(geometry, Paths) and geometry.name != "graph":
+        edges: dict[str, dict[str, str]] = {}
+        for x, y, length in zip(
+            geometry.tails, geometry.heads, geometry.lengths.exact, strict=True
+        ):
+            edges.setdefault(states[x], {})[states[y]] = str(length)
+        return edges
+    return geometry.name
+
+
+def _add_answer(
+    document: dict[str, Any],
+    records: dict[int, dict[str, Any]],
+    solution: Solution,
+    width: Rational,
+) -> None:
+    """The value and the policy; nature's plan in each row, and her multiplier in those played."""
+    model, sets, states = solution.model, solution.setting.sets, document["states"]
+    v, error = solution.fixed_point.shape, mpq(0)
+    if isinstance(sets, WassersteinBalls):
+        if sets.radius and not solution.is_exact:
+            error = power_of_ten(width / 2)
+            v = _rounded(v, power_of_ten(error * (1 - rational(model.discount)) / 2))
+        step, played = CompiledStep(sets, True, solution.bits), set(solution.played.rows.tolist())
+        step.values(v, np.arange(len(model.choices)))
+        for row, record in records.items():
+            *moves, multiplier = step.transport(row)
+            record["plan"] = spelt_plan(list(zip(*moves, strict=True)), states)
+            if row in played:
+                # Without a budget a higher price is free, and it absorbs the rounding of costs.
+                record["multiplier"] = str(multiplier * (1 if sets.radii.exact[row] else 2))
+    rows = [records[row] for row in solution.played.rows.tolist() if row in records]
+    document["value"], document["error_bound"] = texts(model.sign * v), str(error)
+    document["policy"] = {record["state"]: record["action"] for record in rows}
+    document["bits"] = max(solution.bits, BITS) + SPARE_BITS
+
+
+def _rounded(values: Array, grain: Rational) -> Array:
+    return elementwise(lambda value: round(value / grain) * grain, values)
+
+
+def _checked(document: dict[str, Any]) -> Certificate:
+    """Let the checker draw the conclusions, so that no unproved certificate is ever written."""
+    try:
+        proof = Proof.of(checker.follow(document))
+    except checker.Malformed as error:
+        raise InputError(f"no certificate can be written: {error} Use a smaller model.") from None
+    except checker.Rejected as failure:
+        if str(failure).startswith("metric"):
+            raise InputError(
+                f"{failure} A proof needs the triangle inequality exactly, and rounded distances "
+                "can break it. Give coordinates, a graph, or exact fractions."
+            ) from None
+        raise SolverError(f"the checker rejects lpmdp's own proof, at {failure}") from None
+    if "theorem" in document:
+        document["theorem"]["verdict"] = proof.verdict
+        if "bound" in proof.enclosures:
+            document["theorem"]["bound"] = texts(list(proof.enclosures["bound"]))
+    return Certificate(document, proof)
+
+
+def _laid_out(data: Any, key: str = "", indent: str = "") -> str:
+    inner = indent + " "
+    if key in ("choices", "couplings") and data:
+        lines = (inner + json.dumps(entry, ensure_ascii=False) for entry in data)
+        return "[\n" + ",\n".join(lines) + f"\n{indent}]"
+    if key in ("", "theorem", "constants"):
+        lines = (f'{inner}"{name}": {_laid_out(data[name], name, inner)}' for name in data)
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    return json.dumps(data, ensure_ascii=False)

@@ -1,0 +1,54 @@
+"""`lpmdp certify`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.commands.check import show
+from lpmdp.errors import InputError
+
+
+@click.command("certify", short_help="Write an exact proof that anyone can check.")
+@shared.model_options
+@shared.ball_options
+@click.option("--out", required=True, metavar="FILE", help="The certificate to write, as JSON.")
+@click.option(
+    "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
+)
+@click.option("--value-only", is_flag=True, help="Leave out Theorem 3.1 and its constants.")
+@click.option(
+    "--tolerance",
+    default="1e-30",
+    show_default=True,
+    metavar="NUMBER",
+    help="The width of the enclosure, where costs are irrational.",
+)
+@click.option("--exact", is_flag=True, hidden=True)  # Habit may add it; a proof always is.
+@shared.json_option
+def command(**options: Any) -> None:
+    """Solve MODEL exactly, and write a proof of its value, its policy and Theorem 3.1's verdict.
+
+    \b
+    Example:
+      lpmdp certify coin-toss --radius 0.5 --out proof.json
+    """
+    from lpmdp.certificates.writing import certify
+    from lpmdp.formats.loading import load
+
+    out = Path(options["out"])
+    for source in filter(None, (options["model"], options["true_model"])):
+        if out.exists() and Path(source).exists() and out.samefile(source):
+            raise InputError(f"--out {out} would overwrite the model. Choose another name.")
+    model = shared.chosen_model(options)
+    certificate = certify(
+        model,
+        shared.chosen_ball(options, model),
+        load(options["true_model"]) if options["true_model"] else None,
+        theorem=not options["value_only"],
+        tolerance=options["tolerance"],
+    )
+    certificate.save(out)
+    show(certificate.proof, certificate.document, options["as_json"])
+    click.echo(f"Wrote {out}. Check it with: lpmdp check {out}", err=True)

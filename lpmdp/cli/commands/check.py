@@ -1,0 +1,82 @@
+"""`lpmdp check`. It imports no numerical library, so that it starts at once."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, print_json
+
+if TYPE_CHECKING:
+    from lpmdp.certificates.checking import Proof
+
+#: The states that are printed; --json gives all.
+_ROWS = 24
+
+
+def _print_source(context: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        from importlib.resources import files
+
+        click.echo((files("lpmdp.certificates") / "checker.py").read_bytes(), nl=False)
+        context.exit()
+
+
+@click.command("check", short_help="Check a certificate, trusting no solver.")
+@click.argument("file")
+@click.option(
+    "--source",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_source,
+    help="Print the checker, one file that runs with bare Python, and exit.",
+)
+@shared.json_option
+def command(file: str, as_json: bool) -> None:
+    """Follow the proof in FILE, and print what it proves or the first line that fails.
+
+    Exits with 0 if the proof is accepted, 1 if it is rejected, and 2 if FILE is no certificate.
+
+    \b
+    Examples:
+      lpmdp check proof.json
+      lpmdp check --source > checker.py    # then, anywhere: python checker.py proof.json
+    """
+    from lpmdp.certificates.checking import RejectedError, check_file
+
+    try:
+        proof, document = check_file(file)
+    except RejectedError as failure:
+        if as_json:
+            print_json({"accepted": False, "reason": str(failure)})
+        else:
+            click.echo(failure)
+        click.get_current_context().exit(Exit.REFUTED)
+    show(proof, document, as_json)
+
+
+def show(proof: "Proof", document: dict[str, Any], as_json: bool) -> None:
+    """Print what a certificate proves, with its numbers as the file spells them."""
+    if as_json:
+        theorem = document.get("theorem", {})
+        stated = theorem | theorem.get("constants", {})
+        print_json(
+            {
+                "accepted": True,
+                "statement": proof.statement.splitlines(),
+                **{key: document[key] for key in ("states", "value", "error_bound")},
+                "policy": proof.policy,
+                "verdict": proof.verdict,
+                "enclosures": {name: stated[name] for name in proof.enclosures},
+            }
+        )
+        return
+    from tabulate import tabulate
+
+    actions = [action or "(terminal)" for action in proof.policy]
+    rows = list(zip(proof.states, document["value"], actions, strict=True))
+    if len(rows) > _ROWS:
+        rows[_ROWS // 2 : -_ROWS // 2] = [("...",) * 3]
+    headers = "state", "value" if document["sense"] == "max" else "cost", "action"
+    click.echo(f"Accepted.\n{proof.statement}\n\n{tabulate(rows, headers, disable_numparse=True)}")
