@@ -8,11 +8,12 @@ from lpmdp.ambiguity.ball import Ambiguity, Ball
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
+from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.bellman.compiled import CompiledStep
-from lpmdp.bellman.listed import DivergenceStep, IntervalStep
+from lpmdp.bellman.listed import DivergenceStep, IntervalStep, VariationStep
 from lpmdp.bellman.nearest import NearestStep
 from lpmdp.bellman.nominal import NominalStep
 from lpmdp.bellman.optimism import OptimisticStep
@@ -93,8 +94,11 @@ class Setting:
         """What cvxpy solves for one row."""
         return "linear program" if isinstance(self.sets, WassersteinBalls) else "convex program"
 
-    def step(self, exact: bool = False, bits: int = BITS) -> Step:
-        """A new step. An exact one encloses irrational costs to `bits` bits."""
+    def step(self, exact: bool = False, bits: int = BITS, *, plans: bool = True) -> Step:
+        """A new step. An exact one encloses irrational costs to `bits` bits.
+
+        Without `plans`, the caller wants no transport plans or multipliers, which can save time.
+        """
         model, sets = self.model, self.sets
         if exact:
             self.require_exact()
@@ -105,7 +109,10 @@ class Setting:
             mirror = replace(
                 self, model=opposite, sets=replace(sets, model=opposite), nature="pessimistic"
             )
-            return OptimisticStep(model, mirror.step(exact, bits))
+            return OptimisticStep(model, mirror.step(exact, bits, plans=False))
+        is_plain = not (plans or exact) and self.backend == "compiled"
+        if is_plain and isinstance(sets, VariationBalls) and VariationStep.suits(sets):
+            return VariationStep(sets)
         if exact or self.backend == "compiled":
             return _compiled_step(sets, exact, bits)
         if isinstance(sets, WassersteinBalls):

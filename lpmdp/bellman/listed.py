@@ -1,4 +1,4 @@
-"""The steps for intervals and Kullback–Leibler balls, which never leave a list of transitions."""
+"""The steps for intervals, total variation and Kullback–Leibler balls, which need no metric."""
 
 from typing import Any
 
@@ -7,9 +7,19 @@ import numpy as np
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, zeros
+from lpmdp.ambiguity.variation import VariationBalls
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, zeros
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
-from lpmdp.bellman.loops.listed import Answers, Lists, Pass, sweep_listed
+from lpmdp.bellman.loops.listed import (
+    DIVERGENCE,
+    INTERVALS,
+    VARIATION,
+    Answers,
+    Lists,
+    Pass,
+    gather_listed,
+    sweep_listed,
+)
 from lpmdp.bellman.step import Laws, Step, rounding
 from lpmdp.jit import fastest
 from lpmdp.model.kernel import Kernel
@@ -24,6 +34,9 @@ class ListedStep(Step):
 
     #: Inner-loop steps for each listed transition, roughly.
     effort = 4
+    kind: int
+    #: Whether nature may also use the state of least value, listed or not.
+    spills = False
 
     def __init__(
         self, sets: Ambiguity, listing: Kernel, exact: bool, mass: Array, room: Array, budget: Array
@@ -31,18 +44,18 @@ class ListedStep(Step):
         super().__init__(sets.model, exact)
         rewards, sign, count = sets.reach.rewards, self.model.sign, len(budget)
         self._listing = listing
-        self._lists = Lists(*map(frozen, (listing.start, listing.successor, mass, room, budget)))
+        self._lists = Lists(
+            self.kind, *map(frozen, (listing.start, listing.successor, mass, room, budget))
+        )
         if isinstance(rewards, ChoiceRewards):
             self._base, self._reward = sign * rewards.values.of(exact), zeros(0, exact)
         else:
             self._base, self._reward = zeros(count, exact), sign * rewards.along(listing, exact)
         self._moving_reward = rewards.size if len(self._reward) else 0.0
-        places = np.arange(len(room), dtype=np.int32)
-        if len(room):
-            places -= np.repeat(listing.start[:-1].astype(np.int32), listing.lengths)
         self._answers = Answers(
-            np.zeros(count, bool), zeros(len(mass), exact), places, np.zeros(count)
-        )
+            np.zeros(count, bool), zeros(len(mass), exact), np.zeros(count, np.int32),
+            np.zeros(count), zeros(count, exact), np.empty(count, np.int32),
+        )  # fmt: skip
 
     def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.values`."""
@@ -54,9 +67,12 @@ class ListedStep(Step):
 
     def laws(self, rows: Array) -> Laws:
         """See `Step.laws`."""
-        listing = self._listing
-        entries, start = listing.entries_of(rows), offsets(listing.lengths[rows])
-        return Laws(start, listing.successor[entries], self._answers.law[entries])
+        size = int(self._listing.lengths[rows].sum()) + len(rows)
+        start, successor = np.empty(len(rows) + 1, np.int64), np.empty(size, np.int32)
+        mass = np.empty(size, self._answers.law.dtype)
+        gather = fastest(gather_listed, size, exact=self.exact)
+        gather(self._lists, self._answers, frozen(rows), start, successor, mass)
+        return Laws(start, successor[: start[-1]], mass[: start[-1]])
 
     def _sweep(
         self, v: Array, group_start: Array, chosen: Array, slack: float
@@ -70,14 +86,17 @@ class ListedStep(Step):
             # Nature's law is off by at most 12 roundings for each entry, in total mass.
             tie = rounding(5 * listing.widest + 6, magnitude(future) + self._moving_reward)
         best = np.empty(len(chosen), future.dtype)
-        sweep = Pass(base, reward, future, tie, max(slack, 2 * tie), group_start, chosen, best)
+        sink = int(future.argmin()) if self.spills else -1
+        sweep = Pass(
+            base, reward, future, sink, tie, max(slack, 2 * tie), group_start, chosen, best
+        )
         entries = len(listing.successor) if len(group_start) else len(chosen) * listing.widest
         loop = fastest(sweep_listed, self.effort * entries, exact=exact)
         gaps = []
 
         def run_block(_: int, first: int, last: int) -> None:
-            f, gap = np.empty(listing.widest, future.dtype), np.zeros(1)
-            loop(self._lists, self._answers, sweep, f, gap, first, last)
+            scratch, gap = np.empty((3, listing.widest), future.dtype), np.zeros(1)
+            loop(self._lists, self._answers, sweep, scratch, gap, first, last)
             gaps.append(gap[0])
 
         in_blocks(run_block, len(chosen), 0 if exact else self.effort * entries // 4)
@@ -89,6 +108,8 @@ class ListedStep(Step):
 class IntervalStep(ListedStep):
     """The worst law within intervals: exact up to rounding, or in rationals."""
 
+    kind = INTERVALS
+
     def __init__(self, sets: IntervalSets, exact: bool = False) -> None:
         lower, upper = sets.bounds(exact)
         spare = 1 - sets.row_sums(lower)
@@ -96,10 +117,34 @@ class IntervalStep(ListedStep):
         super().__init__(sets, sets.listing, exact, lower, upper - lower, spare)
 
 
+class VariationStep(ListedStep):
+    """A short cut for total variation in floats, which finds laws but no plan or multiplier."""
+
+    kind = VARIATION
+
+    def __init__(self, sets: VariationBalls) -> None:
+        kernel = sets.model.kernel
+        super().__init__(
+            sets, kernel, False, kernel.probabilities(), np.empty(0), sets.radii.floats
+        )
+        self.spills = not _stays_listed(sets)
+
+    @staticmethod
+    def suits(sets: VariationBalls) -> bool:
+        """Whether the lowest outcome of each row is a listed one, or the same state for all."""
+        return _stays_listed(sets) or isinstance(sets.reach.rewards, ChoiceRewards)
+
+
+def _stays_listed(sets: VariationBalls) -> bool:
+    model = sets.model
+    lengths = model.kernel.lengths[model.choices.is_live]
+    return sets.reach.listed_only or bool((lengths == len(model.states)).all())
+
+
 class DivergenceStep(ListedStep):
     """The worst law in a Kullback–Leibler ball. Its error bound includes the duality gap."""
 
-    effort = 16
+    effort, kind = 16, DIVERGENCE
 
     def __init__(self, sets: DivergenceBalls) -> None:
         kernel = sets.model.kernel

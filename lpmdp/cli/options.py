@@ -112,8 +112,6 @@ def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
     """The model's own ball with `ball_options` laid over it, or None if neither gives a radius."""
     import lpmdp
 
-    if options.get("horizon") is None:
-        model.require_discounting()
     names = "radius", "order", "metric", "support", "unlisted_reward"
     given = {name: options[name] for name in names if options.get(name) is not None}
     ball: Any = model.ball

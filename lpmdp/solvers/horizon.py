@@ -145,7 +145,7 @@ def induct(
     rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
     largest = max(mpq(stages * rewards.size + magnitude(paid.floats)), 1)
     bits = max(int(5120 * stages * largest / tolerance).bit_length(), 64)
-    step = setting.step(exact, bits)
+    step = setting.step(exact, bits, plans=False)
     optimising = Optimising(step)
 
     values = np.empty((stages + 1, len(model.states)), object if exact else float)

@@ -141,7 +141,7 @@ def solve_setting(
         return Optimising(step, rows) if policy is None else Following(step, policy)
 
     def in_floats(tolerance: float) -> Solution:
-        floats = operator(setting.step())
+        floats = operator(setting.step(plans=False))
         most = max_iterations or METHODS[method]
         point = iterate(floats, tolerance, method == "policy-iteration", most, guess)
         name = method if policy is None else "evaluation"

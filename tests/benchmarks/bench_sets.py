@@ -24,7 +24,10 @@ SAMPLE = 60
 
 def garnet(size, rng):
     """Five successors anywhere."""
-    return (rng.integers(0, size, (size * ACTIONS, 1)) + rng.integers(1, size // 5, (size * ACTIONS, 5)).cumsum(1)) % size
+    return (
+        rng.integers(0, size, (size * ACTIONS, 1))
+        + rng.integers(1, size // 5, (size * ACTIONS, 5)).cumsum(1)
+    ) % size
 
 
 def torus(size, rng):
@@ -47,7 +50,12 @@ def storm_model(lower, upper, rewards):
     size = len(rewards)
     header = "@type: MDP\n@value_type: double-interval\n@parameters\n\n@reward_models\nr\n"
     lines = [f"{header}@nr_states\n{size + 1}\n@nr_choices\n{rewards.size + 1}\n@model"]
-    bounds = zip(lower.indices.tolist(), (DISCOUNT * lower.data).tolist(), (DISCOUNT * upper.data).tolist(), strict=True)
+    bounds = zip(
+        lower.indices.tolist(),
+        (DISCOUNT * lower.data).tolist(),
+        (DISCOUNT * upper.data).tolist(),
+        strict=True,
+    )
     for state, earned in enumerate(rewards.tolist()):
         lines.append(f"state {state} [0]" + " init" * (state == 0))
         for action, reward in enumerate(earned):
@@ -112,7 +120,12 @@ def against_cvxpy(model):
 
 def main():
     laws, rewards = instance(garnet, 20_000)
-    for ball in lpmdp.TotalVariation(0.1), lpmdp.Intervals(laws / 2, laws), lpmdp.KullbackLeibler(1), None:
+    for ball in (
+        lpmdp.TotalVariation(0.1),
+        lpmdp.Intervals(laws / 2, laws),
+        lpmdp.KullbackLeibler(1),
+        None,
+    ):
         solved(lpmdp.MDP(laws, rewards, DISCOUNT), ball)  # Loads the compiled loops.
     intervals, variation, divergence = [], [], []
     for family in garnet, torus:

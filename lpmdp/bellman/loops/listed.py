@@ -1,4 +1,4 @@
-"""One sweep over sets whose laws stay on each row's listed transitions."""
+"""One sweep over sets whose laws use a row's listed transitions, and at most one state besides."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,15 +7,18 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.tilting import tilt
 from lpmdp.jit import compilable, inlined
 
+INTERVALS, VARIATION, DIVERGENCE = range(3)
+
 
 class Lists(NamedTuple):
-    """The sets, row by row. They are intervals, or Kullback–Leibler balls if `room` is empty."""
+    """The sets, row by row."""
 
+    kind: int
     start: Array
     successor: Array
     #: The lower bound of each entry, or its nominal probability.
     mass: Array
-    #: Upper minus lower bound.
+    #: For intervals, the upper minus the lower bound.
     room: Array
     #: For each row the mass that the lower bounds leave over, or the radius.
     budget: Array
@@ -26,10 +29,13 @@ class Answers(NamedTuple):
 
     is_known: Array
     law: Array
-    #: For intervals, each row's places by ascending f. They seldom change between sweeps.
-    order: Array
+    #: The place in each row at which the budget ran out. It seldom changes between sweeps.
+    edge: Array
     #: For Kullback–Leibler balls, the β of each row.
     steepness: Array
+    #: For total variation, the mass that is missing from `law`, and the state that it went to.
+    spilt: Array
+    sink: Array
 
 
 class Pass(NamedTuple):
@@ -39,6 +45,8 @@ class Pass(NamedTuple):
     base: Array
     reward: Array
     future: Array
+    #: The state of least outcome for every row, if nature may go anywhere; otherwise −1.
+    sink: int
     tie: Any
     #: A duality gap that is not worth closing.
     negligible: Any
@@ -49,9 +57,16 @@ class Pass(NamedTuple):
 
 @compilable
 def sweep_listed(
-    lists: Lists, answers: Answers, sweep: Pass, f: Array, widest_gap: Array, first: int, last: int
+    lists: Lists,
+    answers: Answers,
+    sweep: Pass,
+    scratch: Array,
+    widest_gap: Array,
+    first: int,
+    last: int,
 ) -> None:
-    """Update `chosen` and `best` for the groups `first:last`. `f` is scratch space."""
+    """Update `chosen` and `best` for the groups `first:last`. `scratch` has three rows."""
+    f = scratch[0]
     for group in range(first, last):
         incumbent = chosen = sweep.chosen[group]
         low = high = incumbent
@@ -68,8 +83,10 @@ def sweep_listed(
             ceiling = _read_outcomes(lists, answers, sweep, f, row)
             if answers.is_known[row] and ceiling <= floor:
                 continue
-            if len(lists.room) > 0:
-                mean = _pour(lists, answers, f, row)
+            if lists.kind == INTERVALS:
+                mean = _pour(lists, answers, scratch, row)
+            elif lists.kind == VARIATION:
+                mean = _skim(lists, answers, sweep, scratch, row)
             else:
                 start, size = lists.start[row], lists.start[row + 1] - lists.start[row]
                 mean, gap, answers.steepness[row] = tilt(
@@ -97,35 +114,93 @@ def _read_outcomes(lists: Lists, answers: Answers, sweep: Pass, f: Array, row: i
             outcome += sweep.reward[entry]
         f[entry - start] = outcome
         mean += answers.law[entry] * outcome
+    if sweep.sink >= 0:
+        mean += answers.spilt[row] * sweep.future[sweep.sink]
     return sweep.base[row] + mean
 
 
 @inlined
-def _pour(lists: Lists, answers: Answers, f: Array, row: int) -> Any:
+def _pour(lists: Lists, answers: Answers, scratch: Array, row: int) -> Any:
     """Start from the lower bounds, and pour the spare mass into the lowest outcomes first."""
-    start, end, spare = lists.start[row], lists.start[row + 1], lists.budget[row]
-    _sort(answers.order, start, end, f)
-    mean = spare - spare
-    for rank in range(start, end):
-        place = answers.order[rank]
-        poured = min(spare, lists.room[start + place])
-        spare -= poured
-        answers.law[start + place] = mass = lists.mass[start + place] + poured
-        mean += mass * f[place]
+    start, end, f = lists.start[row], lists.start[row + 1], scratch[0]
+    room, law, lower = lists.room[start:end], answers.law[start:end], lists.mass[start:end]
+    level, spare = _level(scratch, 1, room, lists.budget[row], answers.edge[row])
+    mean = nothing = spare - spare
+    for place in range(len(law)):
+        poured = room[place] if f[place] < level else nothing
+        if f[place] == level:
+            poured, answers.edge[row] = min(spare, room[place]), place
+            spare -= poured
+        law[place] = lower[place] + poured
+        mean += law[place] * f[place]
     return mean
 
 
 @inlined
-def _sort(order: Array, start: int, end: int, f: Array) -> None:
-    """Shell's sort of `order[start:end]` by f: in place, and quick on what is nearly sorted."""
-    stride = 1
-    while 12 * stride < end - start:
-        stride = 3 * stride + 1
-    while stride > 0:
-        for rank in range(start + stride, end):
-            moving, hole = order[rank], rank
-            while hole - stride >= start and f[order[hole - stride]] > f[moving]:
-                order[hole] = order[hole - stride]
-                hole -= stride
-            order[hole] = moving
-        stride //= 3
+def _skim(lists: Lists, answers: Answers, sweep: Pass, scratch: Array, row: int) -> Any:
+    """Take mass from the highest outcomes first, up to the radius, and give it to the lowest."""
+    start, end, f = lists.start[row], lists.start[row + 1], scratch[0]
+    p, law = lists.mass[start:end], answers.law[start:end]
+    level, spare = _level(scratch, -1, p, lists.budget[row], answers.edge[row])
+    mean = moved = nothing = spare - spare
+    lowest, least = 0, f[0]
+    for place in range(len(law)):
+        taken = p[place] if f[place] > level else nothing
+        if f[place] == level:
+            taken, answers.edge[row] = min(spare, p[place]), place
+            spare -= taken
+        if f[place] < least:
+            lowest, least = place, f[place]
+        law[place] = p[place] - taken
+        mean, moved = mean + law[place] * f[place], moved + taken
+    if sweep.sink >= 0:
+        answers.spilt[row], answers.sink[row] = moved, sweep.sink
+        return mean + moved * sweep.future[sweep.sink]
+    law[lowest] += moved
+    return mean + moved * least
+
+
+@inlined
+def _level(scratch: Array, sign: int, room: Array, budget: Any, guess: int) -> tuple[Any, Any]:
+    """Spend `budget` on `room` in the order of sign·f. Return the last f, and what it gets.
+
+    This is quickselect, which needs no sort. Its first pivot is `guess`, so that one pass usually
+    settles the row. The candidates that remain are kept in the last two rows of `scratch`.
+    """
+    f, count, turn, nothing = scratch[0], len(room), 0, budget - budget
+    level, weight = f[guess], room
+    while True:
+        before = at = nothing
+        for k in range(count):
+            before += weight[k] if sign * f[k] < sign * level else nothing
+            at += weight[k] if f[k] == level else nothing
+        if before <= budget <= before + at:
+            return level, budget - before
+        side, kept = sign if budget < before else -sign, 0
+        for k in range(count):
+            outcome = f[k]
+            scratch[1, kept], scratch[2, kept] = outcome, weight[k]
+            kept += side * outcome < side * level
+        if kept == 0:  # The budget outlasts all the weights.
+            return level, at
+        if side != sign:
+            budget -= before + at
+        f, weight, count, turn = scratch[1], scratch[2], kept, turn + 1
+        level = f[turn * 104_729 % count]
+
+
+@compilable
+def gather_listed(
+    lists: Lists, answers: Answers, rows: Array, start: Array, successor: Array, mass: Array
+) -> None:
+    """Write the laws of `rows`, without the entries that have no mass."""
+    size = 0
+    for place in range(len(rows)):
+        row, start[place] = rows[place], size
+        for entry in range(lists.start[row], lists.start[row + 1]):
+            successor[size], mass[size] = lists.successor[entry], answers.law[entry]
+            size += answers.law[entry] > 0
+        if answers.spilt[row] > 0:
+            successor[size], mass[size] = answers.sink[row], answers.spilt[row]
+            size += 1
+    start[len(rows)] = size
