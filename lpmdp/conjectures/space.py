@@ -1,6 +1,6 @@
 """The instances that a search ranges over."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -67,6 +67,7 @@ class SearchSpace:
         orders = given["order"].split(",") if isinstance(given["order"], str) else given["order"]
         orders = orders if isinstance(orders, list | tuple) and orders else [orders]
         vars(self).update(
+            _unset={name for name, value in vars(self).items() if value is None},
             states=_range(given, "states", whole, 1, MOST_STATES),
             actions=_range(given, "actions", whole, 1, MOST_ACTIONS),
             dimension=_range(given, "dimension", whole, 1, MOST_DIMENSIONS),
@@ -76,6 +77,15 @@ class SearchSpace:
             rewards=_range(given, "rewards", number, -LARGEST_NUMBER, LARGEST_NUMBER),
             true_kernel=one_of(place, ("centre", "off", "any"), "place of the true kernel"),
             within=number(given.get("within", "0.1"), "within", 0, 1),
+        )
+
+    def for_grid(self) -> "SearchSpace":
+        """The space with the least of each size and order that was left out: grids grow fast."""
+        unset = vars(self)["_unset"] & {"states", "actions", "order"}
+        return (
+            self
+            if self.near
+            else replace(self, within=None, **{n: getattr(self, n)[0] for n in unset})
         )
 
     def _defaults_near(self, model: MDP) -> dict[str, Any]:

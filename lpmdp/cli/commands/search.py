@@ -1,0 +1,140 @@
+"""`lpmdp search`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit, print_json
+from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.conjectures.space import SearchSpace
+
+_SPACE = (
+    "states", "actions", "dimension", "order", "discount", "radius", "rewards", "true_kernel",
+    "near", "within",
+)  # fmt: skip
+_SEARCH = (
+    "maximize", "assume", "drop", "instances", "seconds", "exhaustive", "seed", "jobs", "cluster",
+    "resume",
+)  # fmt: skip
+
+
+@click.command("search", short_help="Look for a small, exact counterexample to a conjecture.")
+@click.option("--claim", metavar="EXPR|ID", help="The conjecture, or the id of a built-in claim.")
+@click.option("--maximize", "--maximise", metavar="EXPR", help="Find an extremal instance instead.")
+@click.option(
+    "--assume", multiple=True, metavar="EXPR", help="A further hypothesis; may be repeated."
+)
+@click.option(
+    "--drop",
+    multiple=True,
+    metavar="HYPOTHESIS",
+    help="Do without one, such as in-ball, centred or same-actions; may be repeated.",
+)
+@click.option("--states", metavar="LOW:HIGH", help="The number of states.  [default: 2:4]")
+@click.option("--actions", metavar="LOW:HIGH", help="The number of actions.  [default: 1:2]")
+@click.option("--dimension", metavar="LOW:HIGH", help="The coordinates of a state.  [default: 1]")
+@click.option("--order", metavar="Q,Q,...", help="The orders of the distance.  [default: 1,2]")
+@click.option("--discount", metavar="LOW:HIGH", help="The discount.  [default: 0.05:0.95]")
+@click.option("--radius", metavar="LOW:HIGH", help="The radius.  [default: 0:2]")
+@click.option("--rewards", metavar="LOW:HIGH", help="The rewards.  [default: 0:4]")
+@click.option(
+    "--true-kernel", metavar="centre|off|any", help="Where the true kernel is.  [default: any]"
+)
+@click.option("--near", metavar="MODEL", help="Search the neighbourhood of this model.")
+@click.option("--within", metavar="NUMBER", help="The size of that neighbourhood.  [default: 0.1]")
+@click.option(
+    "--set", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of MODEL."
+)
+@click.option("--metric", metavar="NAME", help="The ground metric of MODEL.")
+@click.option("--unlisted-reward", metavar="RULE", help="The reward of what MODEL does not list.")
+@click.option("--instances", metavar="COUNT", help="The most instances to try.  [default: 204800]")
+@click.option("--seconds", metavar="NUMBER", help="The longest time to search.")
+@click.option("--exhaustive", metavar="N", help="Judge a whole grid with steps of 1/N, exactly.")
+@click.option("--jobs", default="1", metavar="N", help="The number of local processes.")
+@click.option("--cluster", metavar="ADDRESS", help="The scheduler of a Dask cluster to run on.")
+@click.option(
+    "--resume", metavar="FILE", help="Keep the search's state here, and continue from it."
+)
+@click.option("--out", metavar="FILE", help="Save the find here, with a certificate beside it.")
+@click.option("--latex", is_flag=True, help="Also print the instance as LaTeX tables.")
+@shared.seed_option
+@shared.json_option
+def command(**options: Any) -> None:
+    """Refute a conjecture with a tiny instance, proved exactly, or report what was tried.
+
+    An expression may use gap, bound, instance_bound, radius, discount, order, states, actions,
+    L_r, L_P, L_V, L_V_true and true_distance, with + - * / **, min, max and abs. Exits with 1 if
+    a counterexample is found, and with 0 if none is.
+
+    \b
+    Examples:
+      lpmdp search --claim 'gap <= 0.9 * bound' --out found.toml
+      lpmdp search --claim theorem-3.1-i --drop in-ball
+      lpmdp search --maximize 'gap / bound' --assume 'L_P >= 1/2'
+    """
+    from lpmdp.conjectures.searching import search
+
+    _check_output(options)
+    result = search(options["claim"], _space(options), **{name: options[name] for name in _SEARCH})
+    case, note = result.instance, ""
+    if not options["as_json"]:
+        click.echo(result)
+        if options["latex"] and hasattr(case, "latex"):
+            click.echo(f"\n{case.latex()}")  # type: ignore[union-attr]
+    is_worth_saving = result.found or result.maximizing or result.interrupted
+    if options["out"]:
+        note = result.save(options["out"]) if case and is_worth_saving else ""
+        click.echo(f"\n{note or 'Nothing was found, so no file was written.'}", err=True)
+    if options["as_json"]:
+        names = "found", "tried", "met", "proved", "interrupted", "value", "seconds", "seed"
+        print_json(
+            {
+                "claim": result.statement,
+                "search": result.description.splitlines(),
+                **{name: getattr(result, name) for name in names},
+                "file": options["out"] if note else None,
+                "instance": case.data() if case else None,
+            }
+        )
+    code = Exit.REFUTED if result.found else Exit.INTERRUPTED if result.interrupted else Exit.DONE
+    click.get_current_context().exit(code)
+
+
+def _space(options: shared.Options) -> "SearchSpace | None":
+    from dataclasses import replace
+
+    from lpmdp.ambiguity.wasserstein import Wasserstein
+    from lpmdp.conjectures.space import SearchSpace
+
+    given = {name: options[name] for name in _SPACE if options[name] is not None}
+    rules = {n: options[n] for n in ("metric", "unlisted_reward") if options[n] is not None}
+    if options["near"]:
+        model = shared.chosen_model(
+            {**options, "model": options["near"], "discount": None, "sense": None}
+        )
+        own = model.ball if isinstance(model.ball, Wasserstein) else Wasserstein()
+        support = "all" if "unlisted_reward" in rules else own.support
+        given["near"] = model.replace(ball=replace(own, support=support, **rules))
+    elif rules or options["parameters"]:
+        raise InputError(
+            "--set, --metric and --unlisted-reward describe a model. Add --near MODEL."
+        )
+    return SearchSpace(**given) if given else None
+
+
+def _check_output(options: shared.Options) -> None:
+    """A long search must not end at a file that cannot be written, or replace its own input."""
+    if options["out"] is None:
+        return
+    out = Path(options["out"])
+    if out.suffix.lower() not in (".toml", ".json"):
+        raise InputError(f"{out}: a find is saved as TOML or JSON. End the name in .toml or .json.")
+    if out.is_dir() or not out.parent.is_dir():
+        raise InputError(f"{out}: cannot be written. Name a file in a folder that exists.")
+    for name in ("near", "resume"):
+        if options[name] and Path(options[name]).resolve() == out.resolve():
+            raise InputError(f"{out} is also the file of --{name}. Give --out another name.")

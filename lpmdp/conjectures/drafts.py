@@ -1,0 +1,155 @@
+"""Batches of small robust problems in floats, each float standing for a simple fraction."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, lru_cache
+from string import ascii_lowercase
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import Wasserstein
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.errors import InputError, located
+from lpmdp.model.geometry import Paths
+from lpmdp.model.mdp import MDP
+from lpmdp.theory.constants import reward_table
+
+#: The arrays of a batch.
+PARTS = ("points", "centre", "true", "rewards", "allowed", "discount", "radius", "start")
+
+
+@lru_cache(maxsize=100_000)
+def fraction_of(value: float) -> Fraction:
+    """The simple fraction that a float in a draft stands for."""
+    exact = Fraction(value)
+    simple = exact.limit_denominator(10**6)
+    return simple if abs(simple - exact) <= 1e-13 * abs(value) + 1e-15 else Fraction(repr(value))
+
+
+@dataclass(frozen=True, eq=False)
+class Drafts:
+    """Instances of one shape, along the first axis. Row s·A + a stands for the pair (s, a)."""
+
+    #: (N, S, dimension). On a line the points ascend.
+    points: Array
+    #: Each (N, S·A, S). Rewards are maximised, even near a model of costs.
+    centre: Array
+    true: Array
+    rewards: Array
+    #: (N, S·A).
+    allowed: Array
+    #: Each (N,).
+    discount: Array
+    radius: Array
+    #: (N, S): where the iterates of Lemmas 4.1 and 4.2 start.
+    start: Array
+    order: Fraction
+    #: The model that they are near, which then stands in for `points`.
+    near: "Neighbourhood | None" = None
+
+    def __len__(self) -> int:
+        return len(self.discount)
+
+    def __getitem__(self, index: Any) -> "Drafts":
+        return self.but(**{part: getattr(self, part)[index] for part in PARTS})
+
+    def but(self, **changes: Any) -> "Drafts":
+        """A copy with other arrays or another order."""
+        return replace(self, **changes)
+
+    def copies(self, count: int) -> "Drafts":
+        """The first instance, `count` times over."""
+        return self[np.zeros(count, int)]
+
+    @property
+    def states(self) -> int:
+        """S."""
+        return int(self.centre.shape[2])
+
+    @property
+    def actions(self) -> int:
+        """A."""
+        return int(self.centre.shape[1]) // self.states
+
+    @property
+    def is_centred(self) -> Array:
+        """Whether each true kernel is the centre of its ball."""
+        differs = (np.abs(self.true - self.centre) > 1e-12) & self.allowed[..., None]
+        return np.asarray(~differs.reshape(len(self), -1).any(axis=1))
+
+    def model(self) -> MDP:
+        """The first instance in exact numbers, with its ball and its true kernel."""
+        shape, near = (self.states, self.actions, self.states), self.near
+        first = {part: getattr(self, part)[0] for part in PARTS}
+        centre, true, rewards = (
+            elementwise(fraction_of, first[part]).reshape(shape)
+            for part in ("centre", "true", "rewards")
+        )
+        ball = Wasserstein(fraction_of(float(first["radius"])), self.order)
+        if near is None:
+            points = elementwise(fraction_of, first["points"]).tolist()
+            states = [tuple(point) if len(point) > 1 else point[0] for point in points]
+            labels: dict[str, Any] = {"states": states, "actions": [*ascii_lowercase[: shape[1]]]}
+        else:
+            labels = {n: getattr(near.model, n) for n in ("states", "actions", "sense", "terminal")}
+            rewards, ball = near.model.sign * rewards, replace(ball, metric=near.metric)
+        labels |= {"allowed": first["allowed"].reshape(shape[:2]), "name": "instance", "ball": ball}
+        discount = fraction_of(float(first["discount"]))
+        model = MDP(centre, rewards, discount, **labels)
+        if self.is_centred[0]:
+            return model
+        return model.replace(true_kernel=MDP(true, rewards, discount, **labels).kernel)
+
+
+class Neighbourhood:
+    """What the instances near a model share with it."""
+
+    def __init__(self, model: MDP, within: Fraction) -> None:
+        own = model.ball if isinstance(model.ball, Wasserstein) else Wasserstein()
+        with located(model.name or "the model to stay near"):
+            model.require_law()
+            balls = replace(own, radius=1).around(model)
+            if balls.reach.listed_only:
+                raise InputError(
+                    "a search lets nature move mass anywhere, but this ball keeps to the listed "
+                    "transitions. Add --unlisted-reward VALUE|destination|worst."
+                )
+        self.model, self.within, self.metric = model, float(within), own.metric
+        self.distances, self._rewards = balls.geometry.matrix, balls.reach.rewards
+        if isinstance(balls.geometry, Paths):  # The graph would change with the transitions.
+            span, power = range(len(model.states)), balls.geometry.power
+            self.metric = [[power(i, j, 1).low for j in span] for i in span]
+        self.is_live = np.repeat(~model.choices.is_terminal, len(model.actions))
+
+    @cached_property
+    def action_distances(self) -> Array | None:
+        """None where the paper's constants never compare two actions."""
+        points = self.model.actions.coordinates
+        if points is None or not self.model.choices.is_full or len(points.floats) == 1:
+            return None
+        return np.asarray(np.linalg.norm(points.floats[:, None] - points.floats, axis=-1))
+
+    @cached_property
+    def itself(self) -> Drafts:
+        """The model as a draft, with radius 0 and order 1."""
+        model, size = self.model, len(self.model.states)
+        centre, true = (
+            np.asarray(kernel, float).reshape(1, -1, size)
+            for kernel in (model.kernel, model.true_kernel or model.kernel)
+        )
+        allowed, rewards = model.allowed.reshape(1, -1), np.zeros_like(centre)
+        rows = np.arange(len(model.choices))
+        rewards[allowed] = model.sign * reward_table(
+            model.replace(rewards=self._rewards), rows, False
+        )
+        centre[~allowed, 0] = true[~allowed, 0] = 1
+        return Drafts(
+            np.zeros((1, size, 0)), centre, true, rewards, allowed,
+            np.array([float(model.discount)]), np.zeros(1), np.zeros((1, size)), Fraction(1), self,
+        )  # fmt: skip
+
+    @cached_property
+    def reward_room(self) -> float:
+        """How far a reward may move."""
+        return self.within * float(np.ptp(self.itself.rewards[self.itself.allowed]) or 1)

@@ -1,0 +1,107 @@
+"""One robust problem in exact arithmetic, by the same `Evidence` that `verify` gathers."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import mpq
+from lpmdp.bellman.backends import Setting
+from lpmdp.conjectures.drafts import Drafts, fraction_of
+from lpmdp.conjectures.expressions import NAMES
+from lpmdp.conjectures.quantities import Quantity, Undefined
+from lpmdp.solvers.solving import solve_setting
+from lpmdp.theory.constants import theorem_bound
+from lpmdp.theory.evidence import Evidence
+
+if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
+
+#: What an `Instance` has with one entry for each state.
+PER_STATE = ("value", "true_value", "gaps")
+#: Where costs are irrational, values are enclosed this tightly.
+_TOLERANCE = mpq(1, 10**30)
+
+
+class Instance:
+    """What a conjecture written in Python receives.
+
+    It has every name of an expression (`gap`, `bound`, `L_P`, ...); `value`, `true_value` and
+    `gaps`, with an entry for each state; and the `model` and its `ball`. While the search screens,
+    numbers are floats. When it confirms, `exact` is true, and they are exact numbers that stay so
+    when they meet a float.
+    """
+
+    def __init__(self, look_up: Callable[[str], Any], exact: bool) -> None:
+        self._look_up, self.exact = look_up, exact
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "ball":
+            return self.model.ball
+        if name not in (*NAMES, *PER_STATE, "model"):
+            known = ", ".join([*NAMES, *PER_STATE, "model", "ball", "exact"])
+            raise AttributeError(f"an instance has no {name!r}. It has: {known}.")
+        vars(self)[name] = self._look_up(name)
+        return vars(self)[name]
+
+
+class Exact:
+    """The model of a draft, and enclosures of its quantities."""
+
+    def __init__(self, draft: Drafts) -> None:
+        self.model: MDP = draft.model()
+        start = self.model.sign * elementwise(fraction_of, draft.start[0])
+        self.starts = (Numbers.read(start, "a start"),) if start.any() else ()
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """Both solutions and the constants."""
+        model = self.model
+        robust = solve_setting(Setting.of(model, model.ball), exact=True, tolerance=_TOLERANCE)
+        return Evidence.gather(robust, model.true_kernel or model.kernel, _TOLERANCE, self.starts)
+
+    def size(self, name: str) -> Interval:
+        """The quantity of one of `NAMES`. Raises `Undefined` if the instance has none."""
+        evidence, model = self.evidence, self.model
+        constants, balls = evidence.constants, evidence.balls
+        plain = {
+            "radius": balls.radius,
+            "discount": evidence.discount,
+            "order": balls.order,
+            "states": len(model.states),
+            "actions": len(model.actions),
+        }
+        if name in plain:
+            return Interval.around(plain[name])
+        if name == "gap":
+            return Interval.around(evidence.gap.max(), evidence.gap_error)
+        if name in ("L_V", "L_V_true"):
+            solution = evidence.robust if name == "L_V" else evidence.truth
+            point = solution.fixed_point
+            return evidence.slopes.largest(point.shape[None], point.error).size
+        if name in ("instance_bound", "true_distance"):
+            return getattr(evidence, name)  # type: ignore[no-any-return]
+        if constants is None:
+            raise Undefined
+        if name == "bound":  # Unlike `Evidence.bound`, it needs no hypothesis but this one.
+            if Quantity(constants.L_P.size * evidence.discount) >= 1:
+                raise Undefined
+            return evidence.factor * theorem_bound(constants, balls.radius, evidence.discount)
+        return constants.L_r.size if name == "L_r" else constants.L_P.size
+
+    def per_state(self, name: str) -> list[Interval]:
+        """The entries of one of `PER_STATE`."""
+        evidence = self.evidence
+        if name == "gaps":
+            return [Interval.around(gap, evidence.gap_error) for gap in evidence.gap]
+        solution = evidence.robust if name == "value" else evidence.truth
+        return [Interval.around(value, solution.error_bound) for value in solution.value]
+
+    def look_up(self, name: str) -> "Quantity | Array | MDP":
+        """An attribute of an exact `Instance`."""
+        if name in PER_STATE:
+            return np.array([Quantity(size) for size in self.per_state(name)], object)
+        return self.model if name == "model" else Quantity(self.size(name))

@@ -1,0 +1,224 @@
+"""The inner loops of the screen: many tiny problems, one after another, in floats.
+
+Arrays have the instance as their first axis, and row s·A + a stands for the pair (s, a).
+Nature's step is the solver's own `spend`, run on a bench that each instance is copied onto.
+"""
+
+import math
+from typing import NamedTuple
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.loops.greedy import Hulls, Offers, spend
+from lpmdp.bellman.loops.rows import Plans, Rows
+from lpmdp.bellman.loops.search import Frontier, Space, Terrain
+from lpmdp.bellman.step import Laws
+from lpmdp.jit import compilable, inlined
+from lpmdp.theory.transport import monotone_costs
+
+#: Changes below this share of the largest value are rounding.
+_SETTLED = 1e-14
+_MOST_SWEEPS = 500
+
+
+class Problems(NamedTuple):
+    """Laws and rewards have shape (N, S·A, S). Nature does not act where a budget is 0."""
+
+    laws: Array
+    rewards: Array
+    allowed: Array
+    discount: Array
+    costs: Array
+    budget: Array
+
+
+class Bench(NamedTuple):
+    """What `spend` needs for a single dense row, and room for one linear system."""
+
+    rows: Rows
+    plans: Plans
+    space: Space
+    frontier: Frontier
+    hulls: Hulls
+    offers: Offers
+    f: Array
+    system: Array
+    chosen: Array
+
+
+@compilable
+def solve_all(problems: Problems, bench: Bench, values: Array, worst: Array) -> None:
+    """Robust policy iteration from `values`. Writes the values and nature's laws in `worst`.
+
+    The agent switches actions only once nature has no better reply, so nothing can cycle.
+    """
+    size = values.shape[1]
+    count = problems.laws.shape[1] // size
+    for n in range(len(values)):
+        v, largest_reward = values[n], 0.0
+        for y in range(size):
+            for x in range(size):
+                bench.space.costs[x, y] = problems.costs[n, x, y]
+            for row in range(size * count):
+                largest_reward = max(largest_reward, abs(problems.rewards[n, row, y]))
+        tie = _SETTLED * largest_reward / (1 - problems.discount[n])
+        for sweep in range(_MOST_SWEEPS):
+            moved = False
+            for state in range(size if sweep else 0):
+                moved |= _reply(problems, bench, worst, v, n, bench.chosen[state]) < v[state] - tie
+            for state in range(0 if moved else size):
+                best, incumbent = (
+                    (v[state] + tie, bench.chosen[state]) if sweep else (-math.inf, -1)
+                )
+                for row in range(state * count, (state + 1) * count):
+                    if row != incumbent and problems.allowed[n, row]:
+                        value = _reply(problems, bench, worst, v, n, row)
+                        if value > best:
+                            best, bench.chosen[state], moved = value, row, True
+            if not moved:
+                break
+            _evaluate(problems, bench, worst, v, n)
+        else:
+            v[0] = math.nan
+
+
+@compilable
+def _reply(problems: Problems, bench: Bench, worst: Array, v: Array, n: int, row: int) -> float:
+    """The row's Q against `v`. Writes the law that attains it."""
+    rows, plans, f = bench.rows, bench.plans, bench.f
+    mean, lowest = 0.0, 0
+    for y in range(len(f)):
+        f[y] = problems.rewards[n, row, y] + problems.discount[n] * v[y]
+        rows.probability[y] = worst[n, row, y] = problems.laws[n, row, y]
+        mean += rows.probability[y] * f[y]
+        lowest = y if f[y] < f[lowest] else lowest
+    if problems.budget[n, row] <= 0:
+        return mean
+    rows.budget[0] = problems.budget[n, row]
+    terrain = Terrain(f, f, lowest, f[lowest], 0.0)
+    mean, _ = spend(
+        rows, plans, bench.space, terrain, bench.frontier, bench.hulls, bench.offers, 0, -math.inf
+    )
+    for y in range(len(f)):
+        worst[n, row, y] -= rows.probability[y]
+        worst[n, row, plans.target[y]] += rows.probability[y]
+    worst[n, row, plans.target[plans.split_entry[0]]] -= plans.split_mass[0]
+    worst[n, row, plans.split_target[0]] += plans.split_mass[0]
+    return float(mean)
+
+
+@inlined
+def _evaluate(problems: Problems, bench: Bench, worst: Array, v: Array, n: int) -> None:
+    """Solve (I − αP)v = r. The matrix is diagonally dominant, so it needs no pivoting."""
+    system, size = bench.system, len(v)
+    for x in range(size):
+        row, v[x] = bench.chosen[x], 0.0
+        for y in range(size):
+            system[x, y] = -problems.discount[n] * worst[n, row, y]
+            v[x] += worst[n, row, y] * problems.rewards[n, row, y]
+        system[x, x] += 1
+    for pivot in range(size):
+        for x in range(pivot + 1, size):
+            share = system[x, pivot] / system[pivot, pivot]
+            v[x] -= share * v[pivot]
+            for y in range(pivot + 1, size):
+                system[x, y] -= share * system[pivot, y]
+    for x in range(size - 1, -1, -1):
+        for y in range(x + 1, size):
+            v[x] -= system[x, y] * v[y]
+        v[x] /= system[x, x]
+
+
+@compilable
+def steepest_all(functions: Array, lengths: Array, slopes: Array) -> None:
+    """The largest |g(i) − g(j)| / length(i, j), for `functions` of shape (N, K, points, M)."""
+    for n in range(len(functions)):
+        slope = 0.0
+        for i in range(functions.shape[2]):
+            for j in range(i):
+                rise = 0.0
+                for k in range(functions.shape[1]):
+                    for m in range(functions.shape[3]):
+                        # A NaN marks a pair that is not allowed, and never compares as larger.
+                        step = abs(functions[n, k, i, m] - functions[n, k, j, m])
+                        rise = step if step > rise else rise
+                slope = max(slope, rise / lengths[n, i, j])
+        slopes[n] = slope
+
+
+@compilable
+def _cheapest(costs: Array, first: Array, second: Array, work: Array, via: Array) -> float:
+    """The cheapest transport of `first` to `second`, by successive shortest paths.
+
+    `work` has shape (S + 4, S) and `via` (2, S). A call of POT costs more than a whole instance.
+    """
+    size = len(first)
+    plan, supply, demand = work[:size], work[size], work[size + 1]
+    to_source, to_sink, sink_before, source_before = work[size + 2], work[size + 3], via[0], via[1]
+    slack = 0.0
+    for i in range(size):
+        for j in range(size):
+            plan[i, j], slack = 0.0, max(slack, _SETTLED * costs[i, j])
+        plan[i, i] = min(first[i], second[i])  # Free, so optimal for the mass it carries.
+        supply[i], demand[i] = first[i] - plan[i, i], second[i] - plan[i, i]
+    while True:
+        for i in range(size):
+            to_source[i], to_sink[i] = 0.0 if supply[i] > _SETTLED else math.inf, math.inf
+            sink_before[i] = -1
+        changed = True
+        while changed:
+            changed = False
+            for i in range(size):
+                for j in range(size):
+                    if to_source[i] + costs[i, j] < to_sink[j] - slack:
+                        to_sink[j], source_before[j], changed = to_source[i] + costs[i, j], i, True
+                    if plan[i, j] > _SETTLED and to_sink[j] - costs[i, j] < to_source[i] - slack:
+                        to_source[i], sink_before[i], changed = to_sink[j] - costs[i, j], j, True
+        end = -1
+        for j in range(size):
+            if demand[j] > _SETTLED and to_sink[j] < (math.inf if end < 0 else to_sink[end]):
+                end = j
+        if end < 0:
+            break
+        mass, i = demand[end], source_before[end]
+        while sink_before[i] >= 0:
+            mass, i = min(mass, plan[i, sink_before[i]]), source_before[sink_before[i]]
+        mass = min(mass, supply[i])
+        supply[i] -= mass
+        demand[end] -= mass
+        while end >= 0:
+            i = source_before[end]
+            plan[i, end] += mass
+            end = sink_before[i]
+            if end >= 0:
+                plan[i, end] -= mass
+    total = 0.0
+    for i in range(size):
+        for j in range(size):
+            total += plan[i, j] * costs[i, j]
+    return total
+
+
+@compilable
+def transport_all(
+    costs: Array, laws: Array, pairs: Array, work: Array, via: Array, out: Array
+) -> None:
+    """W_q^q between the rows `pairs[0]` and `pairs[1]` of each instance's `laws`."""
+    for n in range(len(out)):
+        for pair in range(pairs.shape[1]):
+            first, second = laws[n, pairs[0, pair]], laws[n, pairs[1, pair]]
+            out[n, pair] = _cheapest(costs[n], first, second, work, via)
+
+
+@compilable
+def transport_on_lines(
+    costs: Array, laws: Array, pairs: Array, space: Space, dense: Laws, out: Array
+) -> None:
+    """The same where the states ascend along a line, so that the quantile coupling is optimal."""
+    size = costs.shape[1]
+    for n in range(len(out)):
+        for y in range(size):
+            for x in range(size):
+                space.costs[x, y] = costs[n, x, y]
+            for row in range(laws.shape[1]):
+                dense.probability[row * size + y] = laws[n, row, y]
+        monotone_costs(space, dense, dense, pairs[0], pairs[1], out[n])

@@ -1,0 +1,103 @@
+"""The result of a search."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import fraction
+from lpmdp.conjectures.subject import Case
+from lpmdp.display import Block, Printable, counted, number
+from lpmdp.errors import InputError
+from lpmdp.files import PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchResult(Printable):
+    """A proved counterexample, an extremal instance, or an account of what was tried."""
+
+    statement: str
+    #: The hypotheses and the space, in words.
+    description: str
+    maximizing: bool
+    #: The counterexample if one was `found`; else the closest or the extremal instance, if any.
+    instance: Case | None
+    tried: int
+    #: Those of the instances tried that met the hypotheses.
+    met: int
+    seconds: float
+    seed: int
+    interrupted: bool
+    #: In an exhaustive search: the grid in words, its size, and its points too close to call.
+    grid: str = ""
+    grid_size: int = 0
+    undecided: int = 0
+
+    @property
+    def found(self) -> bool:
+        """Whether `instance` is proved to refute the conjecture."""
+        return bool(self.instance and self.instance.refutes)
+
+    @property
+    def proved(self) -> bool:
+        """Whether a whole grid was decided: it has no counterexample, or no larger `value`."""
+        return 0 < self.grid_size == self.tried and not (self.found or self.undecided)
+
+    @property
+    def value(self) -> Any:
+        """The maximised quantity at `instance`: a Fraction, or a float if it is irrational."""
+        return figure(self.instance.score) if self.maximizing and self.instance else None
+
+    def save(self, path: PathLike) -> str:
+        """Write `instance` and its certificate. Return a note on how to replay them."""
+        if self.instance is None:
+            raise InputError("the search has no instance to save. Widen the space or the budget.")
+        return self.instance.save(Path(path))
+
+    def blocks(self) -> list[Block]:
+        """The conclusion, what was tried, and the instance."""
+        how = f"Grid: {self.grid}." if self.grid else f"Seed {self.seed}."
+        account = [
+            f"Tried {counted(self.tried, 'instance')} in {self.seconds:.1f} s; {self.met:,} met "
+            f"the hypotheses. {how}",
+            self.description,
+        ]
+        if self.interrupted:
+            account.insert(0, "Interrupted: this is the best so far.")
+        if self.grid and not (self.proved or self.found):
+            account.append(
+                f"This is no proof for the grid: of its {self.grid_size:,} points, "
+                f"{self.grid_size - self.tried:,} were not reached and {self.undecided:,} were too "
+                "close to call."
+            )
+        closest = [] if self.found or self.maximizing else ["The closest instance:"]
+        shown = [*closest, *self.instance.blocks()] if self.instance else []
+        return [self._conclusion(), "\n".join(account), *shown]
+
+    def _conclusion(self) -> str:
+        if self.found:
+            return f"Counterexample to {self.statement}, proved in exact arithmetic."
+        if not self.met:
+            return f"No instance met the hypotheses, so nothing was learnt about {self.statement}."
+        if self.maximizing and self.instance:
+            scope = "on the grid" if self.proved else "found"
+            return f"The largest {self.statement} {scope} is {figure_text(self.instance.score)}."
+        if self.maximizing:
+            return f"No value of {self.statement} survived rounding to an exact instance."
+        if self.proved:
+            return f"Proved for this grid: it has no counterexample to {self.statement}."
+        return f"No counterexample to {self.statement} was found. That is not a proof."
+
+
+def figure(size: Interval) -> Any:
+    """A Fraction where the number is known exactly, and otherwise a float."""
+    return fraction(size.low) if size.is_point else float(size)
+
+
+def figure_text(size: Interval) -> str:
+    """`3/4`; a longer fraction with its decimal value; or `~` and the decimal value alone."""
+    if not size.is_point:
+        return "~" + number(0.0 if size.low <= 0 <= size.high else float(size))
+    text = number(size.low)
+    decimal = f"~{number(float(size))}"
+    return text if len(text) <= 7 else f"{text} ({decimal})" if len(text) <= 24 else decimal

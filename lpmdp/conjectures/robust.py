@@ -1,0 +1,147 @@
+"""Conjectures about Wasserstein-robust problems, as a `Subject`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from math import prod
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.conjectures.cases import RobustCase
+from lpmdp.conjectures.drafts import Drafts
+from lpmdp.conjectures.families import Family
+from lpmdp.conjectures.goals import Goal, Ruling
+from lpmdp.conjectures.grids import Grid
+from lpmdp.conjectures.instances import Exact
+from lpmdp.conjectures.quantities import Undecided, Undefined
+from lpmdp.conjectures.screen import ROUNDING, Measures
+from lpmdp.conjectures.simplifying import complexity, neighbours, rounded
+from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.subject import Subject
+from lpmdp.errors import InputError
+
+#: Of each batch of simpler drafts, this many are offered for judgement.
+_OFFERED = 3
+
+
+@dataclass(eq=False)
+class RobustSubject(Subject[Drafts]):
+    """A goal, on the instances of `space` that meet its hypotheses and the `assumed` ones."""
+
+    goal: Goal
+    assumed: tuple[Goal, ...]
+    space: SearchSpace
+    dropped: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        goal, space = self.goal, self.space
+        self.statement, self.maximizing = goal.statement, goal.is_quantity
+        self.kept = tuple(name for name in goal.hypotheses if name not in self.dropped)
+        if self.dropped:
+            self.statement += f" without {' and '.join(self.dropped)}"
+        entries = space.states[1] ** 2 * space.actions[1]
+        self.batch = min(2048, max(2 ** (17 - entries.bit_length()), 64))
+        if not all(each.is_vectorised for each in (goal, *self.assumed)):
+            self.batch = min(self.batch, 512)
+
+    @cached_property
+    def family(self) -> Family:
+        """The instances."""
+        return Family(self.space, self.kept, "lipschitz-start" in self.goal.hypotheses)
+
+    @cached_property
+    def shapes(self) -> Sequence[int]:  # type: ignore[override]
+        """See `Subject.shapes`."""
+        family = self.family
+        return [sum(map(prod, family.layout(shape).values())) for shape in family.shapes]
+
+    def description(self) -> str:
+        """See `Subject.description`."""
+        hypotheses = [*self.kept, *(each.statement for each in self.assumed)]
+        return f"Hypotheses: {', '.join(hypotheses) or 'none'}.\nSpace: {self.space}."
+
+    def without(self, hypotheses: Sequence[str]) -> "RobustSubject":
+        """See `Subject.without`."""
+        hypotheses = [name.replace("centered", "centred").replace("_", "-") for name in hypotheses]
+        for name in set(hypotheses) - set(self.goal.hypotheses):
+            raise InputError(
+                f"{name!r} is not a hypothesis of {self.statement}. It has: "
+                f"{', '.join(self.goal.hypotheses) or 'none'}."
+            )
+        if "contraction" in hypotheses and self.goal.needs_contraction:
+            raise InputError(
+                f"{self.statement} rests on a series that diverges unless discount * L_P < 1, so "
+                "without `contraction` there is nothing to test. Try a claim without `bound`, such "
+                "as 'gap <= instance_bound'."
+            )
+        return replace(self, dropped=tuple(sorted({*self.dropped, *hypotheses})))
+
+    def screen(self, shape: int, genes: Array) -> Array:
+        """See `Subject.screen`."""
+        return self.scores(self._drafts(shape, genes))
+
+    def scores(self, drafts: Drafts) -> Array:
+        """The float score of each draft; NaN outside the space or the hypotheses."""
+        scores, inside = np.full(len(drafts), np.nan), self.family.contains(drafts)
+        if inside.any():
+            measures = Measures(drafts if inside.all() else drafts[inside])
+            with np.errstate(all="ignore"):
+                tests = [measures.meets(name) for name in self.kept]
+                tests += [each.screen(measures) <= ROUNDING for each in self.assumed]
+                scores[inside] = np.where(np.all(tests, axis=0), self.goal.screen(measures), np.nan)
+        return np.where(np.isfinite(scores), scores, np.nan)
+
+    def roundings(self, shape: int, genes: Array, floor: float) -> Iterator[Drafts]:
+        """See `Subject.roundings`. The draft as it is comes last: it too stands for fractions."""
+        draft = self._drafts(shape, genes[None])
+        drafts = rounded(draft, self.space, max(self.batch // 128, 2))
+        scores = self.scores(drafts)
+        yield from (draft for _, draft in self._ranked(drafts, scores >= floor))
+        yield draft
+        yield from (drafts[[k]] for k in np.argsort(-scores) if scores[k] < floor)
+
+    def simpler(self, draft: Drafts, floor: float) -> Iterator[Drafts]:
+        """See `Subject.simpler`."""
+        [own] = complexity(draft)
+        for drafts in neighbours(draft, self.space, self.batch):
+            ranked = self._ranked(drafts, self.scores(drafts) >= floor)
+            yield from (simpler for size, simpler in islice(ranked, _OFFERED) if size < own)
+
+    def judge(self, draft: Drafts) -> RobustCase | None:
+        """See `Subject.judge`."""
+        if not self.family.contains(draft)[0]:
+            return None
+        exact = Exact(draft)
+        try:
+            met = [exact.evidence.hypotheses[name].holds for name in self.kept]
+            met += [each.rule(exact).holds for each in self.assumed if False not in met]
+            if False in met:
+                return None
+            ruling = self.goal.rule(exact)
+            if None in met and (self.maximizing or not ruling.holds):
+                raise Undecided
+        except Undefined:
+            return None
+        except (Undecided, ZeroDivisionError):  # The second: by an enclosure of 0.
+            ruling = Ruling(None, Interval.around(-1))
+        return RobustCase(exact, ruling, self.goal, self.dropped)
+
+    def grid(self, denominator: int) -> tuple[Grid, str]:
+        """See `Subject.grid`."""
+        if "lipschitz-start" in self.dropped:
+            raise InputError("a grid does not range over starts. Leave out --exhaustive or --drop.")
+        grid = Grid(self.family, denominator)
+        return grid, str(grid)
+
+    def _drafts(self, shape: int, genes: Array) -> Drafts:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self.family.drafts(self.family.shapes[shape], genes)
+
+    def _ranked(self, drafts: Drafts, good: Array) -> Iterator[tuple[tuple[float, ...], Drafts]]:
+        """The `good` drafts from the simplest on, one for each complexity."""
+        places = np.flatnonzero(good)
+        sizes = dict(zip(complexity(drafts[places]), places, strict=True)) if len(places) else {}
+        return ((size, drafts[[sizes[size]]]) for size in sorted(sizes))

@@ -1,0 +1,191 @@
+"""One round of a search: the unit of work, which depends on the seed and its number alone.
+
+Rounds take the shapes in turn, from the smallest. Each draws a sample, and lets SciPy's
+differential evolution improve the best of it. A round cut short is a prefix of the whole one.
+"""
+
+import contextlib
+import time
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.conjectures.subject import NOISE, Subject
+from lpmdp.errors import LpmdpError
+
+#: Bounds are attained where things tie or vanish, which continuous samples never do. So most
+#: samples lie on a lattice with one of these numbers of steps.
+_LATTICES = np.array([1, 2, 2, 2, 3, 4, 4, 4, 6, 8, 12, 720])
+#: The roundings of one point that are judged exactly.
+JUDGED = 4
+_GRID_ROUND = 100
+_UNFIT = 1e30
+
+
+class Best(NamedTuple):
+    """The highest score so far: at `genes` of the shape `place`, or at that place in a grid."""
+
+    score: Rational
+    place: int
+    genes: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The account of some consecutive rounds."""
+
+    rounds: int = 0
+    tried: int = 0
+    #: Those of the instances tried that met the hypotheses.
+    met: int = 0
+    #: Points of a grid that even exact arithmetic could not call.
+    undecided: int = 0
+    best: Best | None = None
+    #: A draft that is proved to refute the conjecture.
+    find: Any = None
+
+    def then(self, later: "Tally") -> "Tally":
+        """Both accounts together. A tie goes to the earlier instance, which tends to be smaller."""
+        best = self.best or later.best
+        if best and later.best:
+            noise = NOISE * (1 + abs(float(best.score))) if best.genes else 0
+            best = later.best if later.best.score > best.score + mpq(noise) else best
+        return Tally(
+            self.rounds + later.rounds,
+            self.tried + later.tried,
+            self.met + later.met,
+            self.undecided + later.undecided,
+            best,
+            later.find,
+        )
+
+
+class Plan(NamedTuple):
+    """All that decides what each round does."""
+
+    subject: Subject[Any]
+    seed: int
+    #: The denominator of the grid, in an exhaustive search.
+    grid: int | None
+
+    def size(self, number: int) -> int:
+        """The instances in a whole round. Laps optimise for 1, 2, 1, 4, 1, 2, ... units of time."""
+        if self.grid:
+            return _GRID_ROUND
+        lap = number // len(self.subject.shapes) + 1
+        return self.subject.batch * (1 + 2 * min(lap & -lap, 8))
+
+    def play(self, number: int, most: int, seconds: float) -> Tally:
+        """Round `number`, stopped after `most` instances or that many seconds."""
+        deadline = time.monotonic() + seconds
+        if self.grid:
+            return self._enumerate(number * _GRID_ROUND, most, deadline)
+        return _Round(self, number, most, deadline).play()
+
+    def _enumerate(self, first: int, most: int, deadline: float) -> Tally:
+        assert self.grid
+        drafts, tally = self.subject.grid(self.grid)[0], Tally(rounds=1)
+        for index in range(first, first + most):
+            draft = drafts[index]
+            case = self.subject.judge(draft)
+            if case is None:
+                tally = tally.then(Tally(tried=1))
+            elif case.refutes is None:
+                tally = tally.then(Tally(tried=1, met=1, undecided=1))
+            else:
+                best, find = Best(case.score.low, index), draft if case.refutes else None
+                tally = tally.then(Tally(tried=1, met=1, best=best, find=find))
+            if tally.find is not None or time.monotonic() > deadline:
+                break
+        return tally
+
+
+class _Spent(Exception):
+    """The round has no instances or no time left."""
+
+
+class _Round:
+    def __init__(self, plan: Plan, number: int, most: int, deadline: float) -> None:
+        self.subject, self.most, self.deadline = plan.subject, most, deadline
+        self.lap, self.shape = divmod(number, len(self.subject.shapes))
+        self.random = np.random.default_rng([plan.seed, number])
+        self.tally = Tally(rounds=1)
+        self._judged: Best | None = None
+
+    def play(self) -> Tally:
+        with contextlib.suppress(_Spent):
+            while True:  # Evolution ends early if its population has become one point.
+                genes = self._sample()
+                energies = np.concatenate([self._energies(part) for part in np.split(genes, 4)])
+                if self._confirm():
+                    return self.tally
+                self._evolve(genes[np.argsort(energies, kind="stable")[: max(len(genes) // 16, 8)]])
+        self._confirm()
+        return self.tally
+
+    def _sample(self) -> Array:
+        count = 4 * max(self.subject.batch // 4, 2)
+        steps = self.random.choice(_LATTICES, (count, 1))
+        uniform = self.random.random((count, self.subject.shapes[self.shape]))
+        return np.asarray(np.floor(uniform * (steps + 1)) / steps)
+
+    def _evolve(self, population: Array) -> None:
+        if self.tally.tried == self.most:
+            raise _Spent
+        from scipy.optimize import Bounds, differential_evolution
+
+        def energies(columns: Array, /, *_: Any, **__: Any) -> Any:
+            # SciPy redraws a gene that leaves its bounds. Wider bounds and clipping keep the
+            # faces of the cube, where the extremes are, within reach.
+            return self._energies(np.clip(columns.T, 0, 1))
+
+        try:
+            differential_evolution(
+                energies,
+                Bounds(np.full(population.shape[1], -0.25), 1.25),
+                init=population,
+                maxiter=self.most,
+                tol=0,
+                polish=False,
+                updating="deferred",
+                vectorized=True,
+                rng=self.random,
+            )
+        except RuntimeError as error:  # SciPy wraps any ValueError.
+            raise (error.__cause__ if isinstance(error.__cause__, LpmdpError) else error) from None
+
+    def _energies(self, genes: Array) -> Array:
+        """Screen and count `genes`. An energy is what SciPy minimises."""
+        left = self.most - self.tally.tried
+        if not left or (self.tally.tried and time.monotonic() > self.deadline):
+            raise _Spent
+        scores = self.subject.screen(self.shape, genes[:left])
+        met = np.isfinite(scores)
+        energies = np.where(met, np.clip(-scores, -_UNFIT, _UNFIT / 2), _UNFIT)
+        top = int(energies.argmin())
+        best = Best(mpq(scores[top]), self.shape, tuple(genes[top].tolist())) if met[top] else None
+        self.tally = self.tally.then(Tally(0, len(scores), int(met.sum()), 0, best))
+        if len(genes) > left:
+            raise _Spent
+        return energies
+
+    def _confirm(self) -> bool:
+        """Try to turn the best point into a proved counterexample.
+
+        The first lap also judges ties, in case the conjecture fails by less than floats can see.
+        """
+        subject, best, floor = self.subject, self.tally.best, NOISE if self.lap else -NOISE
+        if subject.maximizing or best is None or best is self._judged or best.score < floor:
+            return False
+        self._judged = best
+        floor = NOISE if best.score > NOISE else -NOISE
+        for draft in islice(subject.roundings(self.shape, np.array(best.genes), floor), JUDGED):
+            case = subject.judge(draft)
+            if case is not None and case.refutes:
+                self.tally = self.tally.then(Tally(find=draft))
+                return True
+        return False

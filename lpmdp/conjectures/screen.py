@@ -1,0 +1,261 @@
+"""The quantities of a whole batch of drafts, in floats, each worked out when first asked for.
+
+Nothing here is reported. It only chooses what is worth judging exactly.
+"""
+
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.bellman.costs import DUST, FloatCosts
+from lpmdp.bellman.loops.greedy import Hulls, Offers
+from lpmdp.bellman.loops.rows import Plans, Rows
+from lpmdp.bellman.loops.search import Space
+from lpmdp.bellman.space import arrange, new_frontier
+from lpmdp.bellman.step import Laws
+from lpmdp.conjectures import loops
+from lpmdp.conjectures.drafts import Drafts
+from lpmdp.jit import fastest
+from lpmdp.model.geometry import Matrix
+
+#: A difference below this share of the numbers behind it is taken to be 0.
+ROUNDING = 1e-11
+
+
+class Measures:
+    """One array for each name that an expression may use, and what lies behind them."""
+
+    def __init__(self, drafts: Drafts) -> None:
+        self.drafts, self.discount, self.radius = drafts, drafts.discount, drafts.radius
+        self.order, self.states, self.actions = (
+            np.full(len(drafts), float(x)) for x in (drafts.order, drafts.states, drafts.actions)
+        )
+        self._shape = len(drafts), drafts.states, drafts.actions, drafts.states
+        self._apart = drafts.near.action_distances if drafts.near else None
+
+    @cached_property
+    def distances(self) -> Array:
+        """(N, S, S)."""
+        drafts, (count, size, *_) = self.drafts, self._shape
+        if drafts.near:
+            return frozen(np.broadcast_to(drafts.near.distances, (count, size, size)))
+        gaps = drafts.points[:, :, None] - drafts.points[:, None]
+        return frozen(np.sqrt(np.einsum("nxyd,nxyd->nxy", gaps, gaps)))
+
+    @cached_property
+    def L_r(self) -> Array:
+        """The smallest Lipschitz constant of the rewards, taken one argument at a time."""
+        drafts, (count, size, *_) = self.drafts, self._shape
+        rewards = np.where(drafts.allowed[..., None], drafts.rewards, np.nan)
+        in_state = _steepest(rewards.reshape(count, 1, size, -1), self.distances)
+        slope = np.maximum(in_state, _steepest(rewards[..., None], self.distances))
+        if self._apart is not None:
+            apart = np.broadcast_to(self._apart, (count, *self._apart.shape))
+            slope = np.maximum(slope, _steepest(rewards.reshape(self._shape), apart))
+        return np.asarray(slope)
+
+    @cached_property
+    def L_P(self) -> Array:
+        """The smallest Lipschitz constant of the true kernel, in W_q."""
+        drafts = self.drafts
+        pairs = _row_pairs(drafts.states, drafts.actions, self._apart is not None)
+        (x, y), (a, b) = np.divmod(pairs, drafts.actions)
+        lengths = self.distances[:, x, y] + (0 if self._apart is None else self._apart[a, b])
+        both = drafts.allowed[:, pairs[0]] & drafts.allowed[:, pairs[1]]
+        return largest(np.where(both, self._wasserstein(drafts.true, pairs) / lengths, 0))
+
+    @cached_property
+    def row_distances(self) -> Array:
+        """W_q between the true law and the centre in each row."""
+        drafts, rows = self.drafts, np.arange(self.drafts.centre.shape[1])
+        if np.array_equal(drafts.true, drafts.centre):
+            return np.zeros(drafts.allowed.shape)
+        laws = np.concatenate([drafts.true, drafts.centre], axis=1)
+        return np.asarray(
+            self._wasserstein(laws, np.array([rows, rows + len(rows)])) * drafts.allowed
+        )
+
+    @cached_property
+    def true_distance(self) -> Array:
+        """δ."""
+        return largest(self.row_distances)
+
+    @cached_property
+    def true_value(self) -> Array:
+        """V^true, of shape (N, S)."""
+        return self._solve(self.drafts.true, 0 * self.radius, np.zeros(self._shape[:2]))[0]
+
+    @property
+    def value(self) -> Array:
+        """V."""
+        return self._robust[0]
+
+    @cached_property
+    def gaps(self) -> Array:
+        """V^true − V in each state."""
+        return self.cleaned(self.true_value - self.value)
+
+    @cached_property
+    def gap(self) -> Array:
+        """The largest of `gaps`."""
+        return largest(self.gaps)
+
+    @cached_property
+    def K(self) -> Array:
+        """The bound of Theorem 3.1 (ii), or NaN where its series diverges."""
+        alpha, room = self.discount, 1 - self.discount * self.L_P
+        bound = self.L_r * self.radius * (1 + alpha) / ((1 - alpha) * room)
+        return np.where(room > ROUNDING, bound, np.nan)
+
+    @cached_property
+    def factor(self) -> Array:
+        """1 at the centre, and 2 off it."""
+        return np.where(self.true_distance > 0, 2.0, 1.0)
+
+    @cached_property
+    def bound(self) -> Array:
+        """K or 2K."""
+        return np.asarray(self.factor * self.K)
+
+    @cached_property
+    def instance_bound(self) -> Array:
+        """See `Evidence.instance_bound`."""
+        drafts, count = self.drafts, len(self.drafts)
+        f = drafts.rewards + self.discount[:, None, None] * self.true_value[:, None]
+        q = np.where(drafts.allowed, np.einsum("nry,nry->nr", drafts.true, f), -np.inf)
+        policy = q.reshape(self._shape[:3]).round(10).argmax(axis=2)
+        played = f.reshape(self._shape)[np.arange(count)[:, None], np.arange(drafts.states), policy]
+        if drafts.near:
+            played = played[:, ~drafts.near.model.choices.is_terminal]
+        slope = self.cleaned(_steepest(played[..., None], self.distances))
+        return np.asarray(slope * (self.radius + self.true_distance) / (1 - self.discount))
+
+    @cached_property
+    def L_V(self) -> Array:
+        """The smallest Lipschitz constant of V."""
+        return self.slope(self.value)
+
+    @cached_property
+    def L_V_true(self) -> Array:
+        """That of V^true."""
+        return self.slope(self.true_value)
+
+    def slope(self, functions: Array) -> Array:
+        """The smallest Lipschitz constant of one function for each instance."""
+        return self.cleaned(_steepest(functions[:, None, :, None], self.distances))
+
+    def iterates(self, *, worst_case: bool = False) -> Iterator[Array]:
+        """Tⁿ start for n = 1, 2, ..., under the true kernel or the worst-case one."""
+        drafts, v = self.drafts, self.drafts.start
+        laws = self._robust[1] if worst_case else drafts.true
+        earned = np.where(drafts.allowed, np.einsum("nry,nry->nr", laws, drafts.rewards), -np.inf)
+        while True:
+            q = earned + np.einsum("nry,ny->nr", laws, self.discount[:, None] * v)
+            v = largest(q.reshape(-1, drafts.actions)).reshape(v.shape)
+            yield v
+
+    def meets(self, hypothesis: str) -> Array:
+        """Whether each instance seems to meet a hypothesis of `Evidence.hypotheses`."""
+        tests = {
+            "same-actions": lambda: self.drafts.allowed.all(axis=1),
+            "in-ball": lambda: self.true_distance <= self.radius * (1 + ROUNDING),
+            "contraction": lambda: self.discount * self.L_P < 1 - ROUNDING,
+            "centred": lambda: self.true_distance == 0,
+            "lipschitz-start": lambda: self.slope(self.drafts.start) <= self.L_r * (1 + ROUNDING),
+        }
+        return np.asarray(tests[hypothesis]())  # type: ignore[no-untyped-call]
+
+    @cached_property
+    def _costs(self) -> Array:
+        return frozen(self.distances ** float(self.drafts.order))
+
+    @cached_property
+    def _robust(self) -> tuple[Array, Array]:
+        budget = self.radius ** float(self.drafts.order)
+        return self._solve(self.drafts.centre, budget, self.true_value.copy())
+
+    @cached_property
+    def _noise(self) -> Array:
+        return np.asarray(ROUNDING * np.abs(self.drafts.rewards).max() / (1 - self.discount))
+
+    def cleaned(self, sizes: Array) -> Array:
+        """`sizes`, with 0 for those that are lost in the rounding of the values."""
+        return np.where(np.abs(sizes.T) <= self._noise, 0, sizes.T).T
+
+    def _solve(self, laws: Array, budget: Array, values: Array) -> tuple[Array, Array]:
+        drafts, worst = self.drafts, np.zeros(laws.shape)
+        is_live = drafts.near.is_live if drafts.near else np.ones(laws.shape[1])
+        parts = laws, drafts.rewards, drafts.allowed, self.discount, self._costs
+        problems = loops.Problems(*map(frozen, (*parts, budget[:, None] * is_live)))
+        fastest(loops.solve_all, 40 * laws.size)(problems, _bench(drafts.states), values, worst)
+        return values, worst
+
+    def _wasserstein(self, laws: Array, pairs: Array) -> Array:
+        _, rows, size = laws.shape
+        powers = np.empty((len(laws), pairs.shape[1]))
+        given, work = (self._costs, frozen(laws), frozen(pairs)), 5 * size * powers.size
+        if self.drafts.points.shape[2] == 1:
+            successor = np.tile(np.arange(size), rows)
+            dense = Laws(np.arange(rows + 1) * size, successor, np.empty(rows * size))
+            fastest(loops.transport_on_lines, work)(*given, _table(size), dense, powers)
+        else:
+            scratch = np.empty((size + 4, size)), np.empty((2, size), np.int64)
+            fastest(loops.transport_all, 10 * size * work)(*given, *scratch, powers)
+        # A root would blow rounding up: 1e-16 becomes 1e-8.
+        powers[powers <= 1e-14 * self._costs.max(initial=0)] = 0
+        return np.asarray(powers ** (1 / float(self.drafts.order)))
+
+
+def largest(array: Array) -> Array:
+    """The maximum of each row, or 0 if rows are empty. NumPy's own is slow on short rows."""
+    if not array.shape[1]:
+        return np.zeros(len(array))
+    return np.asarray(np.ascontiguousarray(array.T).max(axis=0))
+
+
+def _steepest(functions: Array, lengths: Array) -> Array:
+    slopes = np.empty(len(functions))
+    loop = fastest(loops.steepest_all, 2 * functions.size * functions.shape[2])
+    loop(frozen(functions), frozen(lengths), slopes)
+    return slopes
+
+
+@cache
+def _row_pairs(states: int, actions: int, across_actions: bool) -> Array:
+    """The pairs of rows that differ in the state alone, or also those that differ in the action."""
+    pairs = np.array(np.triu_indices(states * actions, 1))
+    (x, y), (a, b) = np.divmod(pairs, actions)
+    return frozen(pairs[:, (a == b) | ((x == y) & across_actions)])
+
+
+def _table(size: int) -> Space:
+    """A table of costs to write into. With a `disorder` of 0, its states need not be sorted."""
+    space = arrange(FloatCosts(Matrix("", size, Numbers(np.zeros((size, size)))), 1))
+    return space._replace(costs=np.empty((size, size)), disorder=0.0)
+
+
+def _bench(size: int) -> loops.Bench:
+    def whole(count: int = size) -> Array:
+        return np.zeros(count, np.int64)
+
+    def real(*shape: int) -> Array:
+        return np.zeros(shape)
+
+    space = _table(size)
+    rows = Rows(
+        np.array([0, size]), np.arange(size), real(size), real(1), real(1), real(1, size), real(0),
+        np.ones(1, bool), False, real(0), DUST,
+    )  # fmt: skip
+    return loops.Bench(
+        rows,
+        Plans(whole(), whole(1), whole(1), real(1), real(1)),
+        space,
+        new_frontier(space),
+        Hulls(whole(0), real(0), whole(0), whole(1)),
+        Offers(real(size), whole(), real(size), whole(), real(size), whole()),
+        real(size),
+        real(size, size),
+        whole(),
+    )

@@ -1,0 +1,183 @@
+"""Drafts with smaller fractions, fewer states or fewer actions than a given one.
+
+These are only proposals. The subject screens them, and judges the promising ones exactly.
+"""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.conjectures.drafts import PARTS, Drafts, fraction_of
+from lpmdp.conjectures.space import SearchSpace
+
+_DENOMINATORS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 50, 100, 10**3, 10**4, 10**6])
+_FAVOURITES = np.array([0, 1, 2, 1 / 2, 1 / 3, 2 / 3, 1 / 4, 3 / 4, 1 / 10, 9 / 10])
+_NUMBERS = ("points", "rewards", "discount", "radius", "start")
+
+
+def complexity(drafts: Drafts) -> list[tuple[float, ...]]:
+    """What shrinking lowers: the sizes, then the denominators, then the numerators.
+
+    Near a model, the number of rows that differ from it comes before the denominators.
+    """
+    count, near = len(drafts), drafts.near
+    parts = [getattr(drafts, part).reshape(count, -1) for part in PARTS if part != "allowed"]
+    distinct, place = np.unique(np.hstack(parts), return_inverse=True)
+    ratios = np.array([fraction_of(x).as_integer_ratio() for x in distinct.tolist()], float)
+    tops, bottoms = np.moveaxis(ratios[place.reshape(count, -1)], 2, 0)
+    changed = np.zeros(count)
+    for part in ("centre", "true", "rewards") if near else ():
+        assert near
+        changed += (
+            (np.abs(getattr(drafts, part) - getattr(near.itself, part)) > 1e-12).any(2).sum(1)
+        )
+    sizes = drafts.states, drafts.actions, drafts.points.shape[2], float(drafts.order)
+    columns = ~drafts.is_centred, changed, bottoms.max(1), bottoms.sum(1), np.abs(tops).sum(1)
+    return [(*sizes, *row) for row in np.transpose(columns).tolist()]
+
+
+def rounded(draft: Drafts, space: SearchSpace, variants: int) -> Drafts:
+    """`draft` rounded to each denominator: to the nearest, and in `variants` − 1 random ways."""
+    steps = np.repeat(_DENOMINATORS, variants)
+    drafts, random = draft.copies(len(steps)), np.random.default_rng(0)
+
+    def offsets() -> Array:
+        return np.where(
+            np.arange(len(steps)) % variants, random.uniform(0.01, 0.99, len(steps)), 0.5
+        )
+
+    def snap(values: Array, offset: Array) -> Array:
+        return np.asarray((np.floor(values.T * steps + offset) / steps).T)
+
+    # Rounding the cumulative sums alike keeps a law's total at 1, and equal laws equal.
+    offset = offsets()
+    parts = {
+        name: _masses(snap(getattr(drafts, name).cumsum(axis=2), offset))
+        for name in ("centre", "true")
+    }
+    parts |= {name: snap(getattr(drafts, name), offsets()) for name in _NUMBERS}
+    for name in ("discount", "radius") if draft.near else ("discount", "radius", "rewards"):
+        parts[name] = parts[name].clip(*np.array(getattr(space, name), float))
+    drafts = drafts.but(**parts)
+    if not draft.near:
+        return drafts
+    for name in ("centre", "true", "rewards"):  # What did not move keeps the model's own numbers.
+        own = getattr(draft.near.itself, name)[0]
+        same = (np.abs(getattr(draft, name)[0] - own) < 1e-12).all(axis=1)
+        getattr(drafts, name)[:, same] = own[same]
+    return drafts
+
+
+def neighbours(draft: Drafts, space: SearchSpace, most: int) -> Iterator[Drafts]:
+    """Batches of candidates, from the boldest kind of change to the finest."""
+    if not draft.near:
+        yield from _smaller(draft, space)
+    for order in space.order:
+        if order < draft.order:
+            yield draft.but(order=order)
+    changes = [
+        draft.but(centre=draft.true),
+        draft.but(true=draft.centre),
+        draft.but(start=0 * draft.start),
+    ]
+    changes += [rounded(draft, space, max(most // 256, 1)), *_edited(draft, most)]
+    yield _joined([*changes, *_restored(draft)] if draft.near else [*changes, *_rescaled(draft)])
+
+
+def _smaller(draft: Drafts, space: SearchSpace) -> Iterator[Drafts]:
+    size, count = draft.states, draft.actions
+    rows = np.arange(size * count).reshape(size, count)
+
+    def keeping(source: Drafts, states: Array, actions: Array) -> Drafts:
+        kept = rows[states][:, actions].ravel()
+        tables = {
+            n: getattr(source, n)[:, kept][..., states] for n in ("centre", "true", "rewards")
+        }
+        points = source.points[:, states]
+        return source.but(
+            points=points - points[:, :1],
+            allowed=source.allowed[:, kept],
+            start=source.start[:, states],
+            **tables,
+        )
+
+    def merged(lost: int, heir: int) -> Drafts:
+        copy = draft.copies(1)
+        for laws in (copy.centre, copy.true):
+            laws[..., heir] += laws[..., lost]
+        return keeping(copy, np.arange(size) != lost, np.arange(count))
+
+    if size > space.states[0]:
+        yield _joined([merged(*pair) for pair in permutations(range(size), 2)])
+    if count > space.actions[0]:
+        yield _joined(
+            [keeping(draft, np.arange(size), np.arange(count) != a) for a in range(count)]
+        )
+    if draft.points.shape[2] > space.dimension[0]:
+        flat = draft.but(points=draft.points[..., :-1])
+        yield keeping(flat, np.argsort(flat.points[0, :, 0], kind="stable"), np.arange(count))
+
+
+def _edited(draft: Drafts, most: int) -> Iterator[Drafts]:
+    """One number or one law replaced by a simple one, in at most about `most` ways."""
+    random, share = np.random.default_rng(0), max(most // 4, 16)
+    for name in _NUMBERS:
+        old = getattr(draft, name).reshape(-1, 1)
+        if not old.any():
+            continue
+        near = [
+            np.floor(old),
+            np.ceil(old),
+            np.ceil(old - 1),
+            *(np.rint(old * n) / n for n in (2, 10, 100)),
+        ]
+        new = np.hstack([*near, np.tile(_FAVOURITES, (len(old), 1))])
+        picks = random.permutation(new.size)[:share]
+        drafts = draft.copies(len(picks))
+        values = getattr(drafts, name).reshape(len(picks), -1)
+        values[np.arange(len(picks)), picks // new.shape[1]] = new.ravel()[picks]
+        yield drafts.but(**{name: values.reshape(getattr(drafts, name).shape)})
+
+    rows = draft.centre.shape[1]
+    for names in [("centre", "true")] if draft.is_centred[0] else [("centre",), ("true",)]:
+        laws = getattr(draft, names[0])[0]
+        coarse = [_masses(np.rint(laws.cumsum(axis=1) * n) / n) for n in (2, 3, 4, 10)]
+        offers = np.unique(np.vstack([np.eye(draft.states), draft.true[0], *coarse]), axis=0)
+        row, offer = np.divmod(random.permutation(rows * len(offers))[:share], len(offers))
+        drafts = draft.copies(len(row))
+        for name in names:
+            getattr(drafts, name)[np.arange(len(row)), row] = offers[offer]
+        yield drafts
+
+
+def _rescaled(draft: Drafts) -> Iterator[Drafts]:
+    """Most conjectures are blind to a shift of the rewards, and to both units."""
+    rewards = draft.rewards - draft.rewards.min()
+    for unit in np.unique(np.append(rewards[rewards > 0], 1))[:8]:
+        yield draft.but(rewards=rewards / unit, start=draft.start / unit)
+    for unit in np.unique(draft.points[draft.points > 0])[:8]:
+        yield draft.but(points=draft.points / unit, radius=draft.radius / unit)
+
+
+def _restored(draft: Drafts) -> Iterator[Drafts]:
+    """Laws or rewards put back to those of the model: in all rows, in half of them, or in one."""
+    assert draft.near
+    rows = np.arange(draft.centre.shape[1])
+    masks = np.vstack(
+        [rows >= 0, rows < len(rows) / 2, rows >= len(rows) / 2, np.eye(len(rows), dtype=bool)]
+    )
+    drafts, own = draft.copies(len(masks)), draft.near.itself
+    for names in (("centre", "true"), ("rewards",)):
+        yield drafts.but(
+            **{n: np.where(masks[..., None], getattr(own, n), getattr(drafts, n)) for n in names}
+        )
+
+
+def _masses(cumulative: Array) -> Array:
+    return np.diff(cumulative, prepend=0)
+
+
+def _joined(batches: list[Drafts]) -> Drafts:
+    return batches[0].but(**{p: np.concatenate([getattr(b, p) for b in batches]) for p in PARTS})

@@ -1,0 +1,75 @@
+"""Playing rounds here, on local cores or on a Dask cluster, with results in the rounds' order."""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import starmap
+from typing import Any
+
+from lpmdp.conjectures.rounds import Plan, Tally
+from lpmdp.errors import InputError, SolverError
+
+#: The arguments of `Plan.play`.
+Task = tuple[int, int, float]
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def playing(
+    plan: Plan, tasks: Iterable[Task], jobs: int, cluster: Any
+) -> Iterator[Iterator[Tally]]:
+    """The tally of each task. Leaving the block abandons the rounds that are under way."""
+    if cluster is not None:
+        with _client(cluster) as client:
+            submit = partial(client.submit, plan.play, pure=False)
+            yield _in_order(submit, tasks, lambda: sum(client.nthreads().values()))
+    elif jobs > 1:
+        # Unlike the standard pool, loky's can send lambdas and needs no `__main__` guard.
+        from loky import ProcessPoolExecutor  # type: ignore[import-untyped, unused-ignore]
+
+        deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to handle.
+        pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=deaf)
+        try:
+            yield _in_order(partial(pool.submit, plan.play), tasks, lambda: jobs)
+        finally:
+            pool.shutdown(kill_workers=True)
+    else:
+        yield starmap(plan.play, tasks)
+
+
+def _in_order(
+    submit: Callable[..., Any], tasks: Iterable[Task], workers: Callable[[], int]
+) -> Iterator[Tally]:
+    """Keep every worker busy while waiting for the earliest round, which may be a long one."""
+    pending: deque[Any] = deque()
+    try:
+        for task in tasks:
+            pending.append(submit(*task))
+            while pending and len(pending) >= 3 * workers():
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    except RuntimeError as error:
+        if type(error).__name__ != "TerminatedWorkerError":
+            raise
+        raise SolverError("a worker was killed, perhaps for memory. Use fewer --jobs.") from None
+
+
+@contextmanager
+def _client(cluster: Any) -> Iterator[Any]:
+    """Dask itself replays the rounds of a worker that is lost."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster needs Dask. Run `pip install lpmdp[cluster]`.") from None
+    try:
+        client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"cannot reach the cluster {cluster!r} ({error}). Give the address of a running Dask "
+            "scheduler, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        yield client
