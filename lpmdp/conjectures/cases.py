@@ -12,7 +12,7 @@ from lpmdp.arithmetic.rationals import fraction_text, mpq
 from lpmdp.conjectures.expressions import NAMES
 from lpmdp.conjectures.goals import BuiltIn, Goal, Ruling
 from lpmdp.conjectures.instances import Exact
-from lpmdp.conjectures.outcome import figure, figure_text
+from lpmdp.conjectures.outcome import certificate_path, figure, figure_text
 from lpmdp.conjectures.quantities import Undecided, Undefined
 from lpmdp.conjectures.subject import Case
 from lpmdp.display import Block, Table, shown, with_gaps
@@ -81,16 +81,24 @@ class RobustCase(Case):
 
     def save(self, path: Path) -> str:
         """See `Case.save`."""
+        from lpmdp.certificates.writing import certify
         from lpmdp.formats.saving import save
 
+        proof = certificate_path(path)
         save(self.model, path)
+        certify(self.model, self.ball).save(proof)
         starts = [f"--start={','.join(map(fraction_text, s.exact))}" for s in self._exact.starts]
         replay = shlex.join(["lpmdp", "verify", str(path), "--exact", *starts])
-        lines = [f"Saved as {path}. Replay it with: {replay}"]
+        check = shlex.join(["lpmdp", "check", str(proof)])
+        lines = [
+            f"Saved as {path}, with a certificate. To replay them:",
+            f"  {replay}",
+            f"  {check}",
+        ]
         if failures := self._failures():
             claim = self._goal.claim.id if isinstance(self._goal, BuiltIn) else "the theorem"
             lines.append(
-                f"That prints the same gaps and constants, but calls {claim} inapplicable, because "
+                f"`verify` prints the same gaps and constants, but calls {claim} inapplicable, as "
                 f"the instance breaks the dropped hypothesis {' and '.join(failures)}."
             )
         return "\n".join(lines)

@@ -89,6 +89,11 @@ class SearchResult(Printable):
         return f"No counterexample to {self.statement} was found. That is not a proof."
 
 
+def certificate_path(path: Path) -> Path:
+    """Where the certificate of the instance saved at `path` goes."""
+    return path.with_suffix(".certificate.json")
+
+
 def figure(size: Interval) -> Any:
     """A Fraction where the number is known exactly, and otherwise a float."""
     return fraction(size.low) if size.is_point else float(size)

@@ -145,9 +145,9 @@ def _rounded(subject: Subject[Any], best: Best) -> Any:
     drafts = subject.roundings(best.place, np.array(best.genes), _just_below(best.score))
     cases = [(subject.judge(draft), draft) for draft in islice(drafts, JUDGED)]
     scored = [
-        (case.refutes, case.score.high, draft)
+        (bool(case.refutes), case.score.high, draft)
         for case, draft in cases
-        if case and case.refutes is not None
+        if case and not (subject.maximizing and case.refutes is None)
     ]
     return max(scored, key=lambda entry: entry[:2])[2] if scored else None
 

@@ -130,11 +130,16 @@ def _check_output(options: shared.Options) -> None:
     """A long search must not end at a file that cannot be written, or replace its own input."""
     if options["out"] is None:
         return
+    from lpmdp.conjectures.outcome import certificate_path
+
     out = Path(options["out"])
     if out.suffix.lower() not in (".toml", ".json"):
         raise InputError(f"{out}: a find is saved as TOML or JSON. End the name in .toml or .json.")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: cannot be written. Name a file in a folder that exists.")
     for name in ("near", "resume"):
-        if options[name] and Path(options[name]).resolve() == out.resolve():
-            raise InputError(f"{out} is also the file of --{name}. Give --out another name.")
+        for written in (out, certificate_path(out)):
+            if options[name] and Path(options[name]).resolve() == written.resolve():
+                raise InputError(
+                    f"{written} is also the file of --{name}. Give --out another name."
+                )

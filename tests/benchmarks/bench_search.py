@@ -1,0 +1,78 @@
+"""The search against a loop that solves each instance through cvxpy, and a million-instance sweep."""
+
+import time
+
+import numpy as np
+from timing import duration, show, timed, times
+
+import lpmdp
+from lpmdp.conjectures.catalogue import subject_of
+from lpmdp.conjectures.screen import Measures
+
+FOUR_BY_TWO = lpmdp.SearchSpace(states=4, actions=2)
+LEMMA = "L_r * (1 + L_P * (1 + discount) / (1 - discount * L_P))"
+REFUTATIONS = {
+    "the bound times 0.999": {"claim": "gap <= 0.999 * bound"},
+    "(i) without its factor 2": {"claim": "theorem-3.1-ii", "drop": "centred"},
+    "the bound without (1 + α)": {"claim": "gap <= bound / (1 + discount)"},
+    "the bound without its L_P factor": {"claim": "gap <= bound * (1 - discount * L_P)"},
+    "Lemma 4.1 times 0.999": {"claim": f"L_V_true <= 0.999 * {LEMMA}"},
+    "true kernel outside the ball": {"claim": "theorem-3.1-i", "drop": "in-ball"},
+    "state-dependent actions": {"claim": "theorem-3.1-i", "drop": "same-actions"},
+}
+
+
+def cvxpy_loop(count=24):
+    """Seconds an instance. The loop is spared building the models and finding the constants."""
+    subject, random = (
+        subject_of("gap <= bound", None, FOUR_BY_TWO, (), (), False),
+        np.random.default_rng(0),
+    )
+    spent = []
+    for number in range(count + 1):
+        shape = number % len(subject.shapes)
+        genes = random.integers(1, 12, (1, subject.shapes[shape])) / 12
+        with np.errstate(all="ignore"):
+            draft = subject.family.drafts(subject.family.shapes[shape], genes)
+        model = draft.model()
+        began = time.perf_counter()
+        value = lpmdp.solve(model, model.ball, backend="cvxpy").value
+        spent.append(time.perf_counter() - began)
+        assert np.allclose(value, Measures(draft).value[0], atol=1e-6)
+    return np.mean(spent[1:])  # The first pays for importing cvxpy.
+
+
+def compare():
+    lpmdp.search("gap <= bound", FOUR_BY_TWO, instances=10_000)
+    each = cvxpy_loop()
+    seconds, result = timed(lambda: lpmdp.search("gap <= bound", FOUR_BY_TWO, instances=100_000))
+    assert not result.found
+    rows = [
+        ["a loop through cvxpy", f"{1 / each:,.1f}", ""],
+        ["lpmdp.search", f"{result.met / seconds:,.0f}", times(result.met / seconds * each)],
+    ]
+    show("Instances of 4 states and 2 actions", ["", "a second", "ratio"], rows)
+
+    rows = []
+    for name, arguments in REFUTATIONS.items():
+        seconds, result = timed(lambda arguments=arguments: lpmdp.search(**arguments, seed=1), 0.2)
+        states = len(result.instance.model.states)
+        assert result.found and states <= 3
+        rows.append([name, states, f"{result.tried:,}", duration(seconds), f"{seconds / each:.1f}"])
+    headers = ["conjecture", "states", "tried", "time", "in cvxpy instances"]
+    show("Refutations, shrunk and proved", headers, rows)
+
+
+def sweep():
+    rows = []
+    for claim in ("theorem-3.1-i", "theorem-3.1-ii", "lemma-4.1"):
+        result = lpmdp.search(claim, instances=1_000_000)
+        assert not result.found
+        rows.append([claim, f"{result.tried:,}", f"{result.met:,}", duration(result.seconds)])
+    assert lpmdp.search(maximize="gap / bound", instances=20_000).value == 1
+    show("No counterexample", ["claim", "tried", "met the hypotheses", "time"], rows)
+
+
+if __name__ == "__main__":
+    compare()
+    sweep()
