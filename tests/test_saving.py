@@ -1,13 +1,15 @@
 """A saved model reads back as itself."""
 
+import json
 from fractions import Fraction
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
 
 import lpmdp
-from lpmdp import MDP, Wasserstein
+from lpmdp import MDP, Intervals, KullbackLeibler, TotalVariation, Wasserstein
 from lpmdp.ambiguity.ball import radii_by_row
 
 WHOLE_FORMATS = ["toml", "json", "npz"]
@@ -29,6 +31,11 @@ def chain(ball=None, states=(0, Fraction(1, 3), 2.5), **settings):
         name="chain",
         **settings,
     )
+
+
+def intervals():
+    bounds = Intervals([[["1/5", 0.5]], [[0, 1]]], [[["2/3", 0.8]], [[0, 1]]])
+    return bounds.model([[1], [0]], "1/2", terminal=[1])
 
 
 def laws(kernel):
@@ -62,6 +69,8 @@ MODELS = {
     "coins": lambda: lpmdp.load("coin-toss", coins=3).replace(
         true_kernel=lpmdp.load("coin-toss", coins=3, bias=0.4).kernel
     ),
+    "variation": lambda: chain(TotalVariation([[0.1, "1/3"], [0.2, 0], [0, 0]], support="listed")),
+    "intervals": lambda: intervals(),
     "machine": lambda: lpmdp.load("machine-replacement"),
 }
 
@@ -75,7 +84,7 @@ def test_round_trip(name, suffix, tmp_path, caplog):
     back = lpmdp.load(path)
     assert_same(model, back)
     assert not caplog.records
-    if model.ball is not None:
+    if hasattr(model.ball, "radius"):
         radii = (radii_by_row(m.ball.radius, m.choices).exact.tolist() for m in (model, back))
         assert next(radii) == next(radii)
 
@@ -84,3 +93,113 @@ def test_labels_that_no_file_holds_are_reported(tmp_path, caplog):
     lpmdp.save(chain(states=["1/2", "1/3", "1/4"]), tmp_path / "m.toml")
     assert "became names" in caplog.text
     assert lpmdp.load(tmp_path / "m.toml").states.coordinates is None
+
+
+def test_a_divergence_ball_is_kept(tmp_path):
+    lpmdp.save(chain(KullbackLeibler(0.1)), tmp_path / "m.toml")
+    ball = lpmdp.load(tmp_path / "m.toml").ball
+    assert (type(ball), ball.radius) == (KullbackLeibler, Fraction(1, 10))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "tra", "drn"])
+@pytest.mark.parametrize("name", ["plain", "costs", "vectors", "coins", "machine", "intervals"])
+def test_flat_formats_keep_the_values(name, suffix, tmp_path):
+    model, path = MODELS[name](), tmp_path / f"m.{suffix}"
+    lpmdp.save(model, path)
+    back = lpmdp.load(path, discount=model.discount, sense=model.sense)
+    values = [
+        lpmdp.solve(m, None if m.has_law else m.ball, exact=True).value.tolist()
+        for m in (model, back)
+    ]
+    assert values[0] == values[1]
+    assert back.choices.is_terminal.tolist() == model.choices.is_terminal.tolist()
+
+
+@pytest.mark.parametrize(
+    ("name", "suffix", "loss"),
+    [
+        ("machine", "csv", "the discount"),
+        ("machine", "tra", "--sense min"),
+        ("machine", "drn", "coordinates or only ids"),
+        ("plain", "csv", "rows of probability 0"),
+        ("plain", "tra", "rewards of the transitions that are not listed"),
+        ("plain", "tra", "the labels of the states"),
+        ("plain", "drn", "changes the robust ones"),
+        ("costs", "csv", "the ball"),
+        ("coins", "csv", "the true kernel"),
+    ],
+)
+def test_losses_are_named(name, suffix, loss, tmp_path, caplog):
+    lpmdp.save(MODELS[name](), tmp_path / f"m.{suffix}")
+    assert loss in caplog.text
+
+
+def test_a_table_keeps_radii_and_ids(tmp_path):
+    for name in "radii", "ids":
+        lpmdp.save(MODELS[name](), tmp_path / f"{name}.csv")
+    model, back = MODELS["radii"](), lpmdp.load(tmp_path / "radii.csv", discount="9/11")
+    assert (back.ball.radius[0, 1], back.ball.radius[1, 0]) == (Fraction(1, 3), Fraction(1, 5))
+    values = [lpmdp.solve(m, m.ball, exact=True).value.tolist() for m in (model, back)]
+    assert values[0] == values[1]
+    assert lpmdp.load(tmp_path / "ids.csv", discount=0.5).states.coordinates is None
+
+
+def test_names_stay_text_in_a_spreadsheet(tmp_path):
+    names = ["=1+1", "'@a", "-x"]
+    lpmdp.save(chain(states=names), tmp_path / "m.csv")
+    rows = (tmp_path / "m.csv").read_text().splitlines()
+    assert not any(row[0] in "=@-" for row in rows)
+    assert lpmdp.load(tmp_path / "m.csv", discount=0.5).states == names
+
+
+def test_storm_agrees_with_a_written_file(tmp_path):
+    stormpy = pytest.importorskip("stormpy")
+    model = chain()
+    lpmdp.save(model, tmp_path / "m.drn")
+    read = stormpy.build_model_from_drn(str(tmp_path / "m.drn"))
+    assert (read.nr_states, read.nr_choices) == (3, 4)
+    assert [entry.value for entry in read.transition_matrix.get_row(0)] == [1 / 3, 2 / 3]
+    earned = read.reward_models["reward"].state_action_rewards
+    assert earned[:3] == pytest.approx(model.rewards.expected(model.kernel)[:3])
+
+
+def test_convert_completes_a_model_once(cli):
+    Path("t.csv").write_text(
+        "state,action,next_state,probability,reward\na,go,a,1/3,1\na,go,b,2/3,0\nb,go,c,1,0\n"
+    )
+    options = "--discount", "0.5", "--metric", "discrete", "--unlisted-reward", "-1"
+    assert cli("convert", "t.csv", "t.toml", *options).code == 0
+    direct, stored = (
+        json.loads(cli("solve", *source, "--radius", "0.1", "--exact", "--json").out)["value"]
+        for source in (("t.csv", *options), ("t.toml",))
+    )
+    assert direct == stored
+    assert "--metric" in cli("convert", "t.csv", "u.toml", "--discount", 0.5, "--radius", 1).err
+    assert "--discount" in cli("convert", "t.csv", "u.toml").err
+    assert not Path("u.toml").exists()
+    assert cli("convert", "t.csv", "t.drn").code == 0
+    assert "also the input" in cli("convert", "t.csv", "./t.csv").err
+
+
+def test_a_stale_companion_is_not_adopted(cli):
+    Path("m.srew").write_text("4 1\n0 100\n")
+    outcome = cli("convert", "machine-replacement", "m.tra")
+    assert outcome.code == 2
+    assert "m.srew" in outcome.err
+
+
+def test_plain_arrays_and_damaged_archives(tmp_path):
+    path = tmp_path / "m.npz"
+    np.savez(path, transitions=[[[0.5, 0.5]], [[0, 1]]], rewards=[[5], [-1]], discount=0.95)
+    assert lpmdp.solve(lpmdp.load(path), exact=True).value.tolist() == [Fraction(-60, 7), -20]
+    np.savez(path, transitions=np.array([Fraction(1)]), rewards=[1])
+    with pytest.raises(lpmdp.InputError, match="Python objects"):
+        lpmdp.load(path)
+    lpmdp.save(chain(), path)
+    whole, arrays = path.read_bytes(), dict(np.load(path))
+    path.write_bytes(whole[:-100])
+    with pytest.raises(lpmdp.InputError, match="not a whole"):
+        lpmdp.load(path)
+    np.savez(path, **arrays | {"next_state": arrays["next_state"] + 9})
+    with pytest.raises(lpmdp.InputError, match="`next_state`"):
+        lpmdp.load(path)

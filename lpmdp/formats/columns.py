@@ -6,16 +6,17 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any, NoReturn
 
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
 from lpmdp.arithmetic.rationals import Rational, parse, rational
 from lpmdp.errors import InputError
 from lpmdp.model.cells import name_in, plain_number, point_in
-from lpmdp.model.labels import Label, Labels, label_text
+from lpmdp.model.labels import Label, Labels
 
 #: Up to this many rows, every digit of a decimal counts and averages are exact. Longer files are
 #: written by programs, and their decimals are read as the floats that they print.
@@ -45,14 +46,11 @@ class Column:
     @cached_property
     def distinct(self) -> tuple[list[Any], Array]:
         """The different cells as first seen, without padding, and which one each cell is."""
-        cells = self.cells.tolist()
         try:
-            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+            cells, codes = _factorised(self.cells)
         except TypeError:  # A DataFrame may hold its vectors as lists or arrays.
-            cells = [tuple(cell) if np.ndim(cell) else cell for cell in cells]
-            codes = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
-        stripped = [cell.strip() if isinstance(cell, str) else cell for cell in codes]
-        return stripped, np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells))
+            cells, codes = _factorised(elementwise(_hashable, self.cells))
+        return [cell.strip() if isinstance(cell, str) else cell for cell in cells], codes
 
     def refuse(self, wrong: Array, remedy: str) -> None:
         """Raise at the first cell that the mask `wrong` marks."""
@@ -139,6 +137,21 @@ class Column:
         raise InputError(f"{self.place(row)}: the {self.noun} is {shown}. {remedy}")
 
 
+def _factorised(cells: Array) -> tuple[list[Any], Array]:
+    if len(cells) > 5 * EXACT_ROWS:  # Now pandas repays its import.
+        import pandas as pd
+
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        return distinct.tolist(), codes
+    known: dict[Any, int] = {}
+    codes = [known.setdefault(cell, len(known)) for cell in cells.tolist()]
+    return list(known), np.array(codes, dtype=np.int64)
+
+
+def _hashable(cell: Any) -> Any:
+    return tuple(cell) if isinstance(cell, list | np.ndarray) else str(cell)
+
+
 def _number_remedy(cell: Any) -> str:
     if isinstance(cell, str) and re.fullmatch(r"[+-]?[0-9]{1,3}([., '][0-9]{3})+([.,]\d+)?", cell):
         return "Write it without a thousands separator, and with the file's own decimal mark."
@@ -179,13 +192,11 @@ def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[
         cells, codes = column.distinct
         missing = [cell is None or cell == "" or cell != cell for cell in cells]
         column.refuse(np.array(missing)[codes], "Fill it in.")
-    read: list[list[Label]] = [
-        [column.point_in(cell) for cell in column.distinct[0]] for column in columns
-    ]
+    read = [list(takewhile(_is_point, map(part.point_in, part.distinct[0]))) for part in columns]
     points = [point for part in read for point in part]
     shapes = {len(point) if isinstance(point, tuple) else None for point in points}
-    if len(shapes) == 1 and all(map(_is_point, points)):
-        labels = sorted(set(points))
+    if len(shapes) == 1 and len(points) == sum(len(column.distinct[0]) for column in columns):
+        labels: list[Label] = sorted(set[Any](points))
     else:
         read = [[_name(cell) for cell in column.distinct[0]] for column in columns]
         labels = list(dict.fromkeys(name for part in read for name in part))
@@ -209,11 +220,12 @@ def _name(cell: Any) -> Label:
 
 def lookalikes(labels: Labels) -> list[tuple[int, int]]:
     """Pairs of names that differ only in letter case or spacing, and may be one."""
-    first: dict[str, int] = {}
+    first: dict[Any, int] = {}
     pairs = []
     for index, label in enumerate(labels if labels.coordinates is None else ()):
         if isinstance(label, str):
-            key = label_text(point_in(label) or "".join(label.casefold().split()))
+            point = None if label[:1].isalpha() else point_in(label)
+            key = "".join(label.casefold().split()) if point is None else point
             if first.setdefault(key, index) != index:
                 pairs.append((first[key], index))
     return pairs

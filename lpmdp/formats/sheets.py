@@ -7,6 +7,7 @@ large and tidy ones, several times faster.
 import csv
 import io
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -245,14 +246,15 @@ def _tidy_cells(
     """The columns from byte `start` on, or None if the rows need a closer look."""
     import pandas as pd
 
-    settings = {"header": None, "na_filter": False, "skipinitialspace": True, "low_memory": False}
+    settings = {"header": None, "na_filter": False, "skipinitialspace": True}
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         settings["float_precision"] = "round_trip"  # type: ignore[assignment]
     try:
-        with path.open("rb") as file:
+        with path.open("rb") as file, warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.DtypeWarning)  # Numbers, and later on text.
             file.seek(start)
             frame = pd.read_csv(file, sep=delimiter, decimal=mark, **settings)
-    except ValueError:
+    except (ValueError, pd.errors.DtypeWarning):
         return None
     if frame.shape[1] != width:
         return None

@@ -1,0 +1,76 @@
+"""`lpmdp fit`."""
+
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import labels, print_json
+
+
+@click.command("fit", short_help="Estimate a model and its radii from a log.")
+@click.argument("log")
+@click.option("--out", metavar="FILE", help="Where to write the model: .toml, .json or .npz.")
+@click.option("--discount", metavar="NUMBER", help="The discount, which no log holds.")
+@click.option("--sense", metavar="max|min", help="Whether its numbers are rewards or costs.")
+@click.option(
+    "--confidence",
+    metavar="NUMBER",
+    help="Give the model radii that are proved to hold the truth with this probability.  "
+    "[default: radii chosen on held-out data]",
+)
+@click.option("--order", default="1", metavar="NUMBER", help="The order q.  [default: 1]")
+@click.option("--metric", metavar="NAME", help="euclidean, manhattan, index, discrete or graph.")
+@click.option("--support", metavar="all|listed", help="Where nature may move mass.")
+@click.option(
+    "--unlisted-reward",
+    metavar="VALUE|destination|worst",
+    help="The reward of transitions that the log does not show.",
+)
+@click.option(
+    "--terminal", multiple=True, metavar="STATE", help="Episodes end here; may be repeated."
+)
+@click.option(
+    "--compare/--no-compare",
+    default=True,
+    help="Try both kinds of radii on held-out data, which takes a few hundred solves.",
+)
+@shared.seed_option
+@shared.json_option
+def command(log: str, out: str | None, compare: bool, as_json: bool, **options: Any) -> None:
+    """Estimate a model from LOG, a table of observed steps: state, action, next_state, reward.
+
+    Each (state, action) gets its own radius, which shrinks as it is seen more often.
+
+    \b
+    Example:
+      lpmdp fit log.csv --discount 0.9 --confidence 0.95 --out model.toml
+    """
+    from lpmdp.display import as_text
+    from lpmdp.formats.saving import refuse_overwriting, write_model
+    from lpmdp.learning.fitting import fit
+
+    if out:
+        refuse_overwriting(log, out)
+    options["terminal"] = options["terminal"] or None
+    result = fit(log, **options)
+    model, lines = result.model, ["Nothing was written. To keep the model, add --out model.toml."]
+    if out:
+        lines = [f"Wrote {out}.", *(f"It cannot hold {loss}." for loss in write_model(model, out))]
+    if not as_json:
+        click.echo(as_text([*result.blocks(compare), "\n".join(lines)]))
+        return
+    data = {
+        "states": labels(model.states),
+        "actions": labels(model.actions),
+        "visits": result.visits,
+        "confidence": result.confidence and float(result.confidence),
+        "metric": result.geometry.name,
+        "radii": (result.guaranteed if result.confidence else result.held_out).radius,
+        "guaranteed_radii": result.guaranteed.radius,
+        "notes": [*model.notes, *([result.obstacle] if result.obstacle else []), *lines],
+    }
+    if compare and not result.obstacle:
+        data["held_out_radii"] = result.held_out.radius
+        data["comparison"] = {name: row._asdict() for name, row in result.comparison.items()}
+    print_json(data)

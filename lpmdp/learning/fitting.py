@@ -1,0 +1,244 @@
+"""`fit`: from a log of observed steps to a model with a radius for each (state, action)."""
+
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.ambiguity.wasserstein import Wasserstein
+from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp.arithmetic.rationals import spell
+from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
+from lpmdp.errors import InputError
+from lpmdp.learning.guarantee import diameter_of, guaranteed_shares, radii_of
+from lpmdp.learning.holdout import HALVINGS, Holdout, Rule, Trials
+from lpmdp.learning.logs import Estimate, estimate
+from lpmdp.model import parameters
+from lpmdp.model.geometry import Geometry
+from lpmdp.model.mdp import MDP
+from lpmdp.model.metrics import ground_metric
+
+DEFAULT_CONFIDENCE = Fraction(95, 100)
+
+
+def fit(
+    log: Any,
+    discount: Any = None,
+    *,
+    confidence: Any = None,
+    order: Any = 1,
+    metric: Any = None,
+    support: str | None = None,
+    unlisted_reward: Any = None,
+    sense: str | None = None,
+    states: Any = None,
+    terminal: Any = None,
+    seed: int = 0,
+) -> "Fit":
+    """Estimate a model from observed steps, with a Wasserstein radius for each pair.
+
+    An action never tried in a state is forbidden there. A state that no step starts from earns the
+    worst reward of the log for ever, unless it is terminal.
+
+    Args:
+        log: A CSV file or a DataFrame, with the columns `state`, `action`, `next_state`, `reward`
+            or `cost`, and perhaps `terminated`.
+        discount: α, which no log holds.
+        confidence: With it, the model gets radii whose balls all hold the true laws with at least
+            this probability. Without it, the model gets radii chosen on held-out data.
+        order: As for `Wasserstein`, like `metric`, `support` and `unlisted_reward`.
+        sense: Replaces the one that the header implies.
+        states: All the states, if the log does not show every one.
+        terminal: The states in which episodes end, besides those that `terminated` marks.
+        seed: Of the random halves in which radii are tried.
+    """
+    if confidence is not None:
+        confidence = parameters.number(confidence, "confidence")
+        if not 0 < float(confidence) < 1:
+            raise InputError(
+                f"the confidence is {spell(confidence)}. Use a number strictly between 0 and 1, "
+                "such as 0.95."
+            )
+    order = parameters.number(order, "order", 1, limits.ORDER)
+    shape = Wasserstein(
+        None, order, metric=metric, support=support, unlisted_reward=unlisted_reward
+    )
+    seed = parameters.whole(seed, "seed", 0)
+    found = estimate(log, discount, sense, states, terminal)
+    return Fit(found, shape, ground_metric(shape.metric, found.model.kernel), confidence, seed)
+
+
+class Performance(NamedTuple):
+    """How one choice of radii fares. Values are averaged over the log's own states."""
+
+    #: The robust value of the model fitted to the whole log.
+    promised: float
+    #: The mean value of a policy planned on half the log, in the other half.
+    earned: float
+    #: In how many of those trials it earned at least what its half had promised.
+    kept: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Printable):
+    """A fitted model, and two choices of radii. What needs solving is done when first asked for."""
+
+    estimate: Estimate
+    #: The ball, but for its radii.
+    shape: Wasserstein
+    geometry: Geometry
+    #: None if the model's own radii are the held-out ones.
+    confidence: Fraction | None
+    seed: int
+
+    @cached_property
+    def model(self) -> MDP:
+        """The empirical model. Its `ball` is `guaranteed` if a confidence was given."""
+        ball = self.held_out if self.confidence is None else self.guaranteed
+        return self.estimate.model.replace(ball=ball)
+
+    @cached_property
+    def visits(self) -> Array:
+        """How often each (state, action) was tried, as an (S, A) array."""
+        return frozen(self.estimate.model.choices.grid(self.estimate.visits, 0))
+
+    @cached_property
+    def guaranteed(self) -> Wasserstein:
+        """Balls that all hold the true laws, with probability `confidence` (or 0.95) at least."""
+        return replace(self._guarantee(self.estimate.visits), metric=self.shape.metric)
+
+    @cached_property
+    def held_out(self) -> Wasserstein:
+        """Radii chosen on held-out data, as `Holdout.choose` describes. These prove nothing."""
+        return replace(self._scaled(self.scale, self.estimate.visits), metric=self.shape.metric)
+
+    @cached_property
+    def scale(self) -> float:
+        """The s of the held-out radii, diameter·(s / √visits)^(1/q)."""
+        return self._chosen[0]
+
+    @cached_property
+    def obstacle(self) -> str | None:
+        """Why the model cannot be solved robustly yet, or None if it can."""
+        try:
+            self._guarantee(self.estimate.visits).around(self.estimate.model)
+        except InputError as error:
+            return str(error)
+        return None
+
+    @cached_property
+    def comparison(self) -> dict[str, Performance]:
+        """How the radii `none`, `held out` and `guaranteed` fare."""
+        rules: dict[str, Rule] = {
+            "none": lambda _: None,
+            "held out": partial(self._scaled, self.scale),
+            "guaranteed": self._guarantee,
+        }
+        table = {}
+        for name, rule in rules.items():
+            earned, kept = self._chosen[1] if name == "held out" else self._holdout.trials(rule)
+            _, promised = self._holdout.plan(self.estimate, rule)
+            table[name] = Performance(promised, float(earned.mean()), kept)
+        return table
+
+    @cached_property
+    def _chosen(self) -> tuple[float, Trials]:
+        if self.obstacle:
+            raise InputError(self.obstacle)
+        return self._holdout.choose(lambda scale: partial(self._scaled, scale), self._level)
+
+    @property
+    def _level(self) -> float:
+        return float(self.confidence or DEFAULT_CONFIDENCE)
+
+    @property
+    def _holdout(self) -> Holdout:
+        return Holdout(self.estimate, self.seed)
+
+    @cached_property
+    def _diameter(self) -> float:
+        return diameter_of(self.geometry)
+
+    def _guarantee(self, visits: Array) -> Wasserstein:
+        model = self.estimate.model
+        return self._ball(guaranteed_shares(visits, model, self.geometry, self._level), visits)
+
+    def _scaled(self, scale: float, visits: Array) -> Wasserstein:
+        return self._ball(scale / np.sqrt(np.maximum(visits, 1)), visits)
+
+    def _ball(self, shares: Array, visits: Array) -> Wasserstein:
+        choices = self.estimate.model.choices
+        radii = radii_of(shares, visits, self._diameter, float(self.shape.order)) * choices.is_live
+        return replace(self.shape, radius=choices.grid(radii, 0), metric=self.geometry)
+
+    def blocks(self, compare: bool = True) -> list[Block]:
+        """The setting, the visits and radii of each pair, and how the radii fare."""
+        model, visits = self.estimate.model, self.estimate.visits
+        is_compared = compare and not self.obstacle
+        balls = {"guaranteed radius": self.guaranteed}
+        if is_compared or self.confidence is None:
+            balls["held-out radius"] = self.held_out
+        live = np.flatnonzero(model.choices.is_live)
+        indices = shown(len(live))
+        state, action = model.choices.state[live[indices]], model.choices.action[live[indices]]
+        rows = zip(
+            map(model.states.text, state),
+            map(model.actions.text, action),
+            (f"{n:,}" for n in visits[live[indices]]),
+            *(map(number, ball.radius[state, action].tolist()) for ball in balls.values()),
+            strict=True,
+        )
+        tried = visits[visits > 0]
+        summary = (
+            f"{counted(int(tried.sum()), 'step')} tried {counted(len(tried), 'pair')} of state and "
+            f"action, {tried.min():,} to {tried.max():,} times each (median {np.median(tried):g})."
+        )
+        blocks: list[Block] = [
+            "\n".join([f"{model.headline()}.", summary, self._setting(), *model.notes]),
+            Table(
+                ["state", "action", "visits", *balls],
+                with_gaps(indices, rows),
+                "llr" + "r" * len(balls),
+            ),
+        ]
+        return [*blocks, *(self._comparison_blocks() if is_compared else []), self._verdict()]
+
+    def _setting(self) -> str:
+        if self.obstacle:
+            return (
+                f"Wasserstein ball: order {spell(self.shape.order)}, {self.geometry.name} metric."
+            )
+        return self.model.ball.around(self.model).description()  # type: ignore[union-attr]
+
+    def _comparison_blocks(self) -> list[Block]:
+        promised, earned, kept = zip(*self.comparison.values(), strict=True)
+        shares = [f"{count} of {2 * HALVINGS}" for count in kept]
+        rows = list(zip(self.comparison, column(promised), column(earned), shares, strict=True))
+        return [
+            Table(["radii", "promised", "held-out result", "promises kept"], rows, "lrrr"),
+            "Values are means over the log's states. A trial plans on a random half of the log and "
+            "plays in the other; it keeps its promise if it does as well as planned.",
+        ]
+
+    def _verdict(self) -> str:
+        lines = [
+            "The model has the held-out radii, which prove nothing. For a proof, add --confidence."
+        ]
+        if self.confidence is not None:
+            lines = [
+                f"The model has the guaranteed radii: with probability at least "
+                f"{spell(self.confidence)} every ball holds its true law, if the model has every "
+                "state and action that can occur."
+            ]
+            if self.shape.support == "listed":
+                lines.append(
+                    "But --support listed cuts off the next states not seen yet, which voids that."
+                )
+        if self.obstacle:
+            lines.append(
+                f"Before it can be solved, or radii tried on held-out data: {self.obstacle}"
+            )
+        return "\n".join(lines)

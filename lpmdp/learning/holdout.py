@@ -1,0 +1,110 @@
+"""Trying radii on held-out data: plan on one half of a log, and play in the other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import Wasserstein
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets
+from lpmdp.bellman.backends import Setting
+from lpmdp.learning.logs import Estimate
+from lpmdp.model.kernel import Kernel
+from lpmdp.model.rewards import ListedRewards
+from lpmdp.progress import Progress
+from lpmdp.solvers.solution import Solution
+from lpmdp.solvers.solving import solve, solve_setting
+
+#: Each random halving of the log is used both ways round, so there are twice as many trials.
+HALVINGS = 10
+#: The values of s that are tried, in the radius diameter·(s / √visits)^(1/q).
+SCALES = (0.0, *(2.0**power for power in range(-9, 2)))
+
+#: From the visits of each row to a ball, or None for the plain estimate.
+Rule = Callable[[Array], Wasserstein | None]
+
+
+class Trials(NamedTuple):
+    """What each plan earned in its held-out half, and how many earned what they had promised."""
+
+    earned: Array
+    kept: int
+
+
+@dataclass(frozen=True, eq=False)
+class Holdout:
+    """Values are averaged over the states, each weighted by its share of the log's steps."""
+
+    whole: Estimate
+    seed: int
+
+    def plan(self, part: Estimate, rule: Rule) -> tuple[Solution, float]:
+        """The robust solution for a part of the log, and the value that it promises."""
+        solution = solve(part.model, rule(part.visits), tolerance=self._tolerance)
+        return solution, self._mean(solution)
+
+    def trials(self, rule: Rule) -> Trials:
+        """Try `rule` on the same random halves every time."""
+        random, counts = np.random.default_rng(self.seed), self.whole.counts
+        outcomes = []
+        with Progress("Trying radii", "halves", 2 * HALVINGS) as progress:
+            for _ in range(HALVINGS):
+                drawn = random.binomial(counts, 0.5)
+                halves = self._part(drawn), self._part(counts - drawn)
+                for first, second in halves, halves[::-1]:
+                    solution, promised = self.plan(first, rule)
+                    world = Setting.of(second.model, None)
+                    played = solve_setting(world, solution.played, tolerance=self._tolerance)
+                    earned, error = self._mean(played), solution.error_bound + played.error_bound
+                    outcomes.append((earned, first.model.sign * (promised - earned) <= error))
+                    progress.advance()
+        earnings, kept = zip(*outcomes, strict=True)
+        return Trials(np.array(earnings), sum(kept))
+
+    def choose(self, rule_of: Callable[[float], Rule], confidence: float) -> tuple[float, Trials]:
+        """Raise the scale until that share of the promises is kept, unless the policy suffers.
+
+        Enough caution keeps any promise, by promising nothing. So the search also stops short of
+        a scale whose policy does worse than the best so far, by more than a standard error.
+        """
+        sign, tried = self.whole.model.sign, list[tuple[float, Trials]]()
+        for scale in SCALES:
+            trials = self.trials(rule_of(scale))
+            if tried:
+                best = max((sign * past.earned for _, past in tried), key=np.mean)
+                loss = best - sign * trials.earned
+                # The halvings reuse one log, which holds only two independent halves.
+                if loss.mean() > loss.std() / np.sqrt(2) + 2 * self._tolerance:
+                    break
+            tried.append((scale, trials))
+            if trials.kept >= confidence * len(trials.earned) - 1e-9:
+                break
+        return tried[-1]
+
+    @property
+    def _tolerance(self) -> float:
+        model = self.whole.model
+        return 1e-8 * (model.rewards.size or 1) / float(1 - model.discount)
+
+    def _mean(self, solution: Solution) -> float:
+        weights = np.add.reduceat(self.whole.visits, self.whole.model.choices.start[:-1])
+        return float(np.average(solution.value, weights=weights))
+
+    def _part(self, counts: Array) -> Estimate:
+        """The estimate from some of the steps. A row left with none keeps all of its own."""
+        model, whole = self.whole.model, self.whole.model.kernel
+        is_empty = np.add.reduceat(counts, whole.start[:-1]) == 0
+        counts = np.where(is_empty[whole.row], self.whole.counts, counts)
+        kept = np.flatnonzero((counts > 0) | is_empty[whole.row])
+        row, weights = whole.row[kept], np.maximum(counts[kept], 1)
+        kernel = Kernel(
+            whole.choices,
+            frozen(offsets(np.bincount(row))),
+            frozen(whole.successor[kept]),
+            Numbers(frozen(weights / np.bincount(row, weights)[row])),
+        )
+        rewards = model.rewards
+        if isinstance(rewards, ListedRewards):
+            rewards = replace(rewards, values=Numbers(rewards.values.floats)[kept], listing=kernel)
+        return Estimate(model.replace(kernel=kernel, rewards=rewards), counts[kept])

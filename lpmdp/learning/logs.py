@@ -1,0 +1,155 @@
+"""From a log of observed steps to the empirical model, with a stated rule for what it lacks."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.rationals import mpq, spell
+from lpmdp.display import counted
+from lpmdp.errors import InputError, located
+from lpmdp.formats.assembling import Listing, require_discount, some
+from lpmdp.formats.sheets import Layout, Sheet, read_sheet, sheet_of_frame
+from lpmdp.formats.tables import ending_states, read_listing
+from lpmdp.model import building
+from lpmdp.model.cells import position_of
+from lpmdp.model.labels import Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import ListedRewards
+
+LOG = Layout(
+    ("state", "action", "next_state"),
+    ("reward", "cost", "terminated"),
+    "state, action, next_state, reward",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """A model whose laws are observed frequencies, and how often each transition was seen."""
+
+    model: MDP
+    #: Parallel to the entries of the model's kernel.
+    counts: Array
+
+    @property
+    def visits(self) -> Array:
+        """How often each row of the model was tried."""
+        return np.add.reduceat(self.counts, self.model.kernel.start[:-1])
+
+
+def estimate(log: Any, discount: Any, sense: str | None, states: Any, terminal: Any) -> Estimate:
+    """See `lpmdp.fit` for the arguments."""
+    if not isinstance(log, str | os.PathLike):
+        return _of_sheet(sheet_of_frame(log, LOG), "fitted", discount, sense, states, terminal)
+    with located(log):
+        require_discount(discount)
+        sheet = read_sheet(Path(log), LOG)
+        return _of_sheet(sheet, Path(log).stem, discount, sense, states, terminal)
+
+
+def _of_sheet(
+    sheet: Sheet, name: str, discount: Any, sense: str | None, states: Any, terminal: Any
+) -> Estimate:
+    steps, own_sense = read_listing(sheet, Numbers(np.ones(len(sheet["state"].cells))))
+    if states is not None:
+        steps = _among(steps, Labels.of(states, "state"))
+    size = len(steps.states) * len(steps.actions)
+    remedy = "Group nearby states and actions, so that each pair is seen several times."
+    limits.require(size, limits.STATES, "pairs of a state and an action", remedy)
+    is_terminal = _terminal(sheet, steps, terminal)
+    if is_terminal[steps.entries.state].all():
+        raise InputError("every step starts in a terminal state. Log some that do not.")
+
+    seen, reward, source = steps.merged()
+    if (reward.floats != steps.reward.floats[source]).any():
+        steps.notes.append("Where one transition earned different amounts, took their mean.")
+    # The worst that any step was seen to earn; where episodes end, 0 may be worse still.
+    sign = -1 if str(sense or own_sense).strip().lower() == "min" else 1
+    worst = steps.reward[[int(np.argmin(sign * steps.reward.floats))]]
+    if is_terminal.any() and sign * worst.floats[0] > 0:
+        worst = Numbers(np.zeros(1))
+    is_unknown = steps.is_idle & ~is_terminal
+    seen, reward = _with_loops(seen, reward, is_unknown, len(steps.actions), worst)
+
+    kernel, rewards = building.from_entries(steps.states, steps.actions, seen, reward, is_terminal)
+    choices = kernel.choices
+    counts = kernel.weights.floats.astype(np.int64) * choices.is_live[kernel.row]
+    kernel = replace(kernel, weights=_frequencies(np.maximum(counts, 1), kernel.start))
+    if isinstance(rewards, ListedRewards):
+        rewards = replace(rewards, listing=kernel)
+
+    if untried := size - len(choices):
+        steps.notes.append(f"Forbade {counted(untried, 'pair')} of state and action never tried.")
+    if is_unknown.any():
+        steps.notes.append(
+            f"No step starts from {counted(int(is_unknown.sum()), 'state')}: "
+            f"{some(steps.states, is_unknown)}. There every action stays for ever at the worst "
+            f"{'reward' if sign > 0 else 'cost'} seen, {spell(worst.exact[0])}. If episodes end "
+            "there, add --terminal STATE."
+        )
+    settings = {"sense": sense or own_sense, "name": name, "notes": steps.notes}
+    model = MDP.from_parts(kernel, rewards, require_discount(discount), **settings)
+    return Estimate(model, frozen(counts))
+
+
+def _among(steps: Listing, states: Labels) -> Listing:
+    with located("`states`"):
+        position = np.array([states.index(state) for state in steps.states])
+    state, action, successor, weight = steps.entries
+    entries = building.Entries(position[state], action, position[successor], weight)
+    return replace(steps, states=states, entries=entries)
+
+
+def _terminal(sheet: Sheet, steps: Listing, terminal: Any) -> Array:
+    state, _, successor, _ = steps.entries
+    is_terminal = np.zeros(len(steps.states), dtype=bool)
+    if terminal is None and "terminated" not in sheet:
+        return is_terminal
+    goes_on = (state != successor) | (steps.reward.floats != 0)
+    if isinstance(terminal, list | tuple):
+        with located("terminal"):
+            terminal = [
+                steps.states[position_of(x, steps.states)] if isinstance(x, str) else x
+                for x in terminal
+            ]
+    is_terminal = building.terminal_mask(steps.states, terminal)
+    sheet["state"].refuse(
+        is_terminal[state] & goes_on,
+        "It is given as terminal, but this step leaves it or earns something. Correct one of them.",
+    )
+    if "terminated" in sheet:
+        is_terminal |= ending_states(sheet, steps, goes_on)
+    return is_terminal
+
+
+def _with_loops(
+    seen: building.Entries, reward: Numbers, is_unknown: Array, actions: int, worst: Numbers
+) -> tuple[building.Entries, Numbers]:
+    """Give every action of the unknown states a self-loop, seen 0 times, that earns `worst`."""
+    if not is_unknown.any():
+        return seen, reward
+    state = np.repeat(np.flatnonzero(is_unknown), actions)
+    entries = building.Entries(
+        np.append(seen.state, state),
+        np.append(seen.action, np.arange(len(state)) % actions),
+        np.append(seen.successor, state),
+        Numbers(np.append(seen.probability.floats, np.zeros(len(state)))),
+    )
+    loops = worst[np.zeros(len(state), dtype=int)]
+    is_exact = reward.given is not None or worst.given is not None
+    given = np.append(reward.exact, loops.exact) if is_exact else None
+    return entries, Numbers(np.append(reward.floats, loops.floats), given)
+
+
+def _frequencies(counts: Array, start: Array) -> Numbers:
+    """Each count over the total of its row, as an exact fraction. Few of them are distinct."""
+    totals = np.repeat(np.add.reduceat(counts, start[:-1]), np.diff(start))
+    base = int(totals.max()) + 1
+    distinct, codes = np.unique(counts * base + totals, return_inverse=True)
+    fractions = np.array([mpq(*divmod(key, base)) for key in distinct.tolist()], dtype=object)
+    return Numbers(frozen(counts / totals), frozen(fractions[codes]))

@@ -1,0 +1,106 @@
+"""Loading a million rows, beside `pandas.read_csv` on the same file. The target is within 3×."""
+
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from timing import duration, show, timed, times
+
+import lpmdp
+
+ROWS = 1_000_000
+
+
+def table(rows, random, shuffled=False, named=False, short=False):
+    """Four actions with ten next states each."""
+    size = rows // 40
+    state, slot = np.repeat(np.arange(size), 40), np.arange(rows) % 40
+    frame = pd.DataFrame(
+        {
+            "state": state,
+            "action": slot // 10,
+            "next_state": (state + 7 * (slot % 10)) % size,
+            "probability": 0.1 if short else random.dirichlet(np.ones(10), size * 4).ravel(),
+            "reward": random.integers(10, size=rows) if short else random.normal(size=rows),
+        }
+    )
+    if named:
+        for column in "state", "action", "next_state":
+            frame[column] = "x" + frame[column].astype(str)
+    return frame.sample(frac=1, random_state=0) if shuffled else frame
+
+
+def log(rows, random, size, noisy=False):
+    """Steps of a walk on a ring."""
+    state, action = random.integers(size, size=rows), random.integers(4, size=rows)
+    return pd.DataFrame(
+        {
+            "state": state,
+            "action": action,
+            "next_state": (state + action + random.integers(-2, 3, size=rows)) % size,
+            "reward": state % 7 - action + (random.normal(size=rows) if noisy else 0),
+        }
+    )
+
+
+def load_table(path):
+    return lpmdp.load(path, discount=0.9)
+
+
+def load_log(path):
+    return lpmdp.fit(path, 0.9, confidence=0.95).model
+
+
+CASES = {
+    "table, 17 digits": (load_table, table),
+    "table, short numbers": (load_table, lambda n, random: table(n, random, short=True)),
+    "table, shuffled": (load_table, lambda n, random: table(n, random, shuffled=True)),
+    "table, named states": (load_table, lambda n, random: table(n, random, named=True)),
+    "log, 100 states": (load_log, lambda n, random: log(n, random, 100)),
+    "log, 10,000 states, noisy": (load_log, lambda n, random: log(n, random, 10_000, True)),
+}
+
+
+def check(model, frame):
+    """The mean rewards of all pairs add up to what pandas finds."""
+    if "probability" in frame:
+        expected = (frame.probability * frame.reward).sum()
+    else:
+        expected = frame.groupby(["state", "action"]).reward.mean().sum()
+    assert np.isclose(model.rewards.expected(model.kernel).sum(), expected, rtol=1e-9)
+
+
+def peak_bytes(job, path):
+    tracemalloc.start()
+    job(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def main(words=()):
+    """Runs the cases whose names hold one of `words`, or all of them."""
+    rows, memory = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "rows.csv")
+        for name, (job, make) in CASES.items():
+            if words and not any(word in name for word in words):
+                continue
+            make(ROWS, np.random.default_rng(0)).to_csv(path, index=False)
+            theirs, frame = timed(lambda: pd.read_csv(path))
+            ours, model = timed(lambda job=job: job(path), 1)
+            check(model, frame)
+            rows.append([name, duration(theirs), duration(ours), times(ours / theirs)])
+            peak = peak_bytes(job, path)
+            frame = make(ROWS // 4, np.random.default_rng(0))
+            frame.to_csv(path, index=False)
+            memory.append([name, f"{peak_bytes(job, path) / len(frame):.0f}", f"{peak / ROWS:.0f}"])
+    show("Loading a million rows", ["file", "pandas.read_csv", "lpmdp", "ratio"], rows)
+    show("Peak bytes for each row", ["file", "250,000 rows", "1,000,000 rows"], memory)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,148 @@
+"""The explicit files of PRISM and Storm."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import pytest
+
+import lpmdp
+
+#: At discount 1/2, with the rewards below: V(1) = 2·3, and V(0) = 1 + 2 + (V(0)/3 + 2·V(1)/3)/2.
+TRA = "# Transitions (MDP)\n2 3 4\n0 0 0 1/3 try\n0 0 1 2/3 try\n0 1 0 1 wait\n1 0 1 1 wait\n"
+SREW, TREW = "2 2\n0 1\n1 3\n", "2 3 2\n0 0 0 2\n0 0 1 2\n"
+DRN = """// A comment
+@type: MDP
+@parameters
+
+@reward_models
+time
+@nr_states
+2
+@nr_choices
+3
+@model
+state 0 [1] init
+\taction try [2]
+\t\t0 : 1/3
+\t\t1 : 2/3
+\taction wait [0]
+\t\t0 : 1
+state 1 [3] "far away" goal
+\taction wait [0]
+\t\t1 : 1
+"""
+VALUES = [6, 6]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def run(files, **settings):
+        for name, text in files.items():
+            (tmp_path / name).write_text(text)
+        return lpmdp.load(tmp_path / next(iter(files)), discount="1/2", **settings)
+
+    return run
+
+
+def values(model):
+    return lpmdp.solve(model, model.ball, exact=True).value.tolist()
+
+
+PRISM = {"m.tra": TRA, "m.srew": SREW, "m.trew": TREW}
+POMDP = "2 3 4 1\n- - 0 - 0\n0 0 0 1/3 0 try\n0 0 1 2/3 0 try\n0 1 0 1 0 wait\n1 0 1 1 0 wait\n"
+DIALECTS = {
+    "prism": PRISM,
+    "rows": PRISM | {"m.tra": "2 3 4\n0 1/3:0 2/3:1 try\n0 1:0 wait\n1 1:1 wait\n"},
+    "numbered rewards": {"m.tra": TRA, "m2.srew": SREW, "m2.trew": TREW},
+    "chain": {
+        "m.tra": "2 3\n0 0 1/3\n0 1 2/3\n1 1 1\n",
+        "m.srew": SREW,
+        "m.trew": "2 2\n0 0 2\n0 1 2\n",
+    },
+    "paying deadlock": PRISM | {"m.tra": TRA.replace("2 3 4", "2 2 3").replace("1 0 1 1 wait", "")},
+    "storm's tra": {
+        "m.tra": TRA.replace("2 3 4", "mdp"),
+        "m.state.rew": SREW[4:],
+        "m.trans.rew": TREW[6:],
+    },
+    "pomdp": PRISM | {"m.tra": POMDP},
+    "drn": {"m.drn": DRN},
+    "drn, labels first": {"m.drn": DRN.replace("[1] init", "init [1]")},
+    "drn pomdp": {"m.drn": DRN.replace(": MDP", ": POMDP").replace("0 [1]", "0 {0} [1]")},
+    "drn placeholders": {
+        "m.drn": DRN.replace("2/3", "$p").replace("@model", "@placeholders\n$p : 2/3\n@model")
+    },
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_dialects(name, load):
+    model = load(DIALECTS[name])
+    assert values(model) == VALUES
+    assert any("underlying MDP" in note for note in model.notes) == ("pomdp" in name)
+    assert model.states.coordinates is None
+
+
+def test_variables_are_coordinates(load):
+    model = load(PRISM | {"m.sta": "(x,on)\n0:(4,false)\n1:(-1,true)\n"})
+    assert (model.states, model.actions) == ([(4, 0), (-1, 1)], ["try", "wait"])
+
+
+def test_reward_structures_need_a_choice(load):
+    files = {"m.tra": TRA, "m1.srew": '# Reward structure "time"\n' + SREW, "m2.trew": TREW}
+    with pytest.raises(lpmdp.InputError, match=r"time, m2\. Pick one with --set rewards=time"):
+        load(files)
+    assert values(load(files, rewards="time")) == [Fraction(18, 5), 6]
+    assert values(load(files, rewards="m2")) == [Fraction(12, 5), 0]
+    assert values(load({"m.drn": DRN}, rewards="goal")) == [Fraction(4, 5), 2]
+
+
+def test_missing_rewards_are_said_plainly(load):
+    assert "found no m.srew" in load({"m.tra": TRA}).notes[0]
+
+
+@pytest.mark.parametrize("files", [PRISM, {"m.drn": DRN}])
+def test_intervals_have_no_midpoint(files, load):
+    name = next(iter(files))
+    text = files[name].replace("1/3", "[0.25, 0.9]").replace("2/3", "[1/2,0.75]")
+    model = load(files | {name: text}, sense="min")
+    # Waiting costs 1 for ever. Nature makes trying cost 3 + (2/4 + 6·3/4)/2.
+    assert lpmdp.solve(model, model.ball, exact=True).q[0].tolist() == [Fraction(11, 2), 2]
+    with pytest.raises(lpmdp.InputError, match="only intervals"):
+        lpmdp.solve(model, lpmdp.Wasserstein(0.1, metric="discrete"))
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"m.tra": TRA.replace("2 3 4", f"{10**12} 3 4")}, "line 2: 1,000,000,000,000 states"),
+        ({"m.drn": DRN.replace("states\n2", f"states\n{10**12}")}, "past the limit"),
+        ({"m.tra": f"mdp\n0 0 {10**12} 1\n"}, "line 2"),
+        ({"m.tra": TRA.replace("2/3", "x")}, "line 4: the probability is 'x'"),
+        ({"m.tra": TRA.replace("2/3", "1/2")}, "line 3 .* sum to 0.83"),
+        ({"m.tra": TRA.replace("1 0 1 1", "1 0 2 1")}, "line 6: the next state"),
+        ({"m.tra": TRA.replace("1 0 1 1 wait\n", "")}, "promises 4 transitions"),
+        ({"m.tra": TRA.replace("(MDP)", "(CTMC)")}, "rates"),
+        ({"m.tra": ""}, "line 1"),
+        (PRISM | {"m.trew": "2 3 1\n1 0 0 2\n"}, "m.trew: line 2: .*no such transition"),
+        (PRISM | {"m.sta": "(x)\n0:(1)\n"}, "m.sta: it must list"),
+        ({"m.drn": DRN.replace("1 : 2/3", "1 2/3")}, "line 15"),
+        ({"m.drn": DRN.replace("[2]", "[2, 3]")}, "line 13 has 2 reward"),
+        ({"m.drn": DRN[: DRN.index("state 1")]}, "promises 2 states"),
+        ({"m.drn": DRN.replace("MDP", "CTMC")}, "Export an MDP"),
+        ({"m.drn": DRN.replace("@parameters\n", "@parameters\np")}, "has parameters"),
+    ],
+)
+def test_faults(files, message, load):
+    with pytest.raises(lpmdp.InputError, match=message):
+        load(files)
+
+
+def test_info_reports_structure_and_repairs(cli):
+    Path("m.tra").write_text("4 2 3\n0 0 0 0.333333\n0 0 1 0.666666\n2 0 0 1\n")
+    data = json.loads(cli("info", "m.tra", "--json").out)
+    assert (data["discount"], data["reachable"], data["terminal"]) == (None, 2, [1, 3])
+    assert data["recurrent_classes"] == [[1], [3]]
+    assert [note.split()[0] for note in data["notes"]] == ["All", "Made", "Rescaled"]
+    assert "3 states, from state 2" in cli("info", "m.tra", "--start", 2).out
