@@ -94,7 +94,9 @@ def test_reward_structures_need_a_choice(load):
     with pytest.raises(lpmdp.InputError, match=r"time, m2\. Pick one with --set rewards=time"):
         load(files)
     assert values(load(files, rewards="time")) == [Fraction(18, 5), 6]
-    assert values(load(files, rewards="m2")) == [Fraction(12, 5), 0]
+    assert (
+        values(load(files, rewards="m2")) == values(load(files, rewards=2)) == [Fraction(12, 5), 0]
+    )
     assert values(load({"m.drn": DRN}, rewards="goal")) == [Fraction(4, 5), 2]
 
 

@@ -91,6 +91,12 @@ def test_a_fault_is_named_with_its_line(text, message, load):
         load(text)
 
 
+@pytest.mark.parametrize("cell", ["1,400.25", "1.400,25", "1\xa0400,25", "1'400.25", "1400,250"])
+def test_clear_thousands_separators(cell, load):
+    text = HEADER.replace(",", ";") + f"0;a;0;1;{cell}\n"
+    assert values(load(text, discount=0.5)) == [2800.5]
+
+
 def test_no_discount_is_assumed(load):
     with pytest.raises(lpmdp.InputError, match="--discount"):
         load(CLEAN, discount=None)

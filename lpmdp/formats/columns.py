@@ -24,6 +24,11 @@ EXACT_ROWS = 50_000
 
 #: 1,000 or 1.000: a thousand, or one, depending on the country.
 GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+#: 1,400.25 or 1 400, where the mark between the thousands cannot be the decimal one.
+_THOUSANDS = re.compile(
+    r"[+-]?[1-9][0-9]{0,2}(?P<between>[.,'\s])[0-9]{3}((?P=between)[0-9]{3})*"
+    r"((?!(?P=between))[.,][0-9]+)?"
+)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": False}
 
 
@@ -96,6 +101,8 @@ class Column:
         """The number that `text` spells. The other decimal mark will do, where it is clear."""
         if self.decimal_mark not in text and GROUPED.fullmatch(text):
             return None
+        if not GROUPED.fullmatch(text) and (grouped := _THOUSANDS.fullmatch(text)):
+            text = text.replace(grouped["between"], "")
         number = parse(text.removesuffix("%").replace(",", "."))
         return number / 100 if number is not None and text.endswith("%") else number
 
@@ -153,8 +160,8 @@ def _hashable(cell: Any) -> Any:
 
 
 def _number_remedy(cell: Any) -> str:
-    if isinstance(cell, str) and re.fullmatch(r"[+-]?[0-9]{1,3}([., '][0-9]{3})+([.,]\d+)?", cell):
-        return "Write it without a thousands separator, and with the file's own decimal mark."
+    if isinstance(cell, str) and GROUPED.fullmatch(cell):
+        return "That may be thousands or a decimal. Use only the file's own decimal mark."
     return f"Write a number such as 3, 0.25 or 1/4, below {limits.MAGNITUDE:g}."
 
 

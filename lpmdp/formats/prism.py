@@ -34,7 +34,7 @@ _STATE_REWARDS, _TRANSITION_REWARDS = (".srew", ".state.rew"), (".trew", ".trans
 def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = None) -> MDP:
     """The model in a .tra file and its companions.
 
-    `rewards` is a reward structure's name, the base name of its files, or a label.
+    `rewards` is a reward structure's name, the number or base name of its files, or a label.
     """
     parsed = _Transitions(read_text(path))
     states = Labels.of(None, "state", parsed.size)
@@ -47,8 +47,11 @@ def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = Non
             parsed.labels = _read_labels(file, parsed.size)
 
     bases = _reward_bases(path)
-    if rewards is not None and _reward_files(base := path.parent / str(rewards)):
-        bases[str(rewards)] = base
+    if rewards is not None and str(rewards) not in bases:
+        stem = re.sub(r"\.[st]rew$", "", str(rewards))
+        for base in path.parent / stem, path.parent / f"{path.stem}{stem}":
+            if _reward_files(base):
+                bases[str(rewards)] = base
     chosen = parsed.chosen_rewards(
         {name: partial(parsed.read_rewards, base) for name, base in bases.items()}, rewards
     )
