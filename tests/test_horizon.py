@@ -3,6 +3,7 @@
 import json
 from fractions import Fraction as F
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -144,3 +145,28 @@ def test_the_occupancy_of_a_large_model():
     solution = lpmdp.solve(model, lpmdp.TotalVariation(0.1))
     visits = np.asarray(lpmdp.occupancy(solution))
     assert (visits * rewards).sum() == pytest.approx(solution.value.mean(), abs=1e-7)
+
+
+def test_saved_policies_are_evaluated_as_they_were_found(cli):
+    forest = "solve", "forest", "--radius", "0.1", "--exact"
+    for name, extra in ("endless.csv", ["--out", "endless.csv"]), ("staged.json", ["--horizon", 2]):
+        found = cli(*forest, *extra, "--json").out
+        if name.endswith(".json"):
+            Path(name).write_text(found)
+        followed = json.loads(cli(*forest, "--policy", name, "--json").out)
+        assert followed["value"] == json.loads(found)["value"]
+    assert "also the input" in cli(*forest, "--policy", "endless.csv", "--out", "endless.csv").err
+
+
+def test_tables_hold_every_stage(cli):
+    assert cli("solve", "forest", "--horizon", 2, "--exact", "--out", "plan.csv").code == 0
+    lines = Path("plan.csv").read_text(encoding="utf-8-sig").splitlines()
+    assert (len(lines), lines[-2]) == (7, "1,1,1,cut,0")
+    frame = lpmdp.solve(lpmdp.load("forest"), horizon=2).to_frame()
+    assert frame.iloc[-2].to_dict() == {"stage": 1, "state": 1, "value": 1, "action": "cut"}
+
+
+@pytest.mark.parametrize("command", ["solve", "verify"])
+def test_plots_are_saved(cli, command):
+    assert cli(command, "sharp", "--horizon", 2, "--radius", 0.1, "--plot", "plot.svg").code == 0
+    assert "<svg" in Path("plot.svg").read_text()

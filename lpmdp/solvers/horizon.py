@@ -14,12 +14,13 @@ from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational
 from lpmdp.bellman.backends import Horizon, Setting, require_model
 from lpmdp.display import Block, Table, counted, shown, with_gaps
 from lpmdp.errors import InputError, located
+from lpmdp.files import PathLike
 from lpmdp.model.mdp import MDP
 from lpmdp.progress import Progress
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.policies import ByStage, Policy, decision_text
-from lpmdp.solvers.solution import RowValues, Solution
+from lpmdp.solvers.solution import RowValues, Solution, require_table
 
 #: The longest horizon in floats, and in rationals, whose digits grow with every stage.
 STAGES, EXACT_STAGES = 1_000_000, 2_000
@@ -100,6 +101,35 @@ class StagedSolution(Solution):
             stage_values=self.stage_values[stage:],
             stage_policies=self.stage_policies[stage:],
         )
+
+    def to_frame(self) -> Any:
+        """The table of every stage in turn, with a first column `stage`."""
+        import pandas as pd
+
+        frames = [Solution.to_frame(self.at_stage(stage)) for stage in range(self.horizon)]
+        frame = pd.concat(frames, keys=range(self.horizon), names=["stage"]).reset_index("stage")
+        frame.attrs = frames[0].attrs
+        return frame.reset_index(drop=True)
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write a line for each stage and state, as a .csv or .tsv file."""
+        from lpmdp.model.cells import label_cell, number_cell, write_cells
+
+        def action_cell(decision: Any) -> str:
+            if decision is None:
+                return ""
+            return label_cell(decision_text(decision) if isinstance(decision, dict) else decision)
+
+        require_table(path)
+        states, error = list(map(label_cell, self.model.states)), number_cell(self.error_bound)
+        cells = (
+            [str(stage), state, number_cell(value), action_cell(decision), error]
+            for stage, policy in enumerate(self.policies)
+            for state, value, decision in zip(
+                states, self.values[stage].tolist(), policy, strict=True
+            )
+        )
+        write_cells(path, ["stage", "state", "value", "action", "error_bound"], cells)
 
     @cached_property
     def row_values(self) -> RowValues:

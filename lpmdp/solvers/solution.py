@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
 from lpmdp.display import Block, Printable, Table, column, counted, shown, with_gaps
+from lpmdp.errors import InputError
+from lpmdp.files import PathLike
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
@@ -133,6 +136,18 @@ class Solution(Printable):
         """The policy at a state, by its label."""
         return self.policy[self.model.states.index(state)]
 
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with the value and the action of each state."""
+        from lpmdp.solvers.tables import solution_frame
+
+        return solution_frame(self)
+
+    def to_csv(self, path: PathLike) -> None:
+        """Write `to_frame` and the error bound as a .csv or .tsv file. It needs no pandas."""
+        from lpmdp.solvers.tables import write_solution
+
+        write_solution(self, path)
+
     @cached_property
     def row_values(self) -> RowValues:
         """Every row solved at this solution."""
@@ -220,3 +235,9 @@ class Solution(Printable):
         )
         law = f"next state in the {'best' if self.setting.is_optimistic else 'worst'} case"
         return Table(["state", "action", "Q", law], with_gaps(rows, cells), "llrl")
+
+
+def require_table(path: PathLike) -> None:
+    """Refuse a file name that `Solution.to_csv` cannot write. Commands ask before they solve."""
+    if Path(path).suffix.lower() not in (".csv", ".tsv"):
+        raise InputError(f"{path}: a solution is written as a table. End the name in .csv or .tsv.")

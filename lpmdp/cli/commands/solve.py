@@ -6,8 +6,10 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import labels, print_json
+from lpmdp.errors import InputError, located
 
 if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
     from lpmdp.solvers.solution import Solution
 
 
@@ -29,6 +31,11 @@ if TYPE_CHECKING:
     metavar="NAME",
     help="policy-iteration (the default) or value-iteration.",
 )
+@click.option(
+    "--policy", metavar="FILE", help="Evaluate the policy in a .csv or .json file instead."
+)
+@click.option("--out", metavar="FILE", help="Save the values and the policy as .csv or .tsv.")
+@click.option("--plot", metavar="FILE", help="Save them as a picture: .png, .svg or .pdf.")
 @click.option("--details", is_flag=True, help="Also print the Q-values and the worst-case kernel.")
 @shared.json_option
 def command(**options: Any) -> None:
@@ -40,19 +47,28 @@ def command(**options: Any) -> None:
       lpmdp solve machine-replacement --ball kl --radius 0.1 --nature both
       lpmdp solve forest --horizon 3 --discount 1
     """
+    from lpmdp.cli.pictures import plot_savers
     from lpmdp.display import as_text
     from lpmdp.solvers.extremes import extremes
-    from lpmdp.solvers.solving import solve
+    from lpmdp.solvers.solving import evaluate, solve
 
+    _check_outputs(options)
+    save_plot = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
     ball = shared.chosen_ball(options, model)
+    policy = None if options["policy"] is None else _read_policy(options["policy"], model)
     settings = shared.solver_settings(options) | shared.horizon_settings(options)
     settings["method"] = options["method"]
     if options["nature"] == "both":
-        both = extremes(model, ball, **settings)
+        both = extremes(model, ball, policy=policy, **settings)
         blocks, solutions = both.blocks, [both.worst, both.best]
     else:
-        solution = solve(model, ball, nature=options["nature"], **settings)
+        settings["nature"] = options["nature"]
+        solution = (
+            solve(model, ball, **settings)
+            if policy is None
+            else evaluate(model, policy, ball, **settings)
+        )
         blocks, solutions = solution.blocks, [solution]
 
     if options["as_json"]:
@@ -61,6 +77,36 @@ def command(**options: Any) -> None:
     else:
         details = [solution.choice_table() for solution in solutions if options["details"]]
         click.echo(as_text(blocks() + details))
+    if options["out"] is not None:
+        solutions[0].to_csv(options["out"])
+    save_plot(solutions[0])
+
+
+def _check_outputs(options: shared.Options) -> None:
+    if options["nature"] == "both" and (options["out"] or options["plot"]):
+        raise InputError("--out and --plot save one solution. Run once for each --nature.")
+    if options["out"] is not None:
+        from lpmdp.formats.saving import refuse_overwriting
+        from lpmdp.solvers.solution import require_table
+
+        require_table(options["out"])
+        for source in filter(None, (options["model"], options["policy"])):
+            refuse_overwriting(source, options["out"])
+
+
+def _read_policy(path: str, model: "MDP") -> Any:
+    """The policy in a file. What `--horizon N --json` printed has one for each stage."""
+    from lpmdp.files import read_text
+    from lpmdp.formats.document import parse_document
+    from lpmdp.formats.policies import _of_json, read_policy_file
+    from lpmdp.solvers.policies import ByStage
+
+    if path.lower().endswith(".json"):
+        with located(path):
+            data = parse_document(read_text(path), "JSON")
+            if isinstance(data, dict) and isinstance(data.get("policies"), list):
+                return ByStage(_of_json(data | {"policy": one}, model) for one in data["policies"])
+    return read_policy_file(path, model)
 
 
 def _data(solution: "Solution", details: bool) -> dict[str, Any]:

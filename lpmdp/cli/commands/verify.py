@@ -25,6 +25,7 @@ from lpmdp.cli.output import Exit, labels, print_json
 @shared.horizon_options
 @shared.solver_options
 @shared.seed_option
+@click.option("--plot", metavar="FILE", help="Save gap against bound as .png, .svg or .pdf.")
 @shared.json_option
 def command(**options: Any) -> None:
     """Check what robustness costs in MODEL against Theorem 3.1 of Neufeld and Sester.
@@ -36,9 +37,11 @@ def command(**options: Any) -> None:
     Example:
       lpmdp verify coin-toss --radius 0.5
     """
+    from lpmdp.cli.pictures import plot_savers
     from lpmdp.formats.loading import load
     from lpmdp.theory.verifying import verify
 
+    save_plot = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
     result = verify(
         model,
@@ -78,5 +81,6 @@ def command(**options: Any) -> None:
         )
     else:
         click.echo(result)
+    save_plot(result)
     codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
     click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))
