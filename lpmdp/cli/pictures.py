@@ -1,10 +1,7 @@
-"""Options of the commands that draw or follow one state."""
+"""The options that name a plot's file."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from lpmdp.model.mdp import MDP
+from typing import Any
 
 
 def plot_savers(**paths: str | None) -> Callable[[Any], None]:
@@ -23,14 +20,3 @@ def plot_savers(**paths: str | None) -> Callable[[Any], None]:
             plots.save(getattr(plots, name)(result), path)
 
     return save_all
-
-
-def chosen_state(text: str | None, model: "MDP") -> Any:
-    """The state that `text` names: `idle`, `3`, `1/2`, `2,0` or `(2, 0)`."""
-    from lpmdp.arithmetic.rationals import parse
-
-    if text is None or text in model.states:
-        return text
-    numbers = tuple(parse(part) for part in text.strip("()[] ").split(","))
-    label = text if None in numbers else numbers if len(numbers) > 1 else numbers[0]
-    return model.states[model.states.index(label)]

@@ -34,9 +34,10 @@ def command(**options: Any) -> None:
     Example, which draws Figure 1 of Neufeld and Sester:
       lpmdp sweep coin-toss --radii 0:1:0.1 --plot figure.png
     """
-    from lpmdp.cli.pictures import chosen_state, plot_savers
+    from lpmdp.cli.pictures import plot_savers
     from lpmdp.display import as_text
     from lpmdp.formats.loading import load
+    from lpmdp.teaching.typed import typed_label
     from lpmdp.theory.sensitivity import sweep
 
     if options["radii"] is None or options["radius"] is not None:
@@ -45,7 +46,7 @@ def command(**options: Any) -> None:
         )
     save_plots = plot_savers(gap=options["plot"], policy=options["policy_plot"])
     model = shared.chosen_model(options)
-    state = chosen_state(options["state"], model)
+    state = None if options["state"] is None else typed_label(options["state"], model.states)
     result = sweep(
         model,
         options["radii"],

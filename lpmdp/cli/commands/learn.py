@@ -1,0 +1,53 @@
+"""`lpmdp learn`."""
+
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import labels, print_json
+
+
+@click.command("learn", short_help="Estimate the value by robust Q-learning.")
+@shared.model_options
+@shared.ball_options
+@click.option("--steps", metavar="COUNT", help="The transitions to draw.  [default: 1e6]")
+@click.option("--exploration", metavar="P", help="The chance of a random action.  [default: 0.1]")
+@click.option("--restart", metavar="P", help="The chance of a random state.  [default: 0.1]")
+@click.option(
+    "--schedule", metavar="rescaled|harmonic", help="The step sizes.  [default: rescaled]"
+)
+@shared.seed_option
+@click.option("--plot", metavar="FILE", help="Save error against steps as .png, .svg or .pdf.")
+@shared.json_option
+def command(**options: Any) -> None:
+    """Learn MODEL from sampled transitions, and measure the error against its solution.
+
+    Without a radius, or at radius 0, this is ordinary Q-learning.
+
+    \b
+    Example:
+      lpmdp learn coin-toss --radius 0.5 --steps 1e6 --plot error.png
+    """
+    from lpmdp.cli.pictures import plot_savers
+    from lpmdp.learning.qlearning import learn
+
+    save_plots = plot_savers(learning=options["plot"])
+    model = shared.chosen_model(options)
+    names = "steps", "exploration", "restart", "schedule", "seed"
+    given = {name: options[name] for name in names if options[name] is not None}
+    result = learn(model, shared.chosen_ball(options, model), **given)
+    if options["as_json"]:
+        figures = "value", "error", "policy_loss", "steps", "seed", "checkpoints", "errors"
+        print_json(
+            {
+                "setting": result.solution.setting.description().splitlines(),
+                "states": labels(model.states),
+                **{name: getattr(result, name) for name in figures},
+                "policy": labels(result.policy),
+                "solved_value": result.solution.value,
+            }
+        )
+    else:
+        click.echo(result)
+    save_plots(result)

@@ -1,0 +1,213 @@
+"""The inner loop of robust Q-learning, on the same knapsack as the solvers.
+
+After seeing (x, a, x′), put f(y) = r(x, a, y) + α max_b Q(y, b) and solve the step at P̂(x, a) for
+its multiplier λ. Then min_y (f(y) + λ c(x′, y)) − λB has the robust step as its mean over x′, by
+duality. The minimum needs no search: nature's plan sends x′ to a y that attains it.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.loops.greedy import spend
+from lpmdp.bellman.loops.rows import Plans, Rows
+from lpmdp.bellman.loops.search import TREE, Space, Terrain, survey
+from lpmdp.bellman.loops.sweep import Scratch
+from lpmdp.bellman.step import rounding
+from lpmdp.jit import compilable, fastest, inlined
+from lpmdp.learning.sampling import Lottery, draw, lottery
+
+#: The floor lies this share of the range of f below f, so that few updates break through it.
+_MARGIN = 0.02
+
+
+class Habits(NamedTuple):
+    """How the learner explores and forgets."""
+
+    exploration: float
+    restart: float
+    #: The n-th update of a pair has the step size 1 / (1 + decay·(n − 1)).
+    decay: float
+
+
+class World(NamedTuple):
+    """The model, with costs negated."""
+
+    laws: Lottery
+    first_row: Array
+    is_terminal: Array
+    live_states: Array
+    #: The reward of each entry of the kernel, and the part that only the destination decides.
+    earned: Array
+    arrival: Array
+    #: Whether a row's listed rewards differ from `arrival`.
+    is_own: Array
+    discount: float
+    sign: float
+    negligible: float
+
+
+class Memory(NamedTuple):
+    """What changes from step to step."""
+
+    q: Array
+    visits: Array
+    #: For each state: its best row, and α times that row's Q.
+    greedy: Array
+    future: Array
+    #: A function below the f that rows share. The search's bounds `lows` are fitted to it, and so
+    #: outlive many updates.
+    floor: Array
+    lows: Array
+    #: The current state, the lowest state of `floor`, and the steps until that is fitted again.
+    marks: Array
+
+
+class Learner(CompiledStep):
+    """Q-values that learn from sampled transitions, in the work space of a compiled step."""
+
+    def __init__(self, balls: WassersteinBalls, habits: Habits) -> None:
+        super().__init__(balls)
+        model, rewards, self._habits = self.model, balls.reach.rewards, habits
+        choices, kernel, size = model.choices, model.kernel, len(model.states)
+        arrival = np.zeros(size) if self._arrival is None else model.sign * self._arrival
+        self._world = World(
+            lottery(kernel.start, kernel.probabilities()),
+            choices.start,
+            choices.is_terminal,
+            frozen(np.flatnonzero(~choices.is_terminal)),
+            frozen(model.sign * rewards.along(kernel)),
+            frozen(arrival + (np.inf if balls.reach.listed_only else 0)),
+            frozen(self._rows.is_own & (len(self._rows.table) == 0)),
+            self.discount,
+            float(model.sign),
+            rounding(1, rewards.size / (1 - self.discount)),
+        )
+        # f changes with every update, so no row may reuse the hulls of another.
+        self._rows = self._rows._replace(is_own=np.ones(len(choices), bool))
+        self._work = self._fresh_scratch(0, self._world.arrival)
+        self.memory = Memory(
+            np.zeros(len(choices)),
+            np.zeros(len(choices), np.int64),
+            choices.start[:-1].copy(),
+            np.zeros(size),
+            np.zeros(size),
+            self._lows if self._space.kind == TREE else np.empty(0),
+            np.array([-1, 0, 0]),
+        )
+
+    def experience(self, uniforms: Array, steps_in_all: int) -> None:
+        """Take a step for each row of `uniforms`, which has three columns."""
+        loop = fastest(_update, 20 * self.model.kernel.widest * steps_in_all)
+        nature = self._rows, self._plans, self._space, self._work
+        loop(*nature, self._world, self._habits, self.memory, uniforms)
+
+    def _line(self, balls: WassersteinBalls) -> Array:
+        """None: the method for lines does not tell what each source has paid."""
+        return frozen(np.empty(0))
+
+
+@compilable
+def _update(
+    rows: Rows,
+    plans: Plans,
+    space: Space,
+    work: Scratch,
+    world: World,
+    habits: Habits,
+    memory: Memory,
+    uniforms: Array,
+) -> None:
+    q, state = memory.q, memory.marks[0]
+    for step in range(len(uniforms)):
+        jump, explore = uniforms[step, 0], uniforms[step, 1]
+        if jump < habits.restart:
+            state = world.live_states[_pick(jump, 0.0, habits.restart, len(world.live_states))]
+        elif state < 0 or world.is_terminal[state]:
+            state = world.live_states[_pick(jump, habits.restart, 1.0, len(world.live_states))]
+        first, last, row = world.first_row[state], world.first_row[state + 1], memory.greedy[state]
+        if explore < habits.exploration:
+            row = first + _pick(explore, 0.0, habits.exploration, last - first)
+        entry = draw(world.laws, row, uniforms[step, 2])
+        successor = rows.successor[entry] + 0
+
+        if rows.budget[row] > 0:
+            target = _robust_target(rows, plans, space, work, world, memory, row, entry)
+        else:
+            target = world.earned[entry] + memory.future[successor]
+        q[row] += (target - q[row]) / (1 + habits.decay * memory.visits[row])
+        memory.visits[row] += 1
+
+        best = first
+        for other in range(first + 1, last):
+            best = other if q[other] > q[best] else best
+        memory.greedy[state], memory.future[state] = best, world.discount * q[best]
+        work.f[state] = memory.future[state] + world.arrival[state]
+        memory.marks[2] = 0 if work.f[state] < memory.floor[state] else memory.marks[2] - 1
+        state = successor
+    memory.marks[0] = state
+
+
+@inlined
+def _pick(uniform: float, low: float, high: float, count: int) -> int:
+    """One of `range(count)`, from a uniform number that fell between `low` and `high`."""
+    return min(int((uniform - low) / (high - low) * count), count - 1)
+
+
+@inlined
+def _robust_target(
+    rows: Rows,
+    plans: Plans,
+    space: Space,
+    work: Scratch,
+    world: World,
+    memory: Memory,
+    row: int,
+    entry: int,
+) -> float:
+    f, first, last = work.f, rows.start[row] + 0, rows.start[row + 1] + 0
+    if len(rows.table) > 0:
+        for state in range(len(f)):
+            f[state] = world.sign * rows.table[row, state] + memory.future[state]
+        lowest = survey(space, f, memory.lows)
+        least = f[lowest]
+    else:
+        if memory.marks[2] <= 0:
+            _fit_floor(rows, space, f, memory)
+        lowest = memory.marks[1]
+        least = memory.floor[lowest]
+    if world.is_own[row]:
+        for own in range(first, last):
+            state = rows.successor[own]
+            f[state] = world.sign * rows.listed[own] + memory.future[state]
+            least = min(least, f[state])
+
+    terrain = Terrain(f, memory.lows, lowest, least, world.negligible)
+    work.offers.paid[entry - first] = 0.0
+    spend(rows, plans, space, terrain, work.frontier, work.hulls, work.offers, row, -math.inf)
+    overdraft = work.offers.paid[entry - first] - rows.budget[row]
+    target = (
+        world.sign * rows.base[row] + f[plans.target[entry]] + plans.multiplier[row] * overdraft
+    )
+
+    if world.is_own[row]:
+        for own in range(first, last):
+            state = rows.successor[own]
+            f[state] = memory.future[state] + world.arrival[state]
+    return float(target)
+
+
+@inlined
+def _fit_floor(rows: Rows, space: Space, f: Array, memory: Memory) -> None:
+    """Lay a new floor under f. Done once in as many steps as there are states, it costs little."""
+    low = high = f[0]
+    for state in range(len(f)):
+        low, high = min(low, f[state]), max(high, f[state])
+    margin = 0.0 if rows.listed_only else _MARGIN * (high - low)  # There f is infinite.
+    for state in range(len(f)):
+        memory.floor[state] = f[state] - margin
+    memory.marks[1], memory.marks[2] = survey(space, memory.floor, memory.lows), len(f)
