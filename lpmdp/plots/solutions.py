@@ -118,7 +118,7 @@ def _draw_actions(axes: Axes, points: Array, moves: Array, colours: Array, acros
     """An arrow for each point, or a dot if it hardly moves; `across` of them fit on a side."""
     lengths = np.hypot(moves[:, 0], moves[:, 1])
     moving, size = lengths > 0.1 * lengths.max(), min(2.6 / across, 0.45)  # In inches.
-    outline: list[Any] = [withStroke(linewidth=1, foreground="white")]
+    outline: list[Any] = [withStroke(linewidth=3 * size, foreground="white")]
     look: dict[str, Any] = {"units": "inches", "scale_units": "inches", "scale": 1 / size}
     look |= {"width": size / 6, "headwidth": 3, "headlength": 3, "headaxislength": 2.7}
     if moving.any():

@@ -1,5 +1,6 @@
 """`sweep`: how the value, the gap, the bounds and the policy depend on the radius."""
 
+import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
@@ -194,6 +195,10 @@ class Sweep(Printable):
         """An optimal policy for each radius. Ties are broken so that it changes least often."""
         return tuple(Policy(rows).labelled(self.model.choices) for rows in self.played)
 
+    def steady_solution(self, position: int) -> Solution:
+        """One of `solutions`, with its ties broken as in `policy`."""
+        return replace(self.solutions[position], played=Policy(self.played[position]))
+
     @property
     def switches(self) -> tuple[Switch, ...]:
         """The changes of optimal action from the first radius to the last, in order."""
@@ -257,7 +262,9 @@ class Sweep(Printable):
     def switch_blocks(self) -> list[Block]:
         """The switches, and how long the ordinary policy lasts."""
         stable, switches = self.stable_radius, self.switches
-        lasts = f"{stable:.7g}" if stable is not None else f"{float(self.grid[-1]):.7g} at least"
+        # As many decimals as a switch is located to.
+        style = f".{7 + max(-math.ceil(math.log10(float(self.grid[-1]) or 1)), 0)}f"
+        lasts = f"{_short(self.grid[-1])} at least" if stable is None else format(stable, style)
         lines = [f"The ordinary policy stays optimal up to radius {lasts}."]
         if self.has_more_switches:
             lines.append(
@@ -268,7 +275,7 @@ class Sweep(Printable):
             return ["\n".join(lines if self.has_more_switches else ["No action changes.", *lines])]
         indices = shown(len(switches))
         rows = [
-            [f"{s.radius:#.7g}", *map(label_text, (s.state, s.before, s.after))]
+            [format(s.radius, style), *map(label_text, (s.state, s.before, s.after))]
             for s in (switches[k] for k in indices)
         ]
         worst = max(switch.error for switch in switches)

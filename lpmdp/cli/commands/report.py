@@ -1,0 +1,38 @@
+"""`lpmdp report`."""
+
+from typing import Any
+
+import click
+
+from lpmdp.cli import options as shared
+from lpmdp.cli.output import Exit
+
+
+@click.command("report", short_help="Write one offline page with verdicts, tables and plots.")
+@shared.model_options
+@shared.ball_options
+@click.option(
+    "--radii",
+    metavar="START:STOP:STEP",
+    help="The stops of the slider.  [default: ten steps, up to twice --radius]",
+)
+@click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
+@click.option("--out", required=True, metavar="FILE.html", help="Where to write the page.")
+def command(**options: Any) -> None:
+    """Write a page on MODEL with a slider for the radius. Exits with 1 if a claim is violated.
+
+    \b
+    Example:
+      lpmdp report coin-toss --radius 0.5 --out report.html
+    """
+    from lpmdp.formats.loading import load
+    from lpmdp.reports.page import report
+
+    model = shared.chosen_model(options)
+    true = load(options["true"]) if options["true"] else None
+    ball = shared.chosen_ball(options, model)
+    result = report(model, ball, radii=options["radii"], true=true, out=options["out"])
+    click.echo(f"Wrote {options['out']}.", err=True)
+    if any(getattr(found, "verdict", None) == "violated" for found in result.verifications):
+        click.echo("A claim is violated; the page says which.", err=True)
+        click.get_current_context().exit(Exit.REFUTED)

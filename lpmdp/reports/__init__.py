@@ -1,0 +1,1 @@
+"""Self-contained pages for people who will not run the program."""
