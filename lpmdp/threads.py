@@ -12,7 +12,8 @@ from itertools import pairwise
 
 from lpmdp.errors import InputError
 
-#: Inner-loop steps in a block: enough to dwarf a call, few enough to keep Ctrl-C prompt.
+#: The fewest inner-loop steps in a block, which dwarf a call. The most, 200 times as many, still
+#: keep Ctrl-C prompt.
 BLOCK_WORK = 400_000
 
 
@@ -29,7 +30,7 @@ def thread_count() -> int:
 
 def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) -> None:
     """Call `task(worker, first, last)` on blocks that cover `range(count)`."""
-    pieces = min(count, work // BLOCK_WORK)
+    pieces = min(count, work // BLOCK_WORK, max(16, work // (200 * BLOCK_WORK)))
     if pieces <= 1:
         task(0, 0, count)
         return
@@ -52,3 +53,8 @@ def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) ->
             waiting.clear()
         for helper in helpers:
             helper.result()
+
+
+def on_all_cores(loop: Callable[[int, int], object], count: int, work: int) -> None:
+    """`in_blocks`, for a `loop(first, last)` that needs no scratch space."""
+    in_blocks(lambda _, first, last: loop(first, last), count, work)

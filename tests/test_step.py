@@ -153,7 +153,7 @@ def test_each_search_with_each_form_of_reward(kind, rewards, size, order):
     if rewards == "by choice":
         given, table = table[:, :, 0], np.repeat(table[:, :, :1], size, axis=2)
     elif rewards != "table":
-        given = csr_array(table[:, 0])
+        given = csr_array(np.where(laws > 0, table, 0)[:, 0])
         settings = {"support": "listed"} if rewards == "listed" else {"unlisted_reward": -1}
         table = np.where(laws > 0, table, 1e4 if rewards == "listed" else -1)
     model = lpmdp.MDP(laws, given, 0.9, states=states)

@@ -21,6 +21,11 @@ def frozen(array: Array) -> Array:
     return view
 
 
+def unsigned(indices: Array) -> Array:
+    """Indices for a compiled loop, which runs twice as fast if it knows that none is negative."""
+    return frozen(indices.view(np.uint32) if indices.itemsize == 4 else indices.astype(np.uint32))
+
+
 def elementwise(function: Callable[[Any], Any], array: Array) -> Array:
     """An object array of `function` applied to each entry."""
     results = map(function, array.ravel().tolist())
@@ -37,15 +42,28 @@ def published(array: Array) -> Array:
     return frozen(elementwise(fraction, array) if array.dtype == object else array)
 
 
+def extremes(array: Array) -> tuple[Any, Any]:
+    """The least and the greatest entry. On short arrays this is far quicker than min and max."""
+    if not array.flags.writeable and array.size > 1000:  # argmin would copy it.
+        return array.min(), array.max()
+    return array.item(array.argmin()), array.item(array.argmax())
+
+
 def magnitude(array: Array) -> Any:
     """The largest absolute value, without a temporary array."""
-    return max(array.max(), -array.min())
+    least, greatest = extremes(array)
+    return max(greatest, -least)
+
+
+def first_true(mask: Array) -> int | None:
+    """The flat position of the first true entry, or None."""
+    return int(mask.argmax()) if mask.any() else None
 
 
 def offsets(lengths: Array) -> Array:
     """Where each run starts when runs of these `lengths` are laid end to end, and the total."""
     start = np.zeros(len(lengths) + 1, dtype=np.int64)
-    np.cumsum(lengths, out=start[1:])
+    lengths.cumsum(out=start[1:])
     return start
 
 
@@ -75,7 +93,11 @@ class Numbers:
         kind = array.dtype.kind
         if kind == "f" and array.itemsize < 8:
             array = array.astype(str).astype(float)  # Keeps the shortest decimal form.
-        if kind in "fb" or (kind in "iu" and np.abs(array).max(initial=0) <= 2**53):
+        # Floats cannot hold large whole numbers, and NumPy rounds those that share a list with one.
+        may_round = kind in "iu" or (kind == "f" and array is not values)
+        if may_round and array.size and 2**53 <= magnitude(array) < np.inf:
+            array = np.array(values, dtype=object)
+        elif kind in "fbiu":
             return cls(frozen(array.astype(float, copy=copy)).reshape(array.shape))
 
         # Large exact arrays mostly repeat a few objects, so each is converted once.

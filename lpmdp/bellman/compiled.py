@@ -1,11 +1,12 @@
 """The Wasserstein step solved through its structure: exact up to rounding, or in rationals."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, zeros
+from lpmdp.arithmetic.arrays import Array, extremes, frozen, magnitude, unsigned, zeros
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.costs import DUST, ExactCosts, FloatCosts, float_costs
@@ -14,8 +15,7 @@ from lpmdp.bellman.loops.line import Replies
 from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
 from lpmdp.bellman.loops.search import Terrain, survey
 from lpmdp.bellman.loops.sweep import Scratch, Sweep, sweep_groups
-from lpmdp.bellman.nominal import SINGLE_ROWS
-from lpmdp.bellman.space import arrange, new_frontier
+from lpmdp.bellman.space import arrange, new_frontier, new_lows
 from lpmdp.bellman.step import Laws, Step, Transport, rounding
 from lpmdp.jit import fastest
 from lpmdp.model.geometry import Points
@@ -27,7 +27,7 @@ _NO_TABLE = frozen(np.empty((0, 0)))
 #: On fewer states than this, the general method is as quick as the one for lines.
 _SHORTEST_LINE = 16
 #: Inner-loop steps for each entry of the kernel, roughly.
-_EFFORT = 20
+_EFFORT, _LINE_EFFORT = 20, 4
 
 
 class CompiledStep(Step):
@@ -54,14 +54,14 @@ class CompiledStep(Step):
         self._plans = Plans(
             rows.successor.copy(), first, rows.successor[first], *zeros((2, count), exact)
         )
-        self._lows = np.empty(len(self._space.boxes))
+        self._lows = new_lows(self._space) if searches else np.empty(0)
         self._ceiling = np.full(count, np.inf, object if exact else float)
         self._drift, self._last_future, self._last_noise, self._unit = 0.0, _NONE, 0.0, 1.0
         self._scratch: dict[int, Scratch] = {}
 
     def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.values`."""
-        return self._sweep(v, SINGLE_ROWS, np.array(rows, np.int64), slack)
+        return self._sweep(v, self.model.choices.start[:0], np.array(rows, np.int64), slack)
 
     def best(self, v: Array, chosen: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.best`."""
@@ -71,18 +71,19 @@ class CompiledStep(Step):
         """See `Step.laws`."""
         size = int(self.model.kernel.lengths[rows].sum()) + len(rows)
         start, successor = np.empty(len(rows) + 1, np.int64), np.empty(size, np.int32)
-        laws = Laws(start, successor, np.empty(size, self._rows.probability.dtype))
+        probability = np.empty(size, self._rows.probability.dtype)
         gather = fastest(gather_laws, size, exact=self.exact)
-        gather(self._rows, self._plans, frozen(rows), *laws)
-        return laws
+        gather(self._rows, self._plans, frozen(rows), start, successor, probability)
+        return Laws(start, successor[: start[-1]], probability[: start[-1]])
 
     def transport(self, row: int) -> Transport:
         """Nature's plan and multiplier in a row that the last call solved."""
-        _, target, mass = self.laws(np.array([row]))
-        successor, plans = self._rows.successor, self._plans
-        source = np.append(
-            successor[self.model.kernel.entries(row)], successor[plans.split_entry[row]]
-        )
+        rows, plans, entries = self._rows, self._plans, self.model.kernel.entries(row)
+        split = int(plans.split_entry[row])
+        source = np.append(rows.successor[entries], rows.successor[split]).astype(int)
+        target = np.append(plans.target[entries], plans.split_target[row]).astype(int)
+        mass = np.append(rows.probability[entries], plans.split_mass[row])
+        mass[split - entries.start] -= mass[-1]
         return Transport(source, target, mass, self.costs.price(plans.multiplier[row] / self._unit))
 
     @property
@@ -111,9 +112,18 @@ class CompiledStep(Step):
                 differs = listed != self._arrival[kernel.successor]
                 is_own = np.logical_or.reduceat(differs, kernel.start[:-1])
         self._rows = Rows(
-            kernel.start, kernel.successor, kernel.probabilities(exact), budget, frozen(base),
-            frozen(table), frozen(listed), is_own, listed_only, line, 0 if exact else DUST,
-        )  # fmt: skip
+            unsigned(kernel.start),
+            unsigned(kernel.successor),
+            kernel.probabilities(exact),
+            budget,
+            frozen(base),
+            frozen(table),
+            frozen(listed),
+            is_own,
+            listed_only,
+            line,
+            0 if exact else DUST,
+        )
 
     def _line(self, balls: WassersteinBalls) -> Array:
         """The positions for `loops.line`, if they ascend and are spaced evenly enough for it."""
@@ -144,7 +154,7 @@ class CompiledStep(Step):
             tie = rounding(kernel.widest, size)
             negligible, drift = max(slack, tie), self._advance_drift(future)
 
-        work = _EFFORT * (
+        work = (_LINE_EFFORT if len(rows.line) else _EFFORT) * (
             len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
         )
         shared = future if self._arrival is None else future + scale * self._arrival
@@ -170,7 +180,7 @@ class CompiledStep(Step):
     def _advance_drift(self, future: Array) -> float:
         """The sum over all sweeps of the largest rise in αv, and of their rounding errors."""
         if len(self._last_future):
-            self._drift += (future - self._last_future).max() + self._last_noise
+            self._drift += extremes(future - self._last_future)[1] + self._last_noise
             self._drift += 8 * ROUNDOFF * abs(self._drift)
         self._last_future = future
         return self._drift
@@ -186,7 +196,7 @@ class CompiledStep(Step):
             loop(self._rows, self._plans, self._space, sweep, ready[worker], first, last)
 
         in_blocks(run_block, len(sweep.chosen), 0 if self.exact else work)
-        worst: Array = np.maximum.reduce([scratch.worst for scratch in ready.values()])
+        worst: Array = reduce(np.maximum, (scratch.worst for scratch in ready.values()))
         return worst
 
     def _fresh_scratch(self, worker: int, shared: Array) -> Scratch:
@@ -202,7 +212,9 @@ class CompiledStep(Step):
                 new_frontier(self._space),
                 Hulls(hull_state, np.empty(vertices, number), onward, np.empty(1, np.int64)),
                 Offers(paid, state, cost, vertex, slopes, sources),
-                Replies(np.empty((3, line), np.int32), np.empty(line), np.empty(line, np.int32)),
+                Replies(
+                    np.empty((3, line), np.uint32), np.empty((2, line)), np.empty(line, np.uint32)
+                ),
                 np.empty(2),
             )
         scratch = self._scratch[worker]

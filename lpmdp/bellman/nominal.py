@@ -1,20 +1,18 @@
 """The ordinary Bellman step, in which nature has no say."""
 
+import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, unsigned
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
-from lpmdp.bellman.loops.sweep import sweep_nominal
-from lpmdp.bellman.step import Laws, Step, rounding
-from lpmdp.jit import fastest
+from lpmdp.bellman.step import Laws, Step, mean_of, rounding
+from lpmdp.jit import compilable, fastest
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards
-from lpmdp.threads import in_blocks
-
-#: Tells a sweep that each group is one given row.
-SINGLE_ROWS = frozen(np.empty(0, np.int64))
+from lpmdp.threads import on_all_cores
 
 
 class NominalStep(Step):
@@ -25,38 +23,77 @@ class NominalStep(Step):
     def __init__(self, model: MDP, exact: bool = False) -> None:
         super().__init__(model, exact)
         self._reward = model.sign * model.rewards.expected(model.kernel, exact)
+        kernel = model.kernel
+        self._laws = Laws(
+            unsigned(kernel.start), unsigned(kernel.successor), kernel.probabilities(exact)
+        )
+        self._groups = unsigned(model.choices.start)
         self._averaged = 0.0 if isinstance(model.rewards, ChoiceRewards) else model.rewards.size
 
     def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.values`."""
-        return self._sweep(v, SINGLE_ROWS, np.array(rows, np.int64))
+        return self._sweep(v, self._groups[:0], np.array(rows, np.int64))
 
     def best(self, v: Array, chosen: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.best`."""
-        return self._sweep(v, self.model.choices.start, chosen)
+        return self._sweep(v, self._groups, chosen)
 
     def laws(self, rows: Array) -> Laws:
         """See `Step.laws`."""
-        kernel = self.model.kernel
-        entries, probability = kernel.entries_of(rows), kernel.probabilities(self.exact)
-        return Laws(offsets(kernel.lengths[rows]), kernel.successor[entries], probability[entries])
+        start = offsets(self.model.kernel.lengths[rows])
+        size, number = int(start[-1]), self._laws.probability.dtype
+        chosen = Laws(start, np.empty(size, np.int32), np.empty(size, number))
+        fastest(_copy_rows, size, exact=self.exact)(self._laws, frozen(rows), chosen)
+        return chosen
 
     def _sweep(self, v: Array, group_start: Array, chosen: Array) -> tuple[Array, Any]:
         kernel, exact = self.model.kernel, self.exact
         future, unit = self.future(v)
         noise = mpq(0) if exact else rounding(kernel.widest, magnitude(future) + self._averaged)
         reward = self._reward * unit if exact else self._reward
-        laws = kernel.start, kernel.successor, kernel.probabilities(exact)
         best = np.empty(len(chosen), future.dtype)
         work = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
-        sweep = fastest(sweep_nominal, work, exact=exact)
-        in_blocks(
-            lambda _, *block: sweep(
-                *laws, reward, future, noise, group_start, chosen, best, *block
-            ),
-            len(chosen),
-            0 if exact else work // 4,
-        )
+        sweep = fastest(_sweep_groups, work, exact=exact)
+        task = partial(sweep, self._laws, reward, future, noise, group_start, chosen, best)
+        on_all_cores(task, len(chosen), 0 if exact else work // 2)
         if exact:
             return best / unit, 0
         return best, 2 * noise + 4 * ROUNDOFF * magnitude(best)
+
+
+@compilable
+def _sweep_groups(
+    laws: Laws,
+    reward: Array,
+    future: Array,
+    tie: Any,
+    group_start: Array,
+    chosen: Array,
+    best: Array,
+    first: int,
+    last: int,
+) -> None:
+    """The best row of each group, as in `loops.sweep`, but with Q = reward + P·future."""
+    for group in range(max(first, 0), last):
+        low = max(chosen[group], 0)
+        high = low + 1
+        if len(group_start) > 0:
+            low, high = group_start[group], group_start[group + 1]
+        top, winner = -math.inf, low
+        for row in range(low, high):
+            value = reward[row] + mean_of(laws, row, future, tie - tie)
+            winner = row if value - tie > top else winner
+            top = value if value > top else top
+        best[group], chosen[group] = top, winner
+
+
+@compilable
+def _copy_rows(laws: Laws, rows: Array, copy: Laws) -> None:
+    size = 0
+    for row in rows:
+        for entry in range(laws.start[row], laws.start[row + 1]):
+            copy.successor[size], copy.probability[size] = (
+                laws.successor[entry],
+                laws.probability[entry],
+            )
+            size += 1

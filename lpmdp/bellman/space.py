@@ -14,6 +14,8 @@ from lpmdp.model.geometry import Discrete, Paths, Points
 #: Up to this many states, a table of all costs is quicker to build than a tree.
 SMALL = 64
 _LEAF_SIZE = 8
+#: How far the lowest states of a graph are spread before each sweep.
+_NEAR_EDGES = 16
 
 
 def _empty(dimensions: int, dtype: Any = float) -> Array:
@@ -21,9 +23,9 @@ def _empty(dimensions: int, dtype: Any = float) -> Array:
 
 
 _BLANK = Space(
-    TABLE, _empty(2), _empty(2, np.int32), 1.0, 1.0, 1.0, False,
-    _empty(2), _empty(3), _empty(2, np.int32), _empty(1, np.int32),
-    _empty(1, np.int32), _empty(1, np.int32), _empty(1),
+    TABLE, _empty(2), _empty(2, np.uint32), 1.0, 1.0, 1.0, False,
+    _empty(2), _empty(3), _empty(2, np.uint32), _empty(1, np.uint32),
+    _empty(1, np.uint32), _empty(1, np.uint32), _empty(1),
 )  # fmt: skip
 
 
@@ -57,15 +59,22 @@ def arrange(costs: FloatCosts | ExactCosts, *, table: bool = False, search: bool
             edges = geometry.adjacency
             return lengths._replace(
                 kind=GRAPH,
-                edge_start=frozen(edges.indptr.astype(np.int32)),
-                edge_head=frozen(edges.indices.astype(np.int32)),
+                edge_start=frozen(edges.indptr.astype(np.uint32)),
+                edge_head=frozen(edges.indices.astype(np.uint32)),
                 edge_length=frozen(edges.data),
             )
     space = _BLANK._replace(costs=frozen(costs.of(geometry.matrix)))
     if not search:
         return space
     order = np.argsort(geometry.matrix, axis=1, kind="stable")
-    return space._replace(nearest=frozen(order.astype(np.int32)))
+    return space._replace(nearest=frozen(order.astype(np.uint32)))
+
+
+def new_lows(space: Space) -> Array:
+    """Room for the bounds that `survey` computes."""
+    if space.kind == GRAPH and np.ptp(space.edge_length) == 0:
+        return np.empty(2 * (_NEAR_EDGES + 1) * (len(space.edge_start) - 1))
+    return np.empty(len(space.boxes) * (space.points.shape[1] + 2))
 
 
 def new_frontier(space: Space) -> Frontier:
@@ -91,10 +100,10 @@ def _tree(space: Space, geometry: Points, search: bool) -> Space:
     depth = (-(-size // _LEAF_SIZE) - 1).bit_length()
     leaves = 2**depth
     slots = leaves * -(-size // leaves)
-    members = (np.arange(slots) * size // slots).astype(np.int32)  # Repeats fill the leaves.
+    members = (np.arange(slots) * size // slots).astype(np.uint32)  # Repeats fill the leaves.
     axes = np.ascontiguousarray(points.T)
     if geometry.is_line:
-        members = geometry.ascending.astype(np.int32)[members]
+        members = geometry.ascending.astype(np.uint32)[members]
     else:
         sides = np.ptp(axes, axis=1)[None, :]
         for level in range(depth):
@@ -115,6 +124,6 @@ def _tree(space: Space, geometry: Points, search: bool) -> Space:
         )
         parents[:, 0] = np.minimum(children[::2, 0], children[1::2, 0])
         parents[:, 1] = np.maximum(children[::2, 1], children[1::2, 1])
-    leaf = np.empty(size, np.int32)
+    leaf = np.empty(size, np.uint32)
     leaf[members] = np.arange(leaves)[:, None]
     return space._replace(boxes=frozen(boxes), members=frozen(members), leaf=frozen(leaf))

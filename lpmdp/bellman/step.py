@@ -8,6 +8,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, offsets
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq, rational
+from lpmdp.jit import inlined
 from lpmdp.model.mdp import MDP
 
 #: Added to every float error bound, to cover products that underflow.
@@ -74,6 +75,27 @@ class Step(ABC):
             return future, 1.0
         unit = mpq(gmpy2.lcm(*{entry.denominator for entry in future}))
         return future * unit, unit
+
+
+@inlined
+def mean_of(laws: Laws, row: int, values: Array, zero: Any) -> Any:
+    """The mean of `values` under one law. Long laws use four sums, which run side by side."""
+    first, last, mass, at = laws.start[row], laws.start[row + 1], laws.probability, laws.successor
+    total = zero
+    if last - first < 32:
+        for k in range(first, last):
+            total += mass[k] * values[at[k]]
+        return total
+    second = third = fourth = zero
+    quarter = (last - first) // 4
+    for k in range(first, first + quarter):
+        total += mass[k] * values[at[k]]
+        second += mass[k + quarter] * values[at[k + quarter]]
+        third += mass[k + 2 * quarter] * values[at[k + 2 * quarter]]
+        fourth += mass[k + 3 * quarter] * values[at[k + 3 * quarter]]
+    for k in range(first + 4 * quarter, last):
+        total += mass[k] * values[at[k]]
+    return total + second + third + fourth
 
 
 def joined(laws: list[tuple[Array, Array]]) -> Laws:

@@ -73,7 +73,9 @@ def from_arrays(
     states, actions = Labels.of(states, "state", size), Labels.of(actions, "action", count)
     if allowed is None:
         pairs = np.arange(size * count)
-    elif np.shape(allowed) == (size, count) and np.isin(allowed, (0, 1)).all():
+    elif (mask := Numbers.read(allowed, "`allowed`").floats).shape == (size, count) and np.isin(
+        mask, (0, 1)
+    ).all():
         pairs = np.flatnonzero(allowed)
     else:
         raise InputError(f"`allowed` must be a mask of True and False of shape {(size, count)}.")
@@ -83,9 +85,7 @@ def from_arrays(
     kernel = Kernel(choices, *rows) if untouched else _kernel(choices, rows, choices.pairs)[0]
 
     if _is_sparse(rewards) and rewards.shape == (size * count, size):
-        listed = np.asarray(rewards.tocsr()[choices.pairs[kernel.row], kernel.successor]).ravel()
-        listed = np.where(choices.is_live[kernel.row], listed, 0)
-        return kernel, simplest_rewards(Numbers.read(listed, "the rewards"), kernel)
+        return _with_sparse_rewards(kernel, rewards.tocsr())
     values = Numbers.read(rewards.toarray() if _is_sparse(rewards) else rewards, "the rewards")
     if values.shape not in ((size, count), (size, count, size)):
         raise InputError(
@@ -132,6 +132,33 @@ def from_functions(
     constant = (values.defining == values.defining[:, :1]).all()
     rewards = ChoiceRewards(values[:, 0]) if constant else TableRewards(values)
     return _kernel(choices, rows, source)[0], rewards
+
+
+def _with_sparse_rewards(kernel: Kernel, matrix: Any) -> tuple[Kernel, Rewards]:
+    """A stored reward lists its transition, even one that has no probability."""
+    choices = kernel.choices
+    same_rows = (
+        choices.is_full
+        and not choices.is_terminal.any()
+        and np.array_equal(matrix.indptr, kernel.start)
+    )
+    if same_rows and np.array_equal(matrix.indices, kernel.successor):
+        return kernel, simplest_rewards(Numbers.read(matrix.data, "the rewards"), kernel)
+    stored = matrix[choices.pairs].tocoo()
+    stored.sum_duplicates()
+    found = kernel.find(stored.row.astype(np.int64), stored.col)
+    extra = found < 0
+    row, entry = np.append(kernel.row, stored.row[extra]), np.arange(len(kernel.row) + extra.sum())
+    reward = np.zeros(len(row), stored.data.dtype)
+    reward[np.where(extra, len(kernel.row) + extra.cumsum() - 1, found)] = stored.data
+    entries = Entries(
+        choices.state[row],
+        choices.action[row],
+        np.append(kernel.successor, stored.col[extra]),
+        kernel.weights.gathered(np.where(entry < len(kernel.row), entry, -1), 0),
+    )
+    rewards = Numbers.read(reward, "the rewards")
+    return from_entries(choices.states, choices.actions, entries, rewards, choices.is_terminal)
 
 
 def _is_sparse(matrix: Any) -> bool:

@@ -32,7 +32,7 @@ class Geometry(ABC):
     @property
     @abstractmethod
     def separation(self) -> float:
-        """The least positive distance, or 1 if there is none."""
+        """A positive number that no positive distance is below; usually the least of them."""
 
     def distances_from(self, point: int) -> Array:
         """The float distances from one point to all."""
@@ -105,7 +105,9 @@ class Points(Geometry):
     @cached_property
     def separation(self) -> float:
         """See `Geometry.separation`."""
-        return _least_positive(self._clearance)
+        if self.is_line:
+            return _least_positive(np.diff(self.floats[self.ascending, 0]))
+        return 1.0 if self._is_whole else _least_positive(self._clearance)
 
     @cached_property
     def rounding(self) -> float:
@@ -113,7 +115,7 @@ class Points(Geometry):
         points, exact = self.floats, self._shifted
         dimension = points.shape[1]
         arithmetic = (int(dimension) + 3) * ROUNDOFF
-        if magnitude(points) < 2**52 and (exact == np.rint(points)).all():
+        if self._is_whole:
             return arithmetic
         relative = np.abs(points).sum(axis=1) / self._clearance
         error = arithmetic + 2 * ROUNDOFF * (1 + float(relative.max()))
@@ -134,6 +136,13 @@ class Points(Geometry):
             return None
         first, second = self.ascending[:-1], self.ascending[1:]
         return first, second, self.distances(first, second)
+
+    @cached_property
+    def _is_whole(self) -> bool:
+        """Whole coordinates are exact in floats."""
+        return bool(
+            magnitude(self.floats) < 2**52 and (self._shifted == np.rint(self.floats)).all()
+        )
 
     @cached_property
     def _shifted(self) -> Array:

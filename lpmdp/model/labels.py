@@ -16,6 +16,7 @@ from lpmdp.errors import InputError, suggestion
 
 #: A number, a tuple of numbers, or a name.
 Label = Any
+_MIXER = np.int64(6364136223846793005)
 
 
 class Labels(Sequence[Label]):
@@ -81,7 +82,7 @@ class Labels(Sequence[Label]):
 
     def index(self, label: Label, *_: int) -> int:
         """The position of `label`. The numbers 0.5 and Fraction(1, 2) are the same label."""
-        position = self._positions.get(_key(_plain(label)))
+        position = self._positions.get(label if type(label) in (int, str) else _key(_plain(label)))
         if position is None:
             known = [self.text(i) for i in range(min(len(self), 1000))]
             remedy = (
@@ -146,9 +147,15 @@ class Labels(Sequence[Label]):
         _ = self.coordinates
         if isinstance(self._source, np.ndarray):
             # Sorting clears a million numeric labels without making an object of each.
-            points: Array = self._source.reshape(len(self), -1)
-            ordered = points[np.lexsort(points.T[::-1])]
-            if (ordered[1:] != ordered[:-1]).any(axis=1).all():
+            # Labels with different keys differ; if two keys meet, the exact test below decides.
+            keys: Array = self._source
+            if keys.ndim == 2:
+                whole = keys if keys.dtype.kind in "iu" else (keys + 0.0).astype(">f8").view("<i8")
+                keys = whole.astype(np.int64, copy=False) @ _MIXER ** np.arange(
+                    1, keys.shape[1] + 1
+                )
+            keys = np.sort(keys)
+            if (keys[1:] != keys[:-1]).all():
                 return
         _ = self._positions
 

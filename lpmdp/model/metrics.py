@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers
-from lpmdp.arithmetic.rationals import rational
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError, located, one_of
 from lpmdp.model.geometry import Discrete, Geometry, Matrix, Paths, Points
 from lpmdp.model.kernel import Kernel
@@ -66,18 +65,29 @@ def _of_graph(graph: Any, states: Labels) -> Geometry:
     """Shortest paths along a networkx graph's edges, by their `weight` (1 if absent)."""
     if graph.is_directed():
         raise InputError("the graph is directed. A metric is symmetric: use `to_undirected()`.")
-    shortest: dict[tuple[int, int], Any] = {}
-    for tail, head, weight in graph.edges(data="weight", default=1):
-        i, j = sorted((states.index(tail), states.index(head)))
-        edge = f"the length of the edge from {states.text(i)} to {states.text(j)}"
-        length = rational(weight, edge)
-        if i != j:
-            if not 1 / limits.MAGNITUDE <= length <= limits.MAGNITUDE:
-                raise InputError(f"{edge} is {weight}. Give each edge a positive length.")
-            shortest[i, j] = min(length, shortest.setdefault((i, j), length))
-    tails, heads = np.array(list(shortest), dtype=np.int64).reshape(-1, 2).T
-    lengths = Numbers.read(list(shortest.values()), "the lengths")
-    return _connected(Paths("given graph", len(states), tails, heads, lengths), states)
+    index = {node: states.index(node) for node in graph}
+    edges = [
+        (index[x], index[y], length)
+        for x, y, length in graph.edges(data="weight", default=1)
+        if x != y
+    ]
+    ends = np.array([edge[:2] for edge in edges], dtype=np.int64).reshape(-1, 2)
+    tails, heads = ends.min(axis=1), ends.max(axis=1)
+    lengths = Numbers.read([edge[2] for edge in edges], "the edges' lengths")
+    wrong = first_true(
+        ~((lengths.floats >= 1 / limits.MAGNITUDE) & (lengths.floats <= limits.MAGNITUDE))
+    )
+    if wrong is not None:
+        raise InputError(
+            f"the edge from {states.text(tails[wrong])} to {states.text(heads[wrong])} has length "
+            f"{lengths.floats[wrong]:g}. Give each edge a positive length."
+        )
+    # Of parallel edges, only the shortest counts.
+    order = np.argsort(lengths.defining, kind="stable")
+    kept = order[np.unique((tails * len(states) + heads)[order], return_index=True)[1]]
+    return _connected(
+        Paths("given graph", len(states), tails[kept], heads[kept], lengths[kept]), states
+    )
 
 
 def _connected(paths: Paths, states: Labels) -> Paths:

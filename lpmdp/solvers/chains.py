@@ -1,114 +1,190 @@
-"""Solving x = b + αPx for a Markov chain P, in floats.
+"""Solving x = b + αPx for a Markov chain P, in floats and up to a constant.
 
 These answers only steer the iteration. The error bound never relies on them.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen
-from lpmdp.bellman.step import Laws
+from lpmdp.arithmetic.arrays import Array, frozen, unsigned
+from lpmdp.bellman.step import Laws, mean_of
 from lpmdp.jit import compilable, fastest, inlined
+from lpmdp.threads import BLOCK_WORK, on_all_cores
 
 #: Up to here a dense factorisation is quickest, and BLAS does it on one thread.
 DENSE_STATES = 96
-#: Krylov steps after which a chain counts as slow to mix, and is factorised instead.
-_PATIENCE = 300
+#: A chain that needs more products with P than this mixes slowly, and is factorised instead.
+MOST_PRODUCTS = 3000
+
+#: The terms of the series in each sum, and the sums that are remembered.
+_TERMS, _MEMORY = 8, 4
+#: A least-squares step roughens x, so it is taken only if it shrinks the residual to this share.
+_CLEAR_GAIN = 0.6
 
 
-def solve_chain(chain: Laws, discount: float, b: Array, accuracy: float) -> Array:
-    """An x whose residual b + αPx − x is about `accuracy` or less."""
-    size, entries = len(b), len(chain.successor)
+class Correction(NamedTuple):
+    """An approximate x, and the span of its residual b + αPx − x."""
+
+    x: Array
+    left: float
+
+
+def solve_chain(
+    chain: Laws, discount: float, b: Array, accuracy: float, products: float
+) -> Correction:
+    """Stop at a residual of span `accuracy`, or after about `products` products with P."""
+    size = len(b)
     if size <= DENSE_STATES:
         cells = np.repeat(np.arange(0, size * size, size), chain.start[1:] - chain.start[:-1])
         matrix = np.bincount(cells + chain.successor, -discount * chain.probability, size * size)
         matrix[:: size + 1] += 1
-        return np.linalg.solve(matrix.reshape(size, size), b)
+        return Correction(np.linalg.solve(matrix.reshape(size, size), b), 0.0)
+    if products > MOST_PRODUCTS:
+        from scipy.sparse import csr_array, eye_array
+        from scipy.sparse.linalg import splu
 
-    x, work = np.zeros(size), np.empty((7, size))
-    steps = max(10, min(_PATIENCE // 3, 200_000_000 // entries))  # Short calls let Ctrl-C in.
-    run = fastest(_bicgstab, 100 * entries)
-    for _ in range(_PATIENCE // steps):
-        if run(Laws(*map(frozen, chain)), discount, b, x, work, accuracy, steps):
-            return x
-    return _factorised(chain, discount, b)
-
-
-def _factorised(chain: Laws, discount: float, b: Array) -> Array:
-    from scipy.sparse import csr_array, eye_array
-    from scipy.sparse.linalg import splu
-
-    size = len(b)
-    kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
-    x: Array = splu((eye_array(size) - discount * kernel).tocsc()).solve(b)
-    return x
+        kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
+        return Correction(splu((eye_array(size) - discount * kernel).tocsc()).solve(b), 0.0)
+    chain = Laws(unsigned(chain.start), unsigned(chain.successor), frozen(chain.probability))
+    return _accelerated_series(chain, discount, b, accuracy, products)
 
 
-@inlined
-def _relax(chain: Laws, discount: float, pivot: Array, weight: float, b: Array, x: Array) -> None:
-    """One Gauss–Seidel pass forward and one back on x = weight·b + αPx."""
-    size = len(x)
-    for turn in range(2 * size):
-        i = turn if turn < size else 2 * size - 1 - turn
-        mean = 0.0
-        for entry in range(chain.start[i], chain.start[i + 1]):
-            mean += chain.probability[entry] * x[chain.successor[entry]]
-        x[i] += (weight * b[i] + discount * mean - x[i]) * pivot[i]
+def _accelerated_series(
+    chain: Laws, discount: float, b: Array, accuracy: float, products: float
+) -> Correction:
+    """Sum Σ (αP)^k b a few terms at a time, and combine the last few sums for the least residual.
+
+    This is a guarded GCR method. The series carries information along the chain, and the
+    combination removes the slow modes that recurrent classes add. It calls no BLAS, whose threads
+    would make the result depend on the number of cores.
+    """
+    size, entries = len(b), len(chain.successor)
+    x, residual = np.zeros(size), b.copy()
+    directions, effects = np.empty((2, _MEMORY, size))
+    terms, (lengths, strides) = np.empty((2, size)), np.zeros((2, _MEMORY))
+    work = int(products * entries)
+    advance, absorb = fastest(_advance, work), fastest(_absorb, work)
+    # A chain with long rows mixes in a step or two, and its products dwarf all else.
+    count = _TERMS if entries < 32 * size else 2
+    threaded = entries >= 4 * BLOCK_WORK
+    for turn in range(max(round(products / count), 1)):
+        slot = turn % _MEMORY
+        series = chain, discount, terms, directions[slot]
+        terms[0] = directions[slot] = residual
+        for k in range(count if threaded else 0):
+            on_all_cores(partial(advance, *series, k, k + 1, count), size, entries)
+        if not threaded:
+            advance(*series, 0, count, count, 0, size)
+        left = absorb(x, residual, terms[count % 2], directions, effects, lengths, strides, slot)
+        if left <= accuracy:
+            break
+    return Correction(x, left)
 
 
 @compilable
-def _bicgstab(
-    chain: Laws, discount: float, b: Array, x: Array, work: Array, accuracy: float, steps: int
-) -> bool:
-    """Improve x by BiCGSTAB on the fixed-point equation of `_relax`. Say whether it converged.
+def _advance(
+    chain: Laws,
+    discount: float,
+    terms: Array,
+    total: Array,
+    begin: int,
+    end: int,
+    count: int,
+    first: int,
+    last: int,
+) -> None:
+    """Compute the terms `begin + 1` to `end` in states `first:last`. Add those before `count`."""
+    block = Laws(chain.start[first : last + 1], chain.successor, chain.probability)
+    sums = total[first:last]
+    for k in range(begin, end):
+        old, new = terms[k % 2], terms[1 - k % 2, first:last]
+        for state in range(len(new)):
+            new[state] = discount * mean_of(block, state, old, 0.0)
+        if k + 1 < count:
+            _add(sums, 1.0, new)
 
-    SciPy's version calls BLAS, whose threads would make results depend on the number of cores.
+
+@inlined
+def _dot(a: Array, b: Array) -> float:
+    """Four sums run side by side, in an order that is the same on every machine."""
+    first = second = third = fourth = 0.0
+    quarter = len(a) // 4
+    for i in range(quarter):
+        first += a[4 * i] * b[4 * i]
+        second += a[4 * i + 1] * b[4 * i + 1]
+        third += a[4 * i + 2] * b[4 * i + 2]
+        fourth += a[4 * i + 3] * b[4 * i + 3]
+    for i in range(4 * quarter, len(a)):
+        first += a[i] * b[i]
+    return first + second + third + fourth
+
+
+@inlined
+def _add(a: Array, weight: float, b: Array) -> None:
+    for i in range(len(a)):
+        a[i] += weight * b[i]
+
+
+@inlined
+def _span(values: Array) -> float:
+    low = high = values[0]
+    for value in values:
+        low, high = value if value < low else low, value if value > high else high
+    return float(high - low)
+
+
+@compilable
+def _absorb(
+    x: Array,
+    residual: Array,
+    tail: Array,
+    directions: Array,
+    effects: Array,
+    lengths: Array,
+    strides: Array,
+    slot: int,
+) -> float:
+    """Add the sum in `slot` to x, which leaves the residual `tail`. Return the residual's span.
+
+    Then take the least-squares step along the remembered sums, if it clearly helps. `effects`
+    holds what each direction takes off the residual, orthogonal to the others and to constants.
     """
-    size = len(x)
-    pivot, r, shadow, p, v, t = work[0], work[1], work[2], work[3], work[4], work[5]
-    for i in range(size):
-        stay = 0.0
-        for entry in range(chain.start[i], chain.start[i + 1]):
-            stay += chain.probability[entry] if chain.successor[entry] == i else 0.0
-        pivot[i], r[i] = 1 / (1 - discount * min(stay, 1.0)), x[i]
-    _relax(chain, discount, pivot, 1.0, b, r)
-    rho = largest = 0.0
-    for i in range(size):
-        r[i] -= x[i]
-        shadow[i] = p[i] = v[i] = r[i]
-        rho += r[i] * r[i]
-        largest = max(largest, abs(r[i]))
+    direction, effect = directions[slot], effects[slot]
+    for i in range(len(x)):
+        x[i] += direction[i]
+        effect[i], residual[i] = residual[i] - tail[i], tail[i]
+    mean = _sum(effect) / len(x)
+    for i in range(len(x)):
+        effect[i] -= mean
+    lengths[slot], before = 0.0, _dot(effect, effect)
+    for other in range(len(effects)):
+        if lengths[other] > 0:
+            overlap = _dot(effect, effects[other]) / lengths[other]
+            _add(effect, -overlap, effects[other])
+            _add(direction, -overlap, directions[other])
+    length = _dot(effect, effect)
+    lengths[slot] = length if length > 1e-20 * before else 0.0
 
-    for _ in range(steps):
-        if largest <= accuracy:
-            break
-        _relax(chain, discount, pivot, 0.0, b, v)
-        along = 0.0
-        for i in range(size):
-            v[i] = p[i] - v[i]
-            along += shadow[i] * v[i]
-        if along == 0 or rho == 0:
-            break
-        alpha = rho / along
-        for i in range(size):
-            r[i] -= alpha * v[i]
-            t[i] = r[i]
-        _relax(chain, discount, pivot, 0.0, b, t)
-        overlap = length = 0.0
-        for i in range(size):
-            t[i] = r[i] - t[i]
-            overlap += t[i] * r[i]
-            length += t[i] * t[i]
-        omega = overlap / length if length > 0 else 0.0
-        last_rho, rho, largest = rho, 0.0, 0.0
-        for i in range(size):
-            x[i] += alpha * p[i] + omega * r[i]
-            r[i] -= omega * t[i]
-            rho += shadow[i] * r[i]
-            largest = max(largest, abs(r[i]))
-        if omega == 0:
-            break
-        beta = rho / last_rho * alpha / omega
-        for i in range(size):
-            p[i] = r[i] + beta * (p[i] - omega * v[i])
-            v[i] = p[i]
-    return largest <= accuracy and rho == rho  # NaN is unequal to itself.
+    for k in range(len(effects)):
+        if lengths[k] > 0:
+            strides[k] = _dot(tail, effects[k]) / lengths[k]
+            _add(tail, -strides[k], effects[k])
+    plain, combined = _span(residual), _span(tail)
+    if not combined < _CLEAR_GAIN * plain:
+        return plain
+    for k in range(len(effects)):
+        if lengths[k] > 0:
+            _add(x, strides[k], directions[k])
+    for i in range(len(x)):
+        residual[i] = tail[i]
+    return combined
+
+
+@inlined
+def _sum(values: Array) -> float:
+    total = 0.0
+    for value in values:
+        total += value
+    return total

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, offsets
+from lpmdp.arithmetic.arrays import Array, frozen, offsets, unsigned
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
 from lpmdp.bellman.costs import DEAREST, FloatCosts
 from lpmdp.bellman.space import arrange
 from lpmdp.bellman.step import Laws
-from lpmdp.errors import InputError
 from lpmdp.jit import fastest
 from lpmdp.model.geometry import Discrete, Geometry, Paths, Points
 from lpmdp.model.kernel import Kernel
@@ -55,7 +54,7 @@ class _Side:
                 probability[order],
                 self.weights[order],
             )
-        self.laws = Laws(kernel.start, frozen(successor), frozen(probability))
+        self.laws = Laws(unsigned(kernel.start), unsigned(successor), frozen(probability))
         #: Each law lies within `extent` of its `anchor`.
         self.anchor = successor[kernel.start[:-1] + kernel.lengths // 2]
         if isinstance(geometry, Points) and geometry.is_line:
@@ -90,32 +89,32 @@ class Distances:
         self, blocks: Iterable[Pairs], scale: Callable[[int, int], Interval], rounding: float = 0.0
     ) -> Farthest:
         """The largest ratio. `scale` encloses scale^q; the float scales err by `rounding`."""
-        best, inverse = Farthest(Interval.around(0)), 1 / self.order
-        settled = 0.0  # Pairs whose ratio is at most this cannot matter.
-        skipped = 0.0
+        best = Farthest(Interval.around(0))
+        # Pairs bounded by `cutoff` are passed over, and `passed` is the largest such bound.
+        cutoff = passed = 0.0
         with Progress("Comparing laws", "pairs") as progress:
             for pairs in blocks:
                 progress.advance(len(pairs.first))
-                pairs, bounds = self._upper_bounds(pairs, settled, rounding)
-                for k in _descending(bounds, settled):
-                    if bounds[k] <= settled:
+                bounds = self._upper_bounds(pairs, cutoff, rounding)
+                for k in _descending(bounds, cutoff):
+                    if bounds[k] <= cutoff:
                         break
                     first, second = int(pairs.first[k]), int(pairs.second[k])
                     power = self.cost(first, second) / scale(first, second)
                     rows = (first, second) if power.low > best.power.low else best[1:]
-                    best, bounds[k] = Farthest(best.power.max(power), *rows), 0
-                    root = best.power.power(inverse, 64)
-                    # Floats do not chase ties to the last digit, but widen the answer.
-                    settled = (
-                        float(root.low) * (1 - 1e-15)
-                        if self.exact
-                        else float(root.high) * (1 + 1e-10)
-                    )
-                skipped = max(skipped, bounds.max(initial=0))
+                    best = Farthest(best.power.max(power), *rows)
+                    cutoff = self._cutoff(best.power)
+                    bounds[k] = 0  # This pair is now counted in `best`.
+                passed = max(passed, bounds.max(initial=0))
         if self.exact:
             return best
-        high = Interval.around(skipped).power(self.order).high
+        high = Interval.around(passed).power(self.order).high
         return best._replace(power=Interval(best.power.low, max(best.power.high, high)))
+
+    def _cutoff(self, power: Interval) -> float:
+        """Floats do not chase ties to the last digit; they widen the answer instead."""
+        root = power.power(1 / self.order, 64)
+        return float(root.low) * (1 - 1e-15) if self.exact else float(root.high) * (1 + 1e-10)
 
     def cost(self, first_row: int, second_row: int) -> Interval:
         """Encloses W_q^q between two rows."""
@@ -128,40 +127,39 @@ class Distances:
             (sources, supply), (targets, demand) = (side.law(row, False) for side, row in sides)
             cost = self._costs.of(geometry.distances(sources[:, None], targets))
             low, high = float_cost(cost, supply, demand)
-            if high - low <= 1e-7 * high:  # Costs of very different sizes defeat POT.
+            # Costs of very different sizes defeat POT.
+            if high - low <= 1e-9 * high and cost.max() < DEAREST:
                 unit = Interval.around(self._costs.unit).power(self.order)
                 return (
                     Interval(mpq(low), mpq(high)) * Interval.around(1, self._costs.rounding) * unit
                 )
         return exact_cost(geometry, self.order, *(side.law(row, True) for side, row in sides))
 
-    def _upper_bounds(self, pairs: Pairs, settled: float, rounding: float) -> tuple[Pairs, Array]:
-        """The pairs that may exceed `settled`, with an upper bound on the ratio of each."""
+    def _upper_bounds(self, pairs: Pairs, cutoff: float, rounding: float) -> Array:
+        """A bound on the ratio of each pair: a crude one where that is at most `cutoff`."""
         one, two, costs = self._first, self._second, self._costs
         slack = 1 + 2 * (rounding + costs.rounding) + 8 * self._terms * ROUNDOFF
         span = self.geometry.distances(one.anchor[pairs.first], two.anchor[pairs.second])
         span = span + one.extent[pairs.first] + two.extent[pairs.second]
         if isinstance(self.geometry, Discrete):
             span = np.minimum(span, 1)
-        keep = span * slack > settled * pairs.scale
-        first, second, scale = (frozen(part[keep]) for part in pairs)
-        ceiling = costs.of(span[keep])
-        if ceiling.max(initial=0) >= DEAREST:
-            raise InputError("distances to this power overflow. Use a lower order.")
+        bounds: Array = span * slack / pairs.scale
+        open_ = np.flatnonzero(bounds > cutoff)
+        first, second, scale = (frozen(part[open_]) for part in pairs)
 
-        coupled = np.empty(len(first))
-        fastest(monotone_costs, self._terms * len(first))(
-            self._space, one.laws, two.laws, first, second, coupled
-        )
+        coupled, ceiling = np.empty(len(first)), costs.of(span[open_])
+        couple = fastest(monotone_costs, self._terms * len(first))
+        couple(self._space, one.laws, two.laws, first, second, coupled)
         # A root would blow rounding up, so the allowance goes in before it. Equal laws need none.
         suspects = np.flatnonzero(
             (coupled == 0) & (one.kernel.lengths[first] == two.kernel.lengths[second])
         )
         ceiling[suspects[self._are_equal(first[suspects], second[suspects])]] = 0
         coupled += 8 * self._terms * ROUNDOFF * ceiling
-        return Pairs(first, second, scale), coupled ** (
-            1 / costs.order
-        ) * costs.unit * slack / scale
+        finer = coupled ** (1 / costs.order) * costs.unit * slack / scale
+        # Where a cost was clipped, only the crude bound is valid.
+        bounds[open_] = np.where(ceiling < DEAREST, np.minimum(finer, bounds[open_]), bounds[open_])
+        return bounds
 
     def _are_equal(self, first: Array, second: Array) -> Array:
         """Whether rows of equal length are exactly the same law."""

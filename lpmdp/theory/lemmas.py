@@ -6,7 +6,7 @@ contraction of T shows that no later n can break the bound; that argument does n
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ _SETTLED = mpq(1, 10**9)
 #: Small models are followed at least this far, so that the reported ratio is representative.
 _PATIENCE, _SMALL = 25, 5_000
 #: Steps after which to stop regardless, in floats and in rationals, whose digits grow with n.
-_MOST_STEPS = {False: 100_000, True: 500}
+_MOST_STEPS = {False: 100_000, True: 1_000}
 
 #: For each n: the comparison, whether it is proved for all later n, and the movement still to come.
 Run = Iterator[tuple[Comparison, bool, Interval]]
@@ -137,32 +137,39 @@ def lemma_4_3(evidence: Evidence) -> Check:
 
 
 def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:
-    """Follow each run until it is proved, settled or broken."""
+    """Follow each run until it is proved or settled, and stop at the first sign of trouble."""
     patience = _PATIENCE if len(evidence.balls.model.kernel.successor) <= _SMALL else 1
-    comparisons, unproved = [], []
+    most = _MOST_STEPS[evidence.exact]
+    openings = [list(islice(run, patience)) for run in runs]
+    comparisons = [comparison for opening in openings for comparison, _, _ in opening]
+    if any(comparison.verdict != Verdict.HOLDS for comparison in comparisons):
+        return Check(comparisons)
+
+    settled_at = 0
     with Progress("Following the iterates", "steps") as progress:
-        while runs:
-            for n, (comparison, proved, movement) in enumerate(runs.pop(0), 1):
-                comparisons.append(comparison)
+        for opening, run in zip(openings, runs, strict=True):
+            worst, worst_ratio = opening[-1][0], 0
+            for n, (comparison, proved, movement) in enumerate(chain(opening[-1:], run), patience):
                 progress.advance()
-                settled = movement.low <= _SETTLED * comparison.right.high
-                failed = comparison.verdict != Verdict.HOLDS and n >= patience
+                if comparison.verdict != Verdict.HOLDS:
+                    return Check([*comparisons, comparison])
                 if (
-                    (proved and n >= patience)
-                    or settled
-                    or failed
-                    or n >= _MOST_STEPS[evidence.exact]
+                    comparison.right.low > 0
+                    and comparison.left.high > worst_ratio * comparison.right.low
                 ):
-                    if not proved:
-                        unproved.append((n, settled))
+                    worst, worst_ratio = comparison, comparison.left.high / comparison.right.low
+                if proved:
                     break
-    if not unproved:
-        return Check(comparisons, f"every n; {cases}")
-    if all(settled for _, settled in unproved):
-        return Check(comparisons, f"every n until settled, at n = {max(unproved)[0]}; {cases}")
-    return Check(
-        comparisons, f"n up to {min(n for n, settled in unproved if not settled)}; {cases}"
-    )
+                # Iterates that move no more than their rounding error have settled too.
+                if movement.low == 0 or movement.high <= _SETTLED * comparison.right.high:
+                    settled_at = max(settled_at, n)
+                    break
+                if n >= most:
+                    scope = f"true for n up to {most:,}, but the iterates had not settled by then"
+                    return Check([*comparisons, worst], scope, is_complete=False)
+            comparisons.append(worst)
+    until = f" until settled, at n = {settled_at}" if settled_at else ""
+    return Check(comparisons, f"every n{until}; {cases}")
 
 
 def _drift_run(evidence: Evidence, other: MDP, start: Array, name: str) -> Run:
@@ -171,8 +178,8 @@ def _drift_run(evidence: Evidence, other: MDP, start: Array, name: str) -> Run:
     alpha = evidence.discount
     scale = reward * (evidence.factor * evidence.balls.radius * (1 + alpha))
     right, term, power = Interval.around(0), scale, scale
-    pairs = zip(count(1), iterates(other, start), iterates(evidence.truth.model, start))
-    for n, one, two in pairs:
+    pairs = zip(iterates(other, start), iterates(evidence.truth.model, start), strict=True)
+    for n, (one, two) in enumerate(pairs, 1):
         power = (power * kernel * alpha).shortened()
         right, term = (right + term).shortened(), (term * alpha + power).shortened()
         error = one.error + two.error

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, unsigned
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.costs import FloatCosts
 from lpmdp.bellman.loops.search import Frontier, Move, Space, Terrain, steepest, survey
-from lpmdp.bellman.space import SMALL, arrange, new_frontier
+from lpmdp.bellman.space import SMALL, arrange, new_frontier, new_lows
 from lpmdp.jit import compilable, fastest
 from lpmdp.model.geometry import Geometry
 
@@ -45,6 +45,9 @@ class Slopes:
             lengths = [geometry.power(i, j, 1) for i, j in zip(*self._links[:2], strict=True)]
             self._long = np.array([length.high for length in lengths], object)
             self._short = np.array([length.low for length in lengths], object)
+        else:
+            first, second, apart = self._links
+            self._links = unsigned(first), unsigned(second), frozen(apart)
 
     def largest(self, functions: Array, error: Any = 0) -> Slope:
         """The largest constant among the rows of `functions`, whose entries are within `error`."""
@@ -61,29 +64,52 @@ class Slopes:
             size = Interval(max(lows[link], mpq(0)), ((rise + 2 * error) / self._short).max())
             return Slope(size, first[link], second[link], int(rises[:, link].argmax()))
 
-        column, i, j, length = self._steepest_pair(functions)
-        rise, error = (
-            abs(functions[column, i] - functions[column, j]),
-            error + ROUNDOFF * magnitude(functions),
-        )
+        # Each difference may be off by `noise`, and each length by the share `slack`.
+        noise = 2 * (error + ROUNDOFF * magnitude(functions))
         slack = 2 * geometry.rounding + 16 * ROUNDOFF
-        low = max(rise - 2 * error, 0) / length * (1 - slack)
-        high = (rise / length + 2 * error / geometry.separation) * (1 + slack)
-        return Slope(Interval(mpq(low), mpq(high)), i, j, column)
+        if self._links is None:
+            column, i, j = self._search(functions)
+            rise = abs(functions[column, i] - functions[column, j])
+            length = geometry.distances(np.array(i), np.array(j))
+            low, high = (rise - noise) / length, rise / length + noise / geometry.separation
+        else:
+            found, ends = np.zeros(2, np.int64), np.zeros(2)
+            scan = fastest(_scan_links, len(functions) * len(self._links[0]))
+            scan(*self._links, frozen(functions), noise, found, ends)
+            (column, link), (low, high) = found.tolist(), ends
+            i, j = int(self._links[0][link]), int(self._links[1][link])
+        size = Interval(mpq(max(low, 0) * (1 - slack)), mpq(high * (1 + slack)))
+        return Slope(size, i, j, column)
 
-    def _steepest_pair(self, functions: Array) -> tuple[int, int, int, float]:
-        if self._links is not None:
-            first, second, lengths = self._links
-            slopes = (
-                np.abs(functions.take(first, axis=1) - functions.take(second, axis=1)) / lengths
-            )
-            column, link = divmod(int(slopes.argmax()), len(lengths))
-            return column, first[link], second[link], lengths[link]
+    def _search(self, functions: Array) -> list[int]:
+        """The column and the two states of the steepest pair."""
         space, found = self._space, np.array([0, 0, 1])
         search = fastest(_search_all, 50 * functions.size)
-        search(space, frozen(functions), np.empty(len(space.boxes)), new_frontier(space), found)
-        column, i, j = found.tolist()
-        return column, i, j, float(self.geometry.distances(np.array(i), np.array(j)))
+        search(space, frozen(functions), new_lows(space), new_frontier(space), found)
+        return list(found.tolist())
+
+
+@compilable
+def _scan_links(
+    first: Array,
+    second: Array,
+    lengths: Array,
+    functions: Array,
+    noise: float,
+    found: Array,
+    ends: Array,
+) -> None:
+    """Write the ends of the largest slope over the links, and its column and link."""
+    low = high = 0.0
+    for column in range(len(functions)):
+        f = functions[column]
+        for link in range(len(lengths)):
+            rise = abs(f[first[link]] - f[second[link]])
+            if rise + noise > high * lengths[link]:
+                high = (rise + noise) / lengths[link]
+            if rise - noise > low * lengths[link]:
+                low, found[0], found[1] = (rise - noise) / lengths[link], column, link
+    ends[0], ends[1] = low, high
 
 
 @compilable

@@ -20,7 +20,7 @@ from lpmdp.bellman.loops.search import (
     steeper,
     steepest,
 )
-from lpmdp.jit import compilable, inlined
+from lpmdp.jit import inlined
 
 UNKNOWN, END = -1, -2
 
@@ -48,7 +48,7 @@ class Offers(NamedTuple):
     sources: Array
 
 
-@compilable
+@inlined
 def spend(
     rows: Rows,
     plans: Plans,

@@ -10,20 +10,22 @@ This serves rewards that differ for every (row, destination), where no hull can 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.jit import compilable, inlined
 
 
 class Replies(NamedTuple):
-    """Scratch space: three replies, each a destination for every state, and two work arrays."""
+    """Scratch space: three replies, each a destination for every state, and work arrays."""
 
     destination: Array
-    level: Array
-    envelope: Array
+    levels: Array
+    other: Array
 
 
-@compilable
+@inlined
 def cut(
     rows: Rows,
     plans: Plans,
@@ -31,16 +33,18 @@ def cut(
     f: Array,
     squared: bool,
     row: int,
+    known: float,
     guess: float,
     floor: float,
     tolerance: float,
 ) -> tuple[float, float]:
     """An upper bound on nature's minimum of the mean of f, and how far above it that can be.
 
-    Writes the row's plan, unless the bound falls to `floor` first.
+    `known` is the mean under the row's last plan. Writes a better plan if there is one, unless
+    the bound falls to `floor` first. `guess` is a λ to try if the row has none of its own.
     """
     budget = rows.budget[row]
-    first, last = rows.start[row], rows.start[row + 1]
+    first, last = int(rows.start[row]), int(rows.start[row + 1])
     while rows.probability[first] <= rows.dust:
         first += 1
     while rows.probability[last - 1] <= rows.dust:
@@ -52,12 +56,16 @@ def cut(
         replies.destination[cheap, state] = state
         cheap_mean += rows.probability[entry] * f[state]
 
-    lower, price, stride = -math.inf, max(guess, tolerance / budget), 1.03
+    lower, stride = -math.inf, 1.03
+    price = max(_last_slope(rows, plans, f, squared, row, guess), tolerance / budget)
     cheap_price, dear_price, best_price = math.inf, 0.0, 0.0
     for _ in range(200):
         mean, cost = _reply(rows, replies, trial, f, squared, first, last, price)
         if mean + price * (cost - budget) > lower:
             lower, best_price = mean + price * (cost - budget), price
+        if known - lower <= tolerance:
+            plans.multiplier[row] = best_price
+            return known, known - lower
         if cost <= budget:
             cheap, trial, cheap_mean, cheap_cost, cheap_price = trial, cheap, mean, cost, price
         else:
@@ -93,6 +101,17 @@ def cut(
 def _cost(x: Array, i: int, j: int, squared: bool) -> float:
     gap: float = abs(x[i] - x[j])
     return gap * gap if squared else gap
+
+
+@inlined
+def _last_slope(rows: Rows, plans: Plans, f: Array, squared: bool, row: int, guess: float) -> float:
+    """The slope that the last plan's split move has now: λ itself, if that plan is still best."""
+    entry = plans.split_entry[row]
+    source, near, far = rows.successor[entry], plans.target[entry], plans.split_target[row]
+    if plans.split_mass[row] > 0 and f[near] > f[far]:
+        extra = _cost(rows.line, source, far, squared) - _cost(rows.line, source, near, squared)
+        return float((f[near] - f[far]) / extra)
+    return float(plans.multiplier[row]) if plans.multiplier[row] > 0 else guess
 
 
 @inlined
@@ -143,11 +162,11 @@ def _reply(
 ) -> tuple[float, float]:
     """Write the best reply to `price`, and return its mean of f and its cost."""
     x, destination = rows.line, replies.destination[slot]
-    low, high = rows.successor[first], rows.successor[last - 1] + 1
+    low, high = int(rows.successor[first]), int(rows.successor[last - 1]) + 1
     if squared:
-        _parabolas(x, f, price, low, high, replies.level, replies.envelope, destination)
+        _parabolas(x, f, price, low, high, replies.levels[0], replies.other, destination)
     else:
-        _cones(x, f, price, low, high, replies.level, destination)
+        _cones(x, f, price, replies.levels, replies.other, destination)
     mean = cost = 0.0
     for entry in range(first, last):
         source = rows.successor[entry]
@@ -156,26 +175,30 @@ def _reply(
     return mean, cost
 
 
-@inlined
-def _cones(
-    x: Array, f: Array, price: float, low: int, high: int, level: Array, destination: Array
-) -> None:
-    """Argmin of f[j] + price·|x[i] - x[j]| for i in `low:high`: the better of left and right."""
-    least, best = math.inf, 0
-    for j in range(high):
-        key = f[j] - price * x[j]
-        best = j if key <= least else best
-        least = min(key, least)
-        level[j], destination[j] = least + price * x[j], best
-    least = math.inf
-    for j in range(len(x) - 1, low - 1, -1):
-        key = f[j] + price * x[j]
-        best = j if key <= least else best
-        least = min(key, least)
-        destination[j] = best if least - price * x[j] < level[j] else destination[j]
+@compilable
+def _cones(x: Array, f: Array, price: float, levels: Array, right: Array, left: Array) -> None:
+    """Write argmin of f[j] + price·|x[i] − x[j]| to `left`: the better of left and right.
+
+    The two running minima share a loop and are written so that they compile without branches.
+    """
+    to_left = to_right = math.inf
+    on_left = on_right = 0
+    for i in range(len(x)):
+        k = np.uint32(len(x) - 1 - i)
+        key = f[i] - price * x[i]
+        on_left = i if key <= to_left else on_left
+        to_left = key if key < to_left else to_left
+        levels[0, i], left[i] = to_left, on_left
+        key = f[k] + price * x[k]
+        on_right = int(k) if key <= to_right else on_right
+        to_right = key if key < to_right else to_right
+        levels[1, k], right[k] = to_right, on_right
+    for i in range(len(x)):
+        one, other = left[i], right[i]
+        left[i] = one if levels[0, i] + 2 * price * x[i] <= levels[1, i] else other
 
 
-@inlined
+@compilable
 def _parabolas(
     x: Array,
     f: Array,
@@ -187,8 +210,18 @@ def _parabolas(
     destination: Array,
 ) -> None:
     """Argmin of f[j] + price·(x[i] - x[j])², from the lower envelope of these parabolas."""
-    top, envelope[0], begins[0] = 0, 0, -math.inf
-    for j in range(1, len(x)):
+    # No source goes further than the whole range of f could pay for.
+    least = most = f[0]
+    for j in range(len(f)):
+        least, most = f[j] if f[j] < least else least, f[j] if f[j] > most else most
+    reach, first, last = math.sqrt((most - least) / price), low, high
+    while first > 0 and x[low] - x[first] <= reach:
+        first -= 1
+    while last < len(x) and x[last - 1] - x[high - 1] <= reach:
+        last += 1
+
+    top, envelope[0], begins[0] = 0, first, -math.inf
+    for j in range(first + 1, last):
         while True:
             k = envelope[top]
             crossing = ((f[j] - f[k]) / (price * (x[j] - x[k])) + x[j] + x[k]) / 2

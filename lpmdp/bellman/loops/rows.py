@@ -57,16 +57,21 @@ def plan_value(rows: Rows, plans: Plans, f: Array, row: int) -> Any:
 def gather_laws(
     rows: Rows, plans: Plans, chosen: Array, start: Array, successor: Array, probability: Array
 ) -> None:
-    """Write the laws that the plans of the `chosen` rows lead to. Each takes one extra entry."""
+    """Write the laws that the plans of the `chosen` rows lead to. Each may take one extra entry."""
     size = 0
     for place in range(len(chosen)):
         row = chosen[place]
-        start[place] = size
+        start[place] = first = size
         for entry in range(rows.start[row], rows.start[row + 1]):
-            successor[size], probability[size] = plans.target[entry], rows.probability[entry]
+            mass, target = rows.probability[entry], plans.target[entry]
             if entry == plans.split_entry[row]:
-                probability[size] -= plans.split_mass[row]
+                mass -= plans.split_mass[row]
+            if size > first and successor[size - 1] == target:
+                probability[size - 1] += mass
+            elif mass > rows.dust:
+                successor[size], probability[size] = target, mass
+                size += 1
+        if plans.split_mass[row] > 0:
+            successor[size], probability[size] = plans.split_target[row], plans.split_mass[row]
             size += 1
-        successor[size], probability[size] = plans.split_target[row], plans.split_mass[row]
-        size += 1
     start[len(chosen)] = size

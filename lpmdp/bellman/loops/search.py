@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.costs import CHEAPEST, DEAREST
 from lpmdp.bellman.loops.heap import pop, push
+from lpmdp.bellman.loops.planes import clearance, fit_bounds
 from lpmdp.jit import compilable, inlined
 
 TABLE, TREE, GRAPH, DISCRETE = range(4)
@@ -45,12 +46,13 @@ class Terrain(NamedTuple):
     """f, and lower bounds on it that let a search stop early."""
 
     f: Array
-    #: The least f in each node of the tree.
+    #: TREE: the bounds of `planes`. GRAPH: see `_spread_lowest`; empty if edges differ in length.
     lows: Array
     #: A state of least f, and a lower bound on f.
     lowest: int
     least: Any
-    #: Gains up to this are ignored, which raises nature's minimum by at most as much.
+    #: A state that lies no more than this below the hull may be overlooked. Each source then
+    #: ends within this of its best reply to λ, so nature's minimum rises by at most as much.
     negligible: Any
 
 
@@ -137,15 +139,11 @@ def _cost_to_box(space: Space, source: int, node: int) -> float:
 
 @compilable
 def survey(space: Space, f: Array, lows: Array) -> int:
-    """Fill `lows` for the tree, if there is one, and return a state of least f."""
-    leaves = len(space.members)
-    for leaf in range(leaves):
-        low = f[space.members[leaf, 0]]
-        for place in range(1, space.members.shape[1]):
-            low = min(low, f[space.members[leaf, place]])
-        lows[leaves + leaf] = low
-    for node in range(leaves - 1, 0, -1):
-        lows[node] = min(lows[2 * node], lows[2 * node + 1])
+    """Fill `lows`, unless it is empty, and return a state of least f."""
+    if len(lows) > 0 and space.kind == TREE:
+        fit_bounds(space.points, space.boxes, space.members, f, lows)
+    elif len(lows) > 0 and space.kind == GRAPH:
+        _spread_lowest(space, f, lows)
     lowest, least = 0, f[0]
     for state in range(len(f)):
         if f[state] < least:
@@ -153,7 +151,26 @@ def survey(space: Space, f: Array, lows: Array) -> int:
     return lowest
 
 
-@compilable
+@inlined
+def _spread_lowest(space: Space, f: Array, lows: Array) -> None:
+    """For k = 0, 1, ...: the least f within k edges of each state, and a state that has it."""
+    size, changed = len(f), True
+    for state in range(size):
+        lows[2 * state], lows[2 * state + 1] = f[state], state
+    for layer in range(2 * size, len(lows), 2 * size):
+        last, now = lows[layer - 2 * size : layer], lows[layer : layer + 2 * size]
+        spreading, changed = changed, False
+        for state in range(size):
+            via, least = state, last[2 * state]
+            for edge in range(space.edge_start[state], space.edge_start[state + 1] * spreading):
+                head = space.edge_head[edge]
+                via = head if last[2 * head] < least else via
+                least = min(least, last[2 * head])
+            now[2 * state], now[2 * state + 1] = least, last[2 * via + 1]
+            changed |= via != state
+
+
+@inlined
 def steepest(
     space: Space,
     terrain: Terrain,
@@ -206,6 +223,7 @@ def _search_tree(
 ) -> Move:
     """Open the source's own leaf first, and then the sibling of each of its ancestors."""
     leaves = len(space.members)
+    lows, stride, ceiling = terrain.lows, space.points.shape[1] + 2, level - terrain.negligible
     ancestor = leaves + space.leaf[source]
     stack[0], size = ancestor, 1
     while size > 0 or ancestor > 1:
@@ -215,13 +233,13 @@ def _search_tree(
         else:
             node = ancestor ^ 1
             ancestor >>= 1
-        most = level - terrain.lows[node]
-        if most <= terrain.negligible:
-            continue
-        if hopeless(best, most, _cost_to_box(space, source, node) - paid):
+        most = ceiling - lows[node * stride]
+        if most <= 0 or hopeless(best, most, _cost_to_box(space, source, node) - paid):
             continue
         if node < leaves:
-            lower = 2 * node + (1 if terrain.lows[2 * node + 1] < terrain.lows[2 * node] else 0)
+            if best.gain > 0 and _lies_above(space, lows, node, source, paid, ceiling, best):
+                continue
+            lower = 2 * node + (lows[(2 * node + 1) * stride] < lows[2 * node * stride])
             stack[size], stack[size + 1] = lower ^ 1, lower
             size += 2
             continue
@@ -231,6 +249,31 @@ def _search_tree(
             if gain > terrain.negligible:
                 best = steeper(best, state, _cost_between_points(space, source, state), gain, paid)
     return best
+
+
+@inlined
+def _lies_above(
+    space: Space, lows: Array, node: int, source: int, paid: float, level: float, best: Move
+) -> bool:
+    """Whether f + s·(c − paid) ≥ `level` in the node's whole box, for the slope s of `best`.
+
+    c is convex, so it lies above its tangent at the centre of the box.
+    """
+    length = 0.0
+    for axis in range(space.points.shape[1]):
+        centre = (space.boxes[node, 0, axis] + space.boxes[node, 1, axis]) / 2
+        gap = abs(centre - space.points[source, axis])
+        length += gap * gap if space.squared else gap
+    if length == 0 or best.extra == 0:
+        return False
+    slope = best.gain / best.extra
+    charge = slope * cost_of_length(space, length)
+    tilt = charge * space.exponent / length
+    origin = space.points[source]
+    return bool(
+        clearance(space.boxes, lows, node, origin, charge, tilt, space.squared)
+        >= level + slope * paid
+    )
 
 
 @inlined
@@ -245,7 +288,18 @@ def _search_graph(
 ) -> Move:
     """Dijkstra's algorithm, stopped where even the lowest f would be too far away."""
     keys, items, reached, touched = frontier
-    most = level - terrain.least
+    most = level - terrain.least - terrain.negligible
+    states = len(terrain.f)
+    # Where all edges are equally long, the near part of the search has been done for all states.
+    for edges in range(1, len(terrain.lows) // (2 * states)):
+        place = 2 * (edges * states + source)
+        cost = cost_of_length(space, edges * space.edge_length[0])
+        gain = level - terrain.lows[place]
+        if gain > terrain.negligible:
+            best = steeper(best, int(terrain.lows[place + 1]), cost, gain, paid)
+        if gain - terrain.negligible >= most or hopeless(best, most, cost - paid):
+            return best
+
     reached[source], touched[0], count = 0.0, source, 1
     size = push(keys, items, 0, 0.0, source)
     while size > 0:

@@ -7,7 +7,7 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.greedy import Hulls, Offers, spend
 from lpmdp.bellman.loops.line import Replies, cut
 from lpmdp.bellman.loops.rows import Plans, Rows, plan_value
-from lpmdp.bellman.loops.search import Frontier, Space, Terrain, survey
+from lpmdp.bellman.loops.search import GRAPH, Frontier, Space, Terrain, survey
 from lpmdp.jit import compilable, inlined
 
 
@@ -95,10 +95,9 @@ def _solve_row(
 
     base = sweep.scale * rows.base[row]
     floor_of_mean = floor - base if floor > -math.inf else floor
-    mean = plan_value(rows, plans, f, row) if floor > -math.inf else math.inf
-    if mean > floor_of_mean and len(rows.line) > 0 and rows.budget[row] > 0:
-        if plans.multiplier[row] > 0:
-            guess = plans.multiplier[row]
+    on_line = len(rows.line) > 0 and rows.budget[row] > 0
+    mean = plan_value(rows, plans, f, row) if floor > -math.inf or on_line else math.inf
+    if mean > floor_of_mean and on_line:
         mean, gap = cut(
             rows,
             plans,
@@ -106,20 +105,22 @@ def _solve_row(
             f,
             space.squared,
             row,
+            mean,
             guess,
             floor_of_mean,
             shared.negligible,
         )
         scratch.worst[1] = max(scratch.worst[1], gap)
     elif mean > floor_of_mean:
-        least = shared.least
+        least, lows = shared.least, shared.lows
         if has_table:
             lowest = survey(space, f, shared.lows)
             least = f[lowest]
         elif has_listed:
+            lows = lows[: 0 if space.kind == GRAPH else len(lows)]  # Those name shared states.
             for entry in range(first, last):
                 least = min(least, f[rows.successor[entry]])
-        terrain = Terrain(f, shared.lows, lowest, least, shared.negligible)
+        terrain = Terrain(f, lows, lowest, least, shared.negligible)
         frontier, hulls, offers = scratch.frontier, scratch.hulls, scratch.offers
         mean, moves = spend(
             rows, plans, space, terrain, frontier, hulls, offers, row, floor_of_mean
@@ -131,33 +132,3 @@ def _solve_row(
             f[rows.successor[entry]] = shared.f[rows.successor[entry]]
     # Rounding must not lift a row that stopped early above the floor.
     return min(base + mean, floor) if mean <= floor_of_mean else base + mean
-
-
-@compilable
-def sweep_nominal(
-    start: Array,
-    successor: Array,
-    probability: Array,
-    reward: Array,
-    future: Array,
-    tie: Any,
-    group_start: Array,
-    chosen: Array,
-    best: Array,
-    first: int,
-    last: int,
-) -> None:
-    """The same without nature: Q = reward + P·future."""
-    for group in range(first, last):
-        low, high = chosen[group], chosen[group] + 1
-        if len(group_start) > 0:
-            low, high = group_start[group], group_start[group + 1]
-        top = floor = -math.inf
-        for row in range(low, high):
-            mean = tie - tie
-            for entry in range(start[row], start[row + 1]):
-                mean += probability[entry] * future[successor[entry]]
-            value = reward[row] + mean
-            if value > floor:
-                top, floor, chosen[group] = value, value + tie, row
-        best[group] = top

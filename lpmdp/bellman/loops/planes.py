@@ -1,0 +1,114 @@
+"""Lower bounds on f in each box of a k-d tree: a constant, and a plane. Floats only.
+
+Value functions are often nearly linear, and for q = 1 far moves then nearly tie with near ones. A
+constant bound cannot rule such boxes out; a plane can. With n axes, node k's bounds start at
+`lows[k·(n + 2)]`: the least f, the plane's height at the centre of the box, and its gradient.
+"""
+
+import math
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.rationals import ROUNDOFF
+from lpmdp.jit import compilable, inlined
+
+#: Each plane is lowered by this share of the numbers that formed it, to allow for rounding.
+_MARGIN = 16 * ROUNDOFF
+
+
+@inlined
+def _centre(boxes: Array, node: int, axis: int) -> float:
+    centre: float = (boxes[node, 0, axis] + boxes[node, 1, axis]) / 2
+    return centre
+
+
+@inlined
+def _half(boxes: Array, node: int, axis: int) -> float:
+    centre = _centre(boxes, node, axis)
+    half: float = max(centre - boxes[node, 0, axis], boxes[node, 1, axis] - centre)
+    return half
+
+
+@compilable
+def fit_bounds(points: Array, boxes: Array, members: Array, f: Array, lows: Array) -> None:
+    """Fill `lows`, from the leaves up. Any gradient is valid: only the height has to be proved."""
+    leaves, stride = len(members), points.shape[1] + 2
+    for node in range(leaves, 2 * leaves):
+        _fit_leaf(points, boxes, node, members[node - leaves], f, lows[node * stride :])
+    for node in range(leaves - 1, 0, -1):
+        left, right = lows[2 * node * stride :], lows[(2 * node + 1) * stride :]
+        _merge(boxes, node, left, right, lows[node * stride :])
+
+
+@inlined
+def _fit_leaf(
+    points: Array, boxes: Array, node: int, inside: Array, f: Array, bounds: Array
+) -> None:
+    """Regress f on each axis alone, which is exact for a linear f on a full grid."""
+    mean, least = 0.0, math.inf
+    for state in inside:
+        mean += f[state]
+        least = min(least, f[state])
+    mean /= len(inside)
+    size = 0.0
+    for axis in range(points.shape[1]):
+        total = squares = products = 0.0
+        for state in inside:
+            x = points[state, axis] - _centre(boxes, node, axis)
+            total, squares, products = total + x, squares + x * x, products + x * (f[state] - mean)
+        spread = squares - total * total / len(inside)
+        bounds[2 + axis] = products / spread if spread > 0 else 0.0
+        size += abs(bounds[2 + axis]) * _half(boxes, node, axis)
+    height = math.inf
+    for state in inside:
+        below = f[state]
+        for axis in range(points.shape[1]):
+            below -= bounds[2 + axis] * (points[state, axis] - _centre(boxes, node, axis))
+        height = min(height, below)
+    bounds[0], bounds[1] = least, height - _MARGIN * (abs(height) + size)
+
+
+@inlined
+def _merge(boxes: Array, node: int, left: Array, right: Array, bounds: Array) -> None:
+    """Average the children's gradients, tilt that to meet both heights, and sink it under both."""
+    misfit, length = right[1] - left[1], 0.0
+    for axis in range(boxes.shape[2]):
+        step = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, 2 * node, axis)
+        bounds[2 + axis] = (left[2 + axis] + right[2 + axis]) / 2
+        misfit, length = misfit - bounds[2 + axis] * step, length + step * step
+    under_left, under_right, size = left[1], right[1], abs(left[1]) + abs(right[1])
+    for axis in range(boxes.shape[2]):
+        to_left = _centre(boxes, 2 * node, axis) - _centre(boxes, node, axis)
+        to_right = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, node, axis)
+        gradient = bounds[2 + axis] + (
+            misfit * (to_right - to_left) / length if length > 0 else 0.0
+        )
+        under_left -= gradient * to_left + abs(left[2 + axis] - gradient) * _half(
+            boxes, 2 * node, axis
+        )
+        under_right -= gradient * to_right + abs(right[2 + axis] - gradient) * _half(
+            boxes, 2 * node + 1, axis
+        )
+        bounds[2 + axis] = gradient
+        size += abs(gradient) * _half(boxes, node, axis)
+    height = min(under_left, under_right)
+    bounds[0], bounds[1] = min(left[0], right[0]), height - _MARGIN * (abs(height) + size)
+
+
+@inlined
+def clearance(
+    boxes: Array, lows: Array, node: int, origin: Array, charge: float, tilt: float, squared: bool
+) -> float:
+    """A lower bound, in the node's box, on f plus a charge that grows away from `origin`.
+
+    The charge is `charge` at the centre of the box, and its gradient is `tilt` times that of the
+    length from `origin`: the squared Euclidean one, or else the sum of absolute values.
+    """
+    first = node * (len(origin) + 2)
+    lowest: float = lows[first + 1] + charge
+    size: float = abs(lows[first + 1]) + charge
+    for axis in range(len(origin)):
+        gap, half = _centre(boxes, node, axis) - origin[axis], _half(boxes, node, axis)
+        gradient = 2 * tilt * gap if squared else math.copysign(tilt, gap)
+        lowest -= abs(lows[first + 2 + axis] + gradient) * half
+        size += abs(gradient) * half
+    return lowest - _MARGIN * size

@@ -1,0 +1,67 @@
+"""How hard to work on the next round of an iteration, judged from the spans of Tv − v so far.
+
+Nothing here affects what an error bound proves, only how soon it becomes small. All choices rest
+on counts and not on clocks, so a solve repeats exactly.
+"""
+
+import math
+
+from lpmdp.bellman.step import Step
+from lpmdp.solvers.chains import DENSE_STATES
+
+#: Kernels with fewer entries are solved to the last digit in every step, which costs them little.
+_LARGE = 20_000
+#: The errors allowed in a sweep and in a linear solve, as a share of the residual hoped for.
+_SLOPPINESS = 0.01
+
+
+class Pace:
+    """The effort for the next round, and whether more rounds can help.
+
+    `memory` is the number of rounds over which rounding errors add up.
+    """
+
+    def __init__(self, step: Step, memory: float) -> None:
+        self._memory, self._has_nature = memory, step.has_nature
+        self._may_skimp = step.has_nature and len(step.model.kernel.successor) > _LARGE
+        # While news spreads through a large model, its residual may stand still for many rounds.
+        self._patience = 3 if len(step.model.states) <= DENSE_STATES else 40
+        self._record = self._last = math.inf
+        #: Rounds since the span last fell below all before.
+        self.stalls = 0
+        #: The error that the next sweep may add in order to save work.
+        self.slack = 0.0
+        #: The next linear solve stops at this span, or after this many products with the chain.
+        #: A robust sweep is dear, so it pays to solve further between two of them.
+        self.accuracy, self.products = 0.0, 96.0 if step.has_nature else 16.0
+        #: The span that the last linear solve left.
+        self.unsolved = 0.0
+        #: Whether rounding is all that is left of the residual.
+        self.is_at_floor = False
+
+    @property
+    def may_be_cycling(self) -> bool:
+        """Whether the two players seem to be undoing each other's improvements."""
+        return self._has_nature and self.stalls >= self._patience
+
+    def observe(self, span: float, noise: float, goal: float) -> None:
+        """Take in a sweep whose residual has this `span` ± `noise`. A span of `goal` would do."""
+        self.stalls = 0 if span < self._record else self.stalls + 1
+        self._record = min(self._record, span)
+        is_stuck = self.stalls > self._memory and span <= 4 * noise * self._memory
+        self.is_at_floor = self.slack <= noise / 4 and (span <= noise / 4 or is_stuck)
+
+        was_cut_short = self.unsolved > self.accuracy
+
+        # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
+        rate = min(span / self._last, 1.0) if 0 < self._last < math.inf else 1.0
+        overdue = max(self.stalls - self._patience, 0)
+        hope = _SLOPPINESS * self._record * rate**2 * 0.8**overdue
+        self.accuracy = max(hope, goal / 2, (noise - self.slack) / 16)
+        if self._may_skimp:
+            self.slack = max(hope, goal / 8)
+        if was_cut_short and span <= 1.5 * self.unsolved:  # The linear solve is what lags.
+            self.products *= 1.5
+        elif overdue:
+            self.products *= 1.1
+        self._last = span

@@ -1,0 +1,119 @@
+"""Seeded families of models, as the plain arrays that every tool starts from."""
+
+from itertools import product
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.stats import binom
+
+import lpmdp
+
+
+class Arrays(NamedTuple):
+    """`transitions` is (S, A, S) or sparse (S·A, S); `rewards` is (S, A) or shaped like it."""
+
+    transitions: Any
+    rewards: Any
+    states: Any
+    ball: dict
+
+    def model(self, discount):
+        return lpmdp.MDP(self.transitions, self.rewards, discount, states=self.states)
+
+    def expected_rewards(self):
+        size = len(self.states)
+        if self.rewards.ndim == 3:
+            return np.einsum("ijk,ijk->ij", self.transitions, self.rewards)
+        if hasattr(self.rewards, "tocsr"):
+            return self.transitions.multiply(self.rewards).sum(axis=1).reshape(size, -1)
+        return self.rewards
+
+
+def sparse(successors, values):
+    """From two arrays of shape (S, A, K), or that broadcast to it."""
+    size, actions, width = successors.shape
+    values = np.broadcast_to(values, successors.shape).flatten()
+    starts = np.arange(size * actions + 1, dtype=np.int32) * width
+    matrix = csr_array(
+        (values, successors.astype(np.int32).ravel(), starts), (size * actions, size)
+    )
+    matrix.sum_duplicates()
+    return matrix
+
+
+def coin_toss(size):
+    x, a, y = np.meshgrid(np.arange(size), [-1, 0, 1], np.arange(size), indexing="ij")
+    law = binom.pmf(np.arange(size), size - 1, 0.5)
+    return Arrays(law[y], a * np.sign(y - x).astype(float), np.arange(size), {})
+
+
+def random_dense(size):
+    rng, actions = np.random.default_rng(size), 5 if size <= 10 else 10 if size <= 50 else 20
+    laws = rng.dirichlet(np.ones(size), (size, actions))
+    return Arrays(laws, rng.random(laws.shape), np.arange(size), {})
+
+
+def inventory(size):
+    """Order 0 to 18 units; demand is binomial; unsold stock costs."""
+    stock, order, demand = np.ix_(np.arange(size), 2 * np.arange(10), np.arange(21))
+    law, held = binom.pmf(demand, 20, 0.45), np.minimum(stock + order, size - 1)
+    left = np.maximum(held - demand, 0)
+    profit = 3 * np.minimum(held, demand) - order - 2 * (order > 0) - 20 * left / size
+    return Arrays(sparse(left, law), (law * profit).sum(axis=2) / 10, np.arange(size), {})
+
+
+def _grid_moves(side):
+    cells = np.indices((side, side)).reshape(2, -1).T
+    ways = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
+    slips = ways[(np.arange(4)[:, None] + [0, 1, 3]) % 4]
+    reached = np.clip(cells[:, None, None] + slips, 0, side - 1)
+    return cells, sparse(reached @ [side, 1], [0.8, 0.1, 0.1])
+
+
+def slippery_grid(size):
+    """Each step costs a little; one cell in 200 holds a prize and one in 20 a hazard."""
+    cells, moves = _grid_moves(round(size**0.5))
+    draw = np.random.default_rng(0).random(len(cells))
+    pay = np.select([draw < 0.005, draw > 0.95], [1.0, -1.0], -0.04)
+    return Arrays(moves, np.repeat(pay[:, None], 4, axis=1), cells, {})
+
+
+def goal_grid(size):
+    """A single prize in one corner, so values are smooth and information travels far."""
+    cells, moves = _grid_moves(round(size**0.5))
+    pay = np.zeros((len(cells), 4))
+    pay[-1] = 1
+    return Arrays(moves, pay, cells, {})
+
+
+def network(size):
+    """Walks on a small-world graph, under its shortest-path metric."""
+    graph = nx.connected_watts_strogatz_graph(size, 6, 0.1, seed=0)
+    rng = np.random.default_rng(0)
+    successors = np.array([rng.choice(list(graph[x]), (4, 3)) for x in range(size)])
+    moves = sparse(successors, rng.dirichlet(np.ones(3), (size, 4)))
+    return Arrays(moves, rng.random((size, 4)), np.arange(size), {"metric": graph})
+
+
+def histories(size):
+    """Remark 3.1: the state is the last h of 4 classes, and the agent predicts the next."""
+    length, rng = round(np.log(size) / np.log(4)), np.random.default_rng(0)
+    classes = np.array([-2, -1, 1, 2])
+    successors = np.arange(size)[:, None, None] * 4 % size + np.zeros((4, 1), int) + np.arange(4)
+    laws = rng.dirichlet(np.full(4, 3), (size, 1))
+    states = np.array(list(product(classes, repeat=length)))
+    rewards = sparse(successors, np.eye(4))
+    return Arrays(sparse(successors, laws), rewards, states, {"support": "listed"})
+
+
+def tandem_queues(size):
+    """Two queues in a row, with one server to place. Kept out of all tuning."""
+    side = round(size**0.5)
+    cells = np.indices((side, side)).reshape(2, -1).T
+    events = np.array([[(1, 0), (-1, 1), (0, 0)], [(1, 0), (0, -1), (0, 0)]])
+    reached = cells[:, None, None] + events
+    inside = ((reached >= 0) & (reached < side)).all(axis=3, keepdims=True)
+    moves = sparse(np.where(inside, reached, cells[:, None, None]) @ [side, 1], [0.25, 0.6, 0.15])
+    return Arrays(moves, -np.repeat((cells @ [1, 1.5])[:, None], 2, axis=1) / side, cells, {})
