@@ -1,8 +1,9 @@
-"""Solving x = b + αPx for a Markov chain P, in floats and up to a constant.
+"""Solving x = b + αPx for a Markov chain P, in floats.
 
 These answers only steer the iteration. The error bound never relies on them.
 """
 
+import math
 from functools import partial
 from typing import NamedTuple
 
@@ -31,10 +32,25 @@ class Correction(NamedTuple):
     left: float
 
 
-def solve_chain(
-    chain: Laws, discount: float, b: Array, accuracy: float, products: float
+def solve_chain(chain: Laws, discount: float, b: Array, accuracy: float) -> Array:
+    """An x whose residual b + αPx − x is about `accuracy` or less. P may be a transposed chain."""
+    x, left = improve(chain, discount, b, accuracy, MOST_PRODUCTS, up_to_constant=False)
+    return x if left <= accuracy else improve(chain, discount, b, accuracy, math.inf).x
+
+
+def improve(
+    chain: Laws,
+    discount: float,
+    b: Array,
+    accuracy: float,
+    products: float,
+    *,
+    up_to_constant: bool = True,
 ) -> Correction:
-    """Stop at a residual of span `accuracy`, or after about `products` products with P."""
+    """Work on x until its residual has the span `accuracy`, or for `products` products with P.
+
+    The constant part of x is the slowest to converge, and a solver of MDPs does not need it.
+    """
     size = len(b)
     if size <= DENSE_STATES:
         cells = np.repeat(np.arange(0, size * size, size), chain.start[1:] - chain.start[:-1])
@@ -48,11 +64,11 @@ def solve_chain(
         kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
         return Correction(splu((eye_array(size) - discount * kernel).tocsc()).solve(b), 0.0)
     chain = Laws(unsigned(chain.start), unsigned(chain.successor), frozen(chain.probability))
-    return _accelerated_series(chain, discount, b, accuracy, products)
+    return _accelerated_series(chain, discount, b, accuracy, products, up_to_constant)
 
 
 def _accelerated_series(
-    chain: Laws, discount: float, b: Array, accuracy: float, products: float
+    chain: Laws, discount: float, b: Array, accuracy: float, products: float, up_to_constant: bool
 ) -> Correction:
     """Sum Σ (αP)^k b a few terms at a time, and combine the last few sums for the least residual.
 
@@ -64,7 +80,7 @@ def _accelerated_series(
     x, residual = np.zeros(size), b.copy()
     directions, effects = np.empty((2, _MEMORY, size))
     terms, (lengths, strides) = np.empty((2, size)), np.zeros((2, _MEMORY))
-    work = int(products * entries)
+    work = int(min(products, 200) * entries)
     advance, absorb = fastest(_advance, work), fastest(_absorb, work)
     # A chain with long rows mixes in a step or two, and its products dwarf all else.
     count = _TERMS if entries < 32 * size else 2
@@ -77,7 +93,17 @@ def _accelerated_series(
             on_all_cores(partial(advance, *series, k, k + 1, count), size, entries)
         if not threaded:
             advance(*series, 0, count, count, 0, size)
-        left = absorb(x, residual, terms[count % 2], directions, effects, lengths, strides, slot)
+        left = absorb(
+            x,
+            residual,
+            terms[count % 2],
+            directions,
+            effects,
+            lengths,
+            strides,
+            slot,
+            up_to_constant,
+        )
         if left <= accuracy:
             break
     return Correction(x, left)
@@ -128,8 +154,8 @@ def _add(a: Array, weight: float, b: Array) -> None:
 
 
 @inlined
-def _span(values: Array) -> float:
-    low = high = values[0]
+def _span(values: Array, up_to_constant: bool) -> float:
+    low = high = values[0] if up_to_constant else 0.0
     for value in values:
         low, high = value if value < low else low, value if value > high else high
     return float(high - low)
@@ -145,17 +171,18 @@ def _absorb(
     lengths: Array,
     strides: Array,
     slot: int,
+    up_to_constant: bool,
 ) -> float:
     """Add the sum in `slot` to x, which leaves the residual `tail`. Return the residual's span.
 
     Then take the least-squares step along the remembered sums, if it clearly helps. `effects`
-    holds what each direction takes off the residual, orthogonal to the others and to constants.
+    holds what each direction takes off the residual, made orthogonal to the others.
     """
     direction, effect = directions[slot], effects[slot]
     for i in range(len(x)):
         x[i] += direction[i]
         effect[i], residual[i] = residual[i] - tail[i], tail[i]
-    mean = _sum(effect) / len(x)
+    mean = _sum(effect) / len(x) if up_to_constant else 0.0
     for i in range(len(x)):
         effect[i] -= mean
     lengths[slot], before = 0.0, _dot(effect, effect)
@@ -171,7 +198,7 @@ def _absorb(
         if lengths[k] > 0:
             strides[k] = _dot(tail, effects[k]) / lengths[k]
             _add(tail, -strides[k], effects[k])
-    plain, combined = _span(residual), _span(tail)
+    plain, combined = _span(residual, up_to_constant), _span(tail, up_to_constant)
     if not combined < _CLEAR_GAIN * plain:
         return plain
     for k in range(len(effects)):

@@ -17,7 +17,7 @@ from lpmdp.arithmetic.arrays import Array, extremes, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.errors import InputError
 from lpmdp.progress import Progress
-from lpmdp.solvers.chains import solve_chain
+from lpmdp.solvers.chains import improve
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.pace import Pace
 
@@ -81,7 +81,7 @@ def _centred(v: Array) -> Array:
 def _newton_step(operator: Following, v: Array, residual: Array, pace: Pace) -> Array:
     """The value, up to a constant, of the chain that gave `residual`."""
     chain, discount = operator.chain(), operator.step.discount
-    correction, pace.unsolved = solve_chain(chain, discount, residual, pace.accuracy, pace.products)
+    correction, pace.unsolved = improve(chain, discount, residual, pace.accuracy, pace.products)
     return _centred(v + correction)
 
 

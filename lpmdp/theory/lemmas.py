@@ -22,7 +22,7 @@ from lpmdp.progress import Progress
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.theory.constants import double_sum
 from lpmdp.theory.evidence import Evidence, under
-from lpmdp.theory.verdicts import Check, Comparison, Verdict
+from lpmdp.theory.verdicts import Check, Comparison, Unfinished, Verdict
 
 #: Iterates have settled when all later movement is below this share of the bound.
 _SETTLED = mpq(1, 10**9)
@@ -166,7 +166,7 @@ def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:
                     break
                 if n >= most:
                     scope = f"true for n up to {most:,}, but the iterates had not settled by then"
-                    return Check([*comparisons, worst], scope, is_complete=False)
+                    return Unfinished([*comparisons, worst], scope)
             comparisons.append(worst)
     until = f" until settled, at n = {settled_at}" if settled_at else ""
     return Check(comparisons, f"every n{until}; {cases}")

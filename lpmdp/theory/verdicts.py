@@ -65,8 +65,10 @@ class Check(NamedTuple):
 
     comparisons: Iterable[Comparison]
     scope: str = ""
-    #: False if the work ran out before the comparisons covered the claim.
-    is_complete: bool = True
+
+
+class Unfinished(Check):
+    """A check whose work ran out before its comparisons covered the claim."""
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ class Claim(Generic[Evidence]):
                 if hypothesis.holds is state:
                     return Finding(self.id, verdict, None, hypothesis.witness)
 
-        comparisons, scope, is_complete = self.check(evidence)
+        comparisons, scope = check = self.check(evidence)
         ratio: Interval = Interval.around(0)
         first: dict[Verdict, Comparison] = {}
         for comparison in comparisons:
@@ -110,7 +112,12 @@ class Claim(Generic[Evidence]):
                 return Finding(
                     self.id, verdict, ratio, f"{where}: {float(left):.9g} {sign} {float(right):.9g}"
                 )
-        return Finding(self.id, Verdict.HOLDS if is_complete else Verdict.UNDECIDED, ratio, scope)
+        return Finding(
+            self.id,
+            Verdict.UNDECIDED if isinstance(check, Unfinished) else Verdict.HOLDS,
+            ratio,
+            scope,
+        )
 
 
 def decide(left: Interval, right: Interval | Rational, *, strict: bool = False) -> bool | None:
