@@ -1,7 +1,17 @@
 """Exact solution of the linear systems of discounted Markov chains."""
 
+from collections.abc import Iterable
+from graphlib import TopologicalSorter
+
+import gmpy2
+import numpy as np
+
 from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.lifting import Equations, lifted
 from lpmdp.arithmetic.rationals import Rational, mpq
+
+#: Up to this many unknowns, FLINT's dense method is as quick as any.
+DENSE_UNKNOWNS = 120
 
 
 def solve_discounted(
@@ -12,21 +22,71 @@ def solve_discounted(
     Row i of P holds `probability[k]` in column `successor[k]` for k in `start[i]:start[i + 1]`.
     Repeated columns add up.
     """
-    from flint import fmpq, fmpq_mat
+    ends, columns, masses = start.tolist(), successor.tolist(), (probability * discount).tolist()
+    rows = [{i: mpq(1)} for i in range(len(reward))]
+    for i, row in enumerate(rows):
+        for k in range(ends[i], ends[i + 1]):
+            if masses[k]:
+                row[columns[k]] = row.get(columns[k], 0) - masses[k]
 
-    def convert(value: Rational) -> fmpq:
-        return fmpq(int(value.numerator), int(value.denominator))
+    x = zeros(len(rows), exact=True)
+    for block in _blocks(rows):
+        place = {i: k for k, i in enumerate(block)}
+        inner = [{place[j]: a for j, a in rows[i].items() if j in place} for i in block]
+        right = [
+            reward[i] - sum(a * x[j] for j, a in rows[i].items() if j not in place) for i in block
+        ]
+        x[block] = _solve(inner, right)
+    return x
 
-    size = len(reward)
-    matrix = fmpq_mat(size, size)
-    for i in range(size):
-        row = {i: mpq(1)}
-        for k in range(start[i], start[i + 1]):
-            j = int(successor[k])
-            row[j] = row.get(j, 0) - discount * probability[k]
+
+def _blocks(rows: list[dict[int, Rational]]) -> Iterable[list[int]]:
+    """The communicating classes, each after all that it leads to.
+
+    Classes that never meet have unrelated denominators, and one system would carry their product.
+    """
+    size = len(rows)
+    if size <= DENSE_UNKNOWNS:
+        return [list(range(size))]
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    tails = np.repeat(np.arange(size), [len(row) for row in rows])
+    heads = np.array([j for row in rows for j in row])
+    graph = csr_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
+    count, label = connected_components(graph, connection="strong")
+    members: list[list[int]] = [[] for _ in range(count)]
+    for i, block in enumerate(label.tolist()):
+        members[block].append(i)
+    order = TopologicalSorter[int](dict.fromkeys(range(count), ()))
+    leaving = label[tails] != label[heads]
+    for block, later in zip(*(label[e[leaving]].tolist() for e in (tails, heads)), strict=True):
+        order.add(block, later)
+    return (members[block] for block in order.static_order())
+
+
+def _solve(rows: list[dict[int, Rational]], right: list[Rational]) -> list[Rational]:
+    """Clear the denominators of each row, and then those of the right side."""
+    size = len(rows)
+    if size == 1:
+        return [right[0] / rows[0][0]]
+    scales = [gmpy2.lcm(*{a.denominator for a in row.values()}) for row in rows]
+    unit = gmpy2.lcm(*{b.denominator for b in right})
+    equations = Equations(
+        [{j: int(a * s) for j, a in row.items()} for row, s in zip(rows, scales, strict=True)],
+        [int(b * unit * s) for b, s in zip(right, scales, strict=True)],
+    )
+    is_sparse = size > DENSE_UNKNOWNS and sum(map(len, rows)) < size**2 // 8
+    return [x / unit for x in (lifted(equations) if is_sparse else None) or _dense(equations)]
+
+
+def _dense(equations: Equations) -> list[Rational]:
+    from flint import fmpz_mat
+
+    size = len(equations.right)
+    matrix = fmpz_mat(size, size)
+    for i, row in enumerate(equations.rows):
         for j, entry in row.items():
-            matrix[i, j] = convert(entry)
-    column = matrix.solve(fmpq_mat(size, 1, [convert(entry) for entry in reward]))
-    solution = zeros(size, exact=True)
-    solution[:] = [mpq(int(entry.p), int(entry.q)) for entry in column.entries()]
-    return solution
+            matrix[i, j] = entry
+    column = matrix.solve(fmpz_mat(size, 1, equations.right))
+    return [mpq(int(entry.p), int(entry.q)) for entry in column.entries()]

@@ -1,0 +1,76 @@
+"""Exact linear solves, judged by substituting the answer into the equations."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lpmdp
+from lpmdp.arithmetic import linear
+from lpmdp.arithmetic.lifting import Equations, lifted
+from lpmdp.arithmetic.rationals import mpq
+
+
+def chain(rng, pattern, size, bits):
+    """Three successors a state, with probabilities of about this many bits."""
+    state = np.arange(size)[:, None]
+    successor = {
+        "ring": (state + np.array([-1, 0, 1])) % size,
+        "random": np.hstack([(state + 1) % size, rng.integers(size, size=(size, 2))]),
+        "acyclic": np.minimum(state + rng.integers(4, size=(size, 3)), size - 1),
+        "classes": np.clip(state + rng.integers(-2, 3, (size, 3)), 0, size - 1),
+    }[pattern]
+    weights = np.array([[mpq(big(rng, bits) + 1) for _ in row] for row in successor], object)
+    return np.arange(size + 1) * 3, successor.ravel(), (weights / weights.sum(1)[:, None]).ravel()
+
+
+def big(rng, bits):
+    return int.from_bytes(rng.bytes(bits // 8 + 1)) % 2**bits
+
+
+def assert_solves(x, start, successor, probability, discount, reward):
+    assert (x == reward + discount * np.add.reduceat(probability * x[successor], start[:-1])).all()
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    pattern=st.sampled_from(["ring", "random", "acyclic", "classes"]),
+    bits=st.sampled_from([1, 8, 45, 52, 130]),
+    reward_bits=st.sampled_from([0, 3, 300]),
+    discount=st.sampled_from([mpq(1, 10**9), mpq(9, 10), 1 - mpq(1, 10**9)]),
+)
+@settings(max_examples=80)
+def test_sparse_systems_need_no_dense_solve(seed, pattern, bits, reward_bits, discount):
+    rng = np.random.default_rng(seed)
+    laws = chain(rng, pattern, 40, bits)
+    reward = np.array(
+        [mpq(big(rng, reward_bits) - big(rng, reward_bits), 3 + k % 2) for k in range(40)]
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(linear, "DENSE_UNKNOWNS", 1)
+        if pattern != "classes":  # Its classes are too small to count as sparse.
+            patch.delattr(linear, "_dense")
+        x = linear.solve_discounted(*laws, discount, reward)
+    assert_solves(x, *laws, discount, reward)
+
+
+@pytest.mark.parametrize("digits", [13, 30])
+def test_a_system_that_floats_cannot_steer_is_still_solved(digits):
+    laws, discount = chain(np.random.default_rng(0), "ring", 130, 2), 1 - mpq(1, 10**digits)
+    reward = np.array([mpq(k) for k in range(130)])
+    assert_solves(linear.solve_discounted(*laws, discount, reward), *laws, discount, reward)
+
+
+def test_a_near_miss_is_not_believed():
+    # The first several hundred bits of x say that it is 1/3.
+    scale = 2**900
+    assert lifted(Equations([{0: 3 * scale + 1}], [scale])) == [mpq(scale, 3 * scale + 1)]
+
+
+def test_a_long_ring_against_its_closed_form():
+    size, discount = 400, Fraction(9, 10)
+    laws = np.roll(np.eye(size), 1, axis=1)[:, None]
+    value = lpmdp.solve(lpmdp.MDP(laws, np.eye(size)[:, :1], discount), exact=True).value
+    assert list(value) == [discount ** (-k % size) / (1 - discount**size) for k in range(size)]
