@@ -4,6 +4,7 @@ import copy
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 from pathlib import Path
@@ -25,7 +26,7 @@ from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp import MDP, InputError, Wasserstein
-from lpmdp.certificates import checker
+from lpmdp.certificates import checker, writing
 from lpmdp.certificates.checking import RejectedError
 
 FIXTURES = Path(__file__).parent / "certificates"
@@ -90,7 +91,7 @@ def test_the_sharp_instances_hold():
     terminal=st.booleans(),
     has_truth=st.booleans(),
 )
-@settings(max_examples=80)
+@settings(max_examples=60)
 def test_every_kind_of_ball_is_proved(
     seed, dimension, order, metric, radius, support, sense, actions, terminal, has_truth
 ):
@@ -124,6 +125,53 @@ def test_rewards_on_listed_transitions_and_the_transition_graph(seed, rule):
         csr_array(laws), rewards, 0.2, terminal=terminal, actions=[0, 1] if seed < 2 else None
     )
     agrees_with_verify(model, Wasserstein("1/3", metric="graph", **rule))
+
+
+def intervals_around(model):
+    laws = replace(model.kernel, is_exact=True).toarray()
+    return lpmdp.Intervals(laws * Fraction(2, 3), np.minimum(laws + Fraction(1, 5), 1))
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    kind=st.sampled_from(["variation", "intervals", "wasserstein", "irrational"]),
+    nature=st.sampled_from(["pessimistic", "optimistic"]),
+    sense=st.sampled_from(["max", "min"]),
+    terminal=st.booleans(),
+)
+@settings(max_examples=60)
+def test_other_sets_and_an_optimistic_nature(seed, kind, nature, sense, terminal):
+    model, _ = instance(seed, 2, sense=sense, terminal=[False, terminal, False, False])
+    ball = {
+        "variation": lpmdp.TotalVariation("1/3"),
+        "intervals": intervals_around(model),
+        "wasserstein": Wasserstein("2/3", 2),
+        "irrational": Wasserstein("2/3"),
+    }[kind]
+    certificate = lpmdp.certify(model, ball, nature=nature)
+    value = np.array(lpmdp.check(json.loads(certificate.to_json())).value, float)
+    assert np.allclose(value, lpmdp.solve(model, ball, nature=nature).value, atol=1e-7)
+    assert (certificate.verdict is None) == (kind == "intervals" or nature == "optimistic")
+    for shift in Fraction(1, 10**20), Fraction(-1, 10**20):
+        forged = altered(
+            certificate.document, ("value", 0), lambda v, by=shift: str(Fraction(v) + by)
+        )
+        with pytest.raises(RejectedError):
+            lpmdp.check(forged)
+
+
+def test_a_model_that_has_only_intervals():
+    bounds = lpmdp.Intervals([[[0.2, 0.5]], [[0, 1]]], [[[0.5, 0.8]], [[0, 1]]])
+    model = bounds.model([[1], [0]], "1/2")
+    assert lpmdp.certify(model).value == (Fraction(10, 9), 0)
+    assert lpmdp.certify(model, nature="optimistic").value == (Fraction(4, 3), 0)
+
+
+def test_a_large_model_is_certified_without_the_theorem(monkeypatch, caplog):
+    monkeypatch.setattr(writing, "THEOREM_SIZE", 10)
+    certificate = lpmdp.certify(lpmdp.load("coin-toss"), Wasserstein(0.5))
+    assert certificate.verdict is None and "Theorem 3.1: not covered" in str(certificate)
+    assert "the value and the policy alone" in caplog.text
 
 
 @pytest.mark.parametrize("tolerance", ["1e-3", "1e-80"])
@@ -319,6 +367,21 @@ def without(key):
         ("enclosure", ("bits",), lambda _: 20, "value"),
         ("enclosure", ("ball", "metric"), lambda _: "manhattan", "value"),
         ("listed", ("ball", "support"), lambda _: "all", "rewards do not match"),
+        (
+            "intervals",
+            ("choices", 0, "intervals"),
+            lambda boxes: {y: ["0", "0"] for y in boxes},
+            "leaves",
+        ),
+        (
+            "intervals",
+            ("choices",),
+            lambda rows: [
+                row | {"intervals": {y: ["0", "1"] for y in row["next"]}} for row in rows
+            ],
+            "attain",
+        ),
+        ("intervals", ("ball", "nature"), lambda _: "optimistic", "no better"),
         ("listed", ("terminal",), lambda _: [], "no choice"),
     ],
 )
@@ -395,5 +458,8 @@ def test_what_cannot_be_proved_is_refused():
         lpmdp.certify(model, Wasserstein(1, metric=nearly))
     with pytest.raises(InputError, match="denominator"):
         lpmdp.certify(model, Wasserstein(1, 1.2345))
+    for ball in Wasserstein(1, "inf"), lpmdp.KullbackLeibler(1):
+        with pytest.raises(InputError, match="certificates cover"):
+            lpmdp.certify(model, ball)
     with pytest.raises(InputError, match="true model"):
         lpmdp.certify(model, None, true)

@@ -10,12 +10,15 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, elementwise
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.optimism import OptimisticStep
+from lpmdp.bellman.step import Step
 from lpmdp.certificates import checker
 from lpmdp.certificates.checking import Proof
 from lpmdp.certificates.notation import (
@@ -34,7 +37,7 @@ from lpmdp.model.geometry import Geometry, Matrix, Paths
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
 from lpmdp.solvers.solution import Solution
-from lpmdp.solvers.solving import solve_setting
+from lpmdp.solvers.solving import _ball_for, solve_setting
 from lpmdp.theory.verifying import _true_kernel
 
 FORMAT = 1
@@ -80,6 +83,7 @@ def certify(
     ball: Ball | None = None,
     true: MDP | None = None,
     *,
+    nature: str = "pessimistic",
     theorem: bool = True,
     tolerance: Any = "1e-30",
 ) -> Certificate:
@@ -87,8 +91,9 @@ def certify(
 
     Args:
         model: The problem.
-        ball: Nature's sets. Without one this is the ordinary MDP.
+        ball: Nature's sets. Without one this is the ordinary MDP, or the model's own intervals.
         true: A model whose transitions are the true kernel, as for `verify`.
+        nature: As for `solve`.
         theorem: False leaves the theorem out. So does a ball that it does not speak of, or a
             model too large for a coupling between each two neighbouring laws.
         tolerance: Where costs are irrational, the width of the enclosure of the value.
@@ -98,7 +103,8 @@ def certify(
     >>> certificate.value[5], certificate.verdict
     (Fraction(670321705757178033, 18356279237158371328), 'holds')
     """
-    setting, width = Setting.of(model, ball), rational(tolerance, "the tolerance")
+    setting = Setting.of(model, _ball_for(model, ball), nature=nature)
+    width = rational(tolerance, "the tolerance")
     if not mpq(1, 10**500) <= width <= 1:
         raise InputError(f"the tolerance is {tolerance}. Use a number from 1e-500 to 1.")
     sets, true_kernel = setting.sets, _true_kernel(model, true)
@@ -106,7 +112,7 @@ def certify(
     solution = solve_setting(setting, exact=True, tolerance=width / 10)
     _add_answer(document, records, solution, width)
 
-    if theorem and isinstance(sets, WassersteinBalls):
+    if theorem and isinstance(sets, WassersteinBalls) and not setting.is_optimistic:
         size = theorem_size(sets, true_kernel)
         if true is not None:
             remedy = "Certify the value alone, without a true model."
@@ -120,8 +126,9 @@ def certify(
             )
     elif true is not None:
         raise InputError(
-            "a true model matters only to the theorem, which needs a Wasserstein ball and is not "
-            "being certified. Leave the true model out."
+            "a true model matters only to the theorem, which this certificate would not cover: "
+            "it needs a pessimistic nature in a Wasserstein or total-variation ball. "
+            "Leave the true model out."
         )
     return _checked(document)
 
@@ -134,7 +141,9 @@ def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]
     size = max(len(model.kernel.successor), rewards.values.floats.size)
     limits.require(size, CERTIFICATE_ENTRIES, "numbers in a certificate", "Use a smaller model.")
     states, actions = names_of(model.states), names_of(model.actions)
-    laws, earned = laws_of(model.kernel), rewards.values.exact
+    # Intervals have no centre. Nature's own law takes its place later, as her witness.
+    laws = None if isinstance(sets, IntervalSets) else laws_of(model.kernel)
+    earned = rewards.values.exact
     document: dict[str, Any] = {
         "format": FORMAT,
         "sense": model.sense,
@@ -160,7 +169,7 @@ def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]
         row: {
             "state": states[choices.state[row]],
             "action": actions[choices.action[row]],
-            "next": spelt(laws[row], states),
+            "next": laws and spelt(laws[row], states),
             "reward": reward(row),
         }
         for row in np.flatnonzero(choices.is_live).tolist()
@@ -173,17 +182,23 @@ def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]
             )
         document["ball"] = {
             "kind": "wasserstein",
-            "nature": "pessimistic",
+            "nature": setting.nature,
             "order": str(sets.order),
             "metric": _metric(sets.geometry, states),
             "support": "listed" if sets.reach.listed_only else "all",
         }
         for row, record in records.items():
             record["radius"] = str(sets.radii.exact[row])
+    elif isinstance(sets, IntervalSets):
+        document["ball"] = {"kind": "intervals", "nature": setting.nature}
+        boxes = np.column_stack(sets.bounds(exact=True))
+        for row, record in records.items():
+            own = zip(sets.destinations(row), boxes[sets.listing.entries(row)], strict=True)
+            record["intervals"] = {states[y]: texts(box) for y, box in own}
     elif sets is not None:
         raise InputError(
-            "certificates cover Wasserstein balls, total variation and intervals. Use one of "
-            "those, or `solve`, whose answer comes with an error bound."
+            "certificates cover Wasserstein balls of finite order, total variation and intervals. "
+            "Use one of those, or `solve`."
         )
     return document | {"choices": list(records.values())}, records
 
@@ -208,25 +223,57 @@ def _add_answer(
     solution: Solution,
     width: Rational,
 ) -> None:
-    """The value and the policy; nature's plan in each row, and her multiplier in those played."""
-    model, sets, states = solution.model, solution.setting.sets, document["states"]
+    """The value, the policy, and nature's side of the argument."""
+    model, setting, states = solution.model, solution.setting, document["states"]
+    sets, played = setting.sets, solution.played.rows.tolist()
     v, error = solution.fixed_point.shape, mpq(0)
-    if isinstance(sets, WassersteinBalls):
-        if sets.radius and not solution.is_exact:
-            error = power_of_ten(width / 2)
-            v = _rounded(v, power_of_ten(error * (1 - rational(model.discount)) / 2))
-        step, played = CompiledStep(sets, True, solution.bits), set(solution.played.rows.tolist())
+    if isinstance(sets, WassersteinBalls) and sets.radius and not solution.is_exact:
+        error = power_of_ten(width / 2)
+        v = _rounded(v, power_of_ten(error * (1 - rational(model.discount)) / 2))
+    if sets is not None:
+        step = setting.step(True, solution.bits)
         step.values(v, np.arange(len(model.choices)))
+        # Against a pessimistic nature, a plan alone rules an action out.
+        priced = set(records if setting.is_optimistic else played)
         for row, record in records.items():
-            *moves, multiplier = step.transport(row)
-            record["plan"] = spelt_plan(list(zip(*moves, strict=True)), states)
-            if row in played:
-                # Without a budget a higher price is free, and it absorbs the rounding of costs.
-                record["multiplier"] = str(multiplier * (1 if sets.radii.exact[row] else 2))
-    rows = [records[row] for row in solution.played.rows.tolist() if row in records]
+            if isinstance(sets, IntervalSets):
+                multiplier = _add_law(record, states, setting, step, v, row)
+            else:
+                multiplier = _add_plan(record, states, step, row)
+            if row in priced:
+                record["multiplier"] = str(multiplier)
     document["value"], document["error_bound"] = texts(model.sign * v), str(error)
-    document["policy"] = {record["state"]: record["action"] for record in rows}
+    chosen = [records[row] for row in played if row in records]
+    document["policy"] = {record["state"]: record["action"] for record in chosen}
     document["bits"] = max(solution.bits, BITS) + SPARE_BITS
+
+
+def _add_plan(record: dict[str, Any], states: list[str], step: Step, row: int) -> Rational:
+    """Add nature's plan in a Wasserstein ball, and return the price of her budget."""
+    step = step.mirror if isinstance(step, OptimisticStep) else step
+    assert isinstance(step, CompiledStep)
+    *moves, multiplier = step.transport(row)
+    record["plan"] = spelt_plan(list(zip(*moves, strict=True)), states)
+    # Without a budget a higher price is free, and it absorbs the rounding of costs.
+    return multiplier * (2 if record["radius"] == "0" else 1)
+
+
+def _add_law(
+    record: dict[str, Any], states: list[str], setting: Setting, step: Step, v: Array, row: int
+) -> Rational:
+    """Add nature's law within intervals, and return the worst outcome that she tops up."""
+    assert setting.sets is not None
+    rewards, rows = setting.sets.reach.rewards, np.array([row])
+    _, successor, mass = step.laws(rows)
+    record["next"] = spelt(dict(zip(successor, mass, strict=True)), states)
+    f = step.discount * v[successor]
+    if not isinstance(rewards, ChoiceRewards):
+        f = f + setting.model.sign * rewards.at(rows, successor, exact=True)
+    f = -f if setting.is_optimistic else f
+    is_topped_up = [
+        record["next"][states[y]] != record["intervals"][states[y]][0] for y in successor
+    ]
+    return max(f[is_topped_up], default=f.min())
 
 
 def _rounded(values: Array, grain: Rational) -> Array:

@@ -17,6 +17,12 @@ from lpmdp.errors import InputError
 @click.option(
     "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
 )
+@click.option(
+    "--nature",
+    default="pessimistic",
+    metavar="pessimistic|optimistic",
+    help="Whether nature picks the worst law or the best.",
+)
 @click.option("--value-only", is_flag=True, help="Leave out Theorem 3.1 and its constants.")
 @click.option(
     "--tolerance",
@@ -46,6 +52,7 @@ def command(**options: Any) -> None:
         model,
         shared.chosen_ball(options, model),
         load(options["true_model"]) if options["true_model"] else None,
+        nature=options["nature"],
         theorem=not options["value_only"],
         tolerance=options["tolerance"],
     )
