@@ -51,7 +51,9 @@ def replay(transitions, rewards, discount, cost, budget, steps, seed):
         (9, 1, "discrete", 1, 0.3, 1),
     ],
 )
-def test_every_update_follows_the_published_rule(form, size, dimension, metric, order, radius, sign):
+def test_every_update_follows_the_published_rule(
+    form, size, dimension, metric, order, radius, sign
+):
     rng = np.random.default_rng(size)
     points, transitions = random_points(rng, size, dimension), np.zeros((size, 2, size))
     ring = np.arange(size)
@@ -188,7 +190,9 @@ def test_bad_simulations_are_refused(wrong, cause):
 
 
 def test_the_commands(cli):
-    learned = cli("learn", "coin-toss", "--radius", 0.5, "--steps", "1e5", "--json", "--plot", "e.svg")
+    learned = cli(
+        "learn", "coin-toss", "--radius", 0.5, "--steps", "1e5", "--json", "--plot", "e.svg"
+    )
     assert json.loads(learned.out)["value"] == pytest.approx(
         solve(COIN, Wasserstein(0.5)).value, abs=0.05
     )

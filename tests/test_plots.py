@@ -164,9 +164,10 @@ def test_the_report_command(cli):
     assert cli("report", "sharp", "--out", "model.toml").code == 2
 
 
-def test_a_report_on_another_ball_says_why_it_has_no_verdicts():
-    page = lpmdp.report(load("forest"), lpmdp.KullbackLeibler(0.1), radii=[0.1]).html
-    assert "No verdicts" in page and "Kullback" in page
+def test_a_report_that_cannot_verify_says_why(monkeypatch):
+    monkeypatch.setattr(lpmdp.limits, "LAW_PAIRS", 1)
+    page = lpmdp.report(load("slippery-grid"), radii=[0.1]).html
+    assert "No verdicts" in page and "No bounds" in page and "past the limit" in page
 
 
 #: Moves the slider as a user would, and leaves what it then sees in the page.
@@ -180,7 +181,8 @@ PROBE = """<script>addEventListener("load", () => {
   slider.stepUp();
   slider.dispatchEvent(new Event("input"));
   const broken = [...document.images].filter(image => !image.naturalWidth).length;
-  document.body.textContent = JSON.stringify({before, after: look(), broken, title: document.title});
+  const seen = {before, after: look(), broken, title: document.title};
+  document.body.textContent = JSON.stringify(seen);
 });</script>"""
 
 

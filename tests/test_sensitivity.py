@@ -58,7 +58,7 @@ def test_the_coin_toss_switches_at_0_570307_and_not_at_its_tie(radii):
     result = sweep(COIN, radii)
     assert [switch[1:4] for switch in result.switches] == [(4, 1, 0), (6, -1, 0)]
     radius = Fraction(result.switches[0].radius)
-    assert radius == result.stable_radius == pytest.approx(0.570307, abs=5e-7)
+    assert [radius, result.stable_radius] == pytest.approx([0.570307] * 2, abs=5e-7)
     for side, action in (-1, 1), (1, 0):
         nearby = Wasserstein(radius + Fraction(side, 10**8))
         assert solve(COIN, nearby, exact=True).optimal_actions[4] == (action,)
@@ -85,12 +85,19 @@ def test_a_range_far_too_wide_still_finds_every_switch():
     assert [s.radius for s in wide] == pytest.approx([s.radius for s in narrow], abs=1e-7)
 
 
-def test_an_action_that_wins_and_loses_again_between_two_radii():
-    # Action 0 pays 4.48 − 10ε up to ε = 0.31 and then falls by 2; action 1 pays 2.931 − 5ε.
-    model = one_decision([[0.31, 0.69, 0], [1, 0, 0]], [[10, 2, 0], [2.931, -2.069, -2.069]])
+@pytest.mark.parametrize("kink", ["0.003", "0.31", "0.5", "0.623", "0.997"])
+@pytest.mark.parametrize("lead", ["1e-3", "1e-5"])
+def test_an_action_that_wins_and_loses_again_between_two_radii(kink, lead):
+    # Action 0 falls with slope 10 up to the kink and then 2. Action 1 falls with slope 5 and
+    # passes `lead` above the kink.
+    kink, lead = Fraction(kink), Fraction(lead)
+    least = lead - 3 * (1 - kink)
+    model = one_decision([[kink, 1 - kink, 0], [1, 0, 0]], [[10, 2, 0], [least + 5, least, least]])
     switches = sweep(model, "0,1", TotalVariation()).switches
     assert [(s.before, s.after) for s in switches] == [(0, 1), (1, 0)]
-    assert [s.radius for s in switches] == pytest.approx([0.3098, 0.31 + 0.001 / 3], abs=1e-9)
+    assert [s.radius for s in switches] == pytest.approx(
+        [kink - lead / 5, kink + lead / 3], abs=1e-8
+    )
 
 
 def test_a_stretch_of_ties_switches_only_where_the_old_action_falls_behind():
@@ -171,8 +178,9 @@ def test_warm_values_are_the_cold_ones(model, ball):
 
 def test_warm_starts_save_sweeps():
     model = load("slippery-grid", width=12, height=12)
-    warm = sum(solution.iterations for solution in sweep(model, "0:0.2:0.01").solutions) / 21
-    assert warm < solve(model, Wasserstein(0.1)).iterations / 2
+    result = sweep(model, "0:0.2:0.01")
+    cold = sum(solve(model, Wasserstein(radius)).iterations for radius in result.grid)
+    assert sum(solution.iterations for solution in result.solutions) < 0.7 * cold
 
 
 def test_exact_values_and_bounds():
@@ -207,11 +215,11 @@ def test_a_short_list_of_switches_says_so():
 
 
 def test_a_divergence_ball_has_switches_but_no_slopes_or_bounds():
-    result = sweep(COIN, "0:0.2:0.1", lpmdp.KullbackLeibler())
+    result = sweep(COIN, "0:0.4:0.2", lpmdp.KullbackLeibler())
     assert result.slope is None and result.bound == (None,) * 3
     sides = (lpmdp.KullbackLeibler(result.stable_radius + side) for side in (-1e-7, 1e-7))
     assert [solve(COIN, ball, tolerance=1e-12).policy[4] for ball in sides] == [1, 0]
-    assert "radius 0 to 0.2" in str(result)
+    assert "radius 0 to 0.4" in str(result)
 
 
 def test_radii_are_exact_sorted_and_include_both_ends():

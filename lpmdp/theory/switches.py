@@ -5,17 +5,19 @@ when the last of them is beaten by more than the error bound. So a tie is never 
 optimal policy changes less often.
 
 An action can also win and lose again between two radii at which it looks no different. The search
-therefore halves every cell in which the margins between actions bend enough to hide that.
+therefore halves every cell in which the margin between two actions heads for 0 from both sides.
 """
 
+import math
+from collections import deque
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.model.labels import Label
 from lpmdp.solvers.continuation import Continuation
 
@@ -23,12 +25,12 @@ from lpmdp.solvers.continuation import Continuation
 FINEST = 1e-13
 #: A switch is bracketed this tightly; among radii below 1, relative to the largest.
 RESOLUTION = 2e-8
-#: However few radii are asked for, the range is cut into this many cells.
-_CELLS = 16
-#: A cell is halved at most this often in the search for hidden switches.
-_DEPTH = 12
-#: A cell is halved while the value leaves its chord by more than this share of its whole fall.
-_ROUGH = 0.02
+#: However few radii are asked for, the range is cut into at least this many cells.
+_CELLS = 32
+#: A cell is halved while it holds more than this share of the value's whole fall.
+_STEEP = 0.08
+#: No cell narrower than this share of the range is halved in search of hidden switches.
+_NARROWEST = 1e-7
 
 
 class Switch(NamedTuple):
@@ -117,36 +119,59 @@ class Search:
 
     def _mesh(self, radii: Sequence[float]) -> Iterator[Probe]:
         """Ascending probes, at `radii` and wherever else a switch could hide."""
-        left = self.probe(radii[0])
+        span = radii[-1] - radii[0]
+        coarse = (
+            self.probe(radius)
+            for low, high in pairwise(radii)
+            if high > low
+            for radius in np.linspace(low, high, math.ceil(_CELLS * (high - low) / span) + 1)[1:]
+        )
+        top, left, before = self.probe(radii[-1]), self.probe(radii[0]), None
+        fall = magnitude(top.value - left.value)
         yield left
-        if radii[0] == radii[-1]:
-            return
-        fall = float(np.abs(self.probe(radii[-1]).value - left.value).max())
-        for low, high in pairwise(radii):
-            cells = max(round(_CELLS * (high - low) / (radii[-1] - radii[0])), 1)
-            for radius in np.linspace(low, high, cells + 1)[1:]:
-                right = self.probe(radius)
-                yield from self._halved(left, right, fall, _DEPTH)
-                left = right
+        ahead = deque(islice(coarse, 2))
+        while ahead:
+            right, after = ahead[0], ahead[1] if len(ahead) > 1 else None
+            is_steep = magnitude(right.value - left.value) > _STEEP * fall + 1e-9 * magnitude(
+                top.value
+            )
+            if right.radius - left.radius > max(_NARROWEST * span, 1e-14 * right.radius) and (
+                is_steep or self._may_hide(before, left, right, after)
+            ):
+                ahead.appendleft(self.probe((left.radius + right.radius) / 2))
+                continue
+            yield right
+            before, left = left, ahead.popleft()
+            ahead.extend(islice(coarse, max(2 - len(ahead), 0)))
 
-    def _halved(self, left: Probe, right: Probe, fall: float, depth: int) -> Iterator[Probe]:
-        middle = self.probe((left.radius + right.radius) / 2)
-        if depth and self._may_hide(left, middle, right, fall):
-            yield from self._halved(left, middle, fall, depth - 1)
-            yield from self._halved(middle, right, fall, depth - 1)
-        else:
-            yield from (middle, right)
+    def _may_hide(
+        self, before: Probe | None, left: Probe, right: Probe, after: Probe | None
+    ) -> bool:
+        """Whether a margin could cross 0 more often in a cell than its two ends show.
 
-    def _may_hide(self, left: Probe, middle: Probe, right: Probe, fall: float) -> bool:
-        """Whether some margin is near 0 for how much it bends, and not plainly monotone."""
-        noise = 4 * max(left.noise, middle.noise, right.noise)
-        if np.abs(middle.value - (left.value + right.value) / 2).max() > _ROUGH * fall + noise:
-            return True
-        leader = self._first_best(-middle.regret)[self._choices.state]
-        first, second, third = (p.regret - p.regret[leader] for p in (left, middle, right))
-        bend = np.abs(second - (first + third) / 2)
-        is_near = np.minimum(np.minimum(first, second), third) < 2 * bend
-        return bool((is_near & (bend > noise) & (4 * bend > np.abs(third - first))).any())
+        A convex margin stays above the chords of the neighbouring cells, drawn on into this one.
+        So it can dip below 0 only if both of them do. To allow for other shapes, the chords are
+        taken twice as steep.
+        """
+        length, noise = right.radius - left.radius, 2 * max(left.noise, right.noise)
+        leader = self._first_best(-left.regret)[self._choices.state]
+
+        def margin(probe: Probe) -> Array:
+            behind: Array = probe.regret - probe.regret[leader]
+            return behind
+
+        def inward_fall(outer: Probe | None, end: Probe) -> Array:
+            if outer is None:
+                return np.array(np.inf)
+            fall = np.maximum(margin(outer) - margin(end) - noise, 0)
+            return np.asarray(2 * fall * (length / abs(outer.radius - end.radius)))
+
+        first, last = margin(left), margin(right)
+        from_left, from_right = inward_fall(before, left), inward_fall(after, right)
+        dips = (first - from_left < -noise) & (last - from_right < -noise)
+        # A margin that ends below 0 has crossed once for sure. More is possible if it turns.
+        turns = (after is not None) & (from_right > 0)
+        return bool(np.where(last < -noise, turns, dips).any())
 
     def _lead(self, probe: Probe, held: Array) -> Array:
         """For each state, by how much its best held row beats the best of the others."""
