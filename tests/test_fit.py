@@ -74,6 +74,12 @@ def test_what_was_never_tried_is_never_free():
     assert lpmdp.solve(wider).value[:2] == pytest.approx([-6, -6])
 
 
+def test_a_name_typed_in_two_ways_is_refused():
+    rows = [(0, "Keep", 0, 1), (0, "keep", 0, 1), (0, "keep", 0, 1)]
+    with pytest.raises(lpmdp.InputError, match=r"row 0: the action is 'Keep'\. .* have 'keep'"):
+        lpmdp.fit(pd.DataFrame(rows, columns=COLUMNS), 0.5)
+
+
 def test_noisy_rewards_are_averaged():
     log = pd.DataFrame([(0, "a", 0, 0.1), (0, "a", 0, 0.2), (0, "a", 0, 0.4)], columns=COLUMNS)
     model = lpmdp.fit(log, 0.5, confidence=0.9).model

@@ -83,6 +83,8 @@ def test_untidy_tables_give_the_clean_result(name, load):
         (CLEAN.replace("probability", "t"), "lpmdp fit"),
         (CLEAN.replace(HEADER, ""), "no header"),
         (HEADER, "no rows"),
+        (HEADER + "0,a,1,1,0\n1,a,NaN,1,0\n", "line 3: the next state is 'NaN'"),
+        (HEADER + "0,a,10,1,0\n10,a,1O,1,0\n", "line 3: the next state is '1O'"),
         ("idstatefrom,idaction,idstateto,probability,reward\n0,0,x,1,0\n", "line 2"),
     ],
 )

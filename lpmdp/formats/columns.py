@@ -3,6 +3,7 @@
 import re
 import reprlib
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,6 +30,7 @@ _THOUSANDS = re.compile(
     r"[+-]?[1-9][0-9]{0,2}(?P<between>[.,'\s])[0-9]{3}((?P=between)[0-9]{3})*"
     r"((?!(?P=between))[.,][0-9]+)?"
 )
+_GAP = re.compile(r"[+-]?(nan|inf|infinity)|n/?a|null|#.*|[-?.]", re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": False}
 
 
@@ -115,7 +117,11 @@ class Column:
         return point_in(cell)
 
     def _printed_floats(self, values: list[Any]) -> Numbers | None:
-        if len(values) <= EXACT_ROWS or set(map(type, values)) != {str} or self.decimal_mark != ".":
+        if (
+            len(self.cells) <= EXACT_ROWS
+            or self.decimal_mark != "."
+            or set(map(type, values)) != {str}
+        ):
             return None
         try:
             return Numbers(frozen(np.fromiter(map(float, values), float, len(values))))
@@ -205,6 +211,7 @@ def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[
     if len(shapes) == 1 and len(points) == sum(len(column.distinct[0]) for column in columns):
         labels: list[Label] = sorted(set[Any](points))
     else:
+        _refuse_strays(columns, noun)
         read = [[_name(cell) for cell in column.distinct[0]] for column in columns]
         labels = list(dict.fromkeys(name for part in read for name in part))
     position = {label: index for index, label in enumerate(labels)}
@@ -212,6 +219,30 @@ def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[
         np.array([position[label] for label in part])[column.distinct[1]]
         for part, column in zip(read, columns, strict=True)
     ]
+
+
+def _refuse_strays(columns: Sequence[Column], noun: str) -> None:
+    """Among numbers, `end` is a name. `NaN` is a gap, and a lone `1O` is a slip of the hand."""
+    names: Counter[str] = Counter()
+    numbers = 0
+    for column in columns:
+        cells, codes = column.distinct
+        for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
+            if _is_point(column.point_in(cell)):
+                numbers += count
+            else:
+                names[str(cell)] += count
+            if len(names) > 100:
+                return
+    strays = {
+        name
+        for name, count in names.items()
+        if _GAP.fullmatch(name) or (count == 1 and re.search(r"\d", name))
+    }
+    for column in columns if strays and numbers > names.total() else ():
+        cells, codes = column.distinct
+        is_stray = np.array([str(cell) in strays for cell in cells])
+        column.refuse(is_stray[codes], f"Most {noun}s are numbers. Correct it, or remove the row.")
 
 
 def _is_point(label: Any) -> bool:
@@ -225,6 +256,10 @@ def _name(cell: Any) -> Label:
     return cell if isinstance(cell, tuple) else str(cell)
 
 
+def _folded(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
 def lookalikes(labels: Labels) -> list[tuple[int, int]]:
     """Pairs of names that differ only in letter case or spacing, and may be one."""
     first: dict[Any, int] = {}
@@ -232,7 +267,7 @@ def lookalikes(labels: Labels) -> list[tuple[int, int]]:
     for index, label in enumerate(labels if labels.coordinates is None else ()):
         if isinstance(label, str):
             point = None if label[:1].isalpha() else point_in(label)
-            key = "".join(label.casefold().split()) if point is None else point
+            key = _folded(label) if point is None else point
             if first.setdefault(key, index) != index:
                 pairs.append((first[key], index))
     return pairs

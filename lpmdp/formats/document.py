@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp import limits
 from lpmdp.ambiguity.divergence import KullbackLeibler
 from lpmdp.ambiguity.intervals import interval_model
 from lpmdp.ambiguity.variation import TotalVariation
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers
-from lpmdp.arithmetic.rationals import fraction, parse, rational
+from lpmdp.arithmetic.rationals import parse, rational
 from lpmdp.errors import InputError, located, one_of, suggestion
 from lpmdp.files import read_text
 from lpmdp.model import building
 from lpmdp.model.building import Entries
+from lpmdp.model.cells import plain_number
 from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
 
@@ -200,7 +202,9 @@ class Names:
         ):
             return label
         number = rational(label, f"a {self._noun}")
-        return int(number) if number.denominator == 1 else fraction(number)
+        if abs(number) > limits.MAGNITUDE:
+            raise InputError(f"a {self._noun} is beyond {limits.MAGNITUDE:g}. Rescale it.")
+        return plain_number(number)
 
 
 class _Choices:

@@ -142,38 +142,53 @@ class _Transitions(Explicit):
         for file in _reward_files(base):
             with located(file.name):
                 if file.name.endswith(_STATE_REWARDS):
-                    of_state = self._spread(file, [(s,) for s in range(self.size)], "state")
+                    (state,), rewards = self._reward_columns(file, ["state"])
+                    of_state = _spread(rewards, state, np.arange(self.size), "state")
                 else:
-                    owners, (choice, successor) = list(self._choices), self.ends()
-                    keys = [
-                        (*owners[c][: 2 - self.is_chain], y)
-                        for c, y in zip(choice.tolist(), successor.tolist(), strict=True)
-                    ]
-                    of_transition = self._spread(file, keys, "transition")
+                    of_transition = self._transition_rewards(file)
         return of_state, of_transition
 
-    def _spread(self, file: Path, keys: list[tuple[int, ...]], noun: str) -> Numbers:
-        """The reward of each key, from lines that hold a key and a number."""
-        lines, known, width = list(_lines(read_text(file))), set(keys), len(keys[0]) + 1
-        if lines and not self.is_storm:
-            number, header = lines.pop(0)
-            with located(f"line {number}"):
+    def _transition_rewards(self, file: Path) -> Numbers:
+        nouns = ["state", "next state"] if self.is_chain else ["state", "choice", "next state"]
+        (state, *numbered, successor), rewards = self._reward_columns(file, nouns)
+        local = numbered[0] if numbered else np.zeros_like(state)
+        pairs = zip(state.tolist(), local.tolist(), strict=True)
+        choice = np.array([self._choices.get(pair, -1) for pair in pairs], dtype=np.int64)
+        own_choice, own_successor = self.ends()
+        wanted = own_choice * self.size + own_successor
+        return _spread(rewards, choice * self.size + successor, wanted, "transition")
+
+    def _reward_columns(self, file: Path, nouns: list[str]) -> tuple[list[Array], Column]:
+        """The indices that `nouns` name and the rewards, from lines that hold one of each."""
+        lines, width = _lines(read_text(file)), len(nouns) + 1
+        first, header = (0, []) if self.is_storm else next(lines, (0, []))
+        numbers, cells = [], []
+        for number, words in lines:
+            if len(words) != width:
+                raise InputError(f"line {number}: expected the {', '.join(nouns)} and reward.")
+            numbers.append(number)
+            cells += words
+        if header:
+            with located(f"line {first}"):
                 require_count(count_in(header[0], "the number of states"), self.size, "states")
-                require_count(count_in(header[-1], "the count"), len(lines), "rewards")
-        listed: dict[tuple[int, ...], int] = {}
-        for index, (number, words) in enumerate(lines):
-            with located(f"line {number}"):
-                if len(words) != width:
-                    raise InputError(f"expected {width} numbers: a {noun} and its reward.")
-                key = tuple(count_in(word, "an index") for word in words[:-1])
-                if key not in known:
-                    raise InputError(
-                        f"the model has no such {noun}. Export all its files in one run."
-                    )
-                if listed.setdefault(key, index) != index:
-                    raise InputError(f"this {noun} already has a reward. Keep one.")
-        cells = Column.of([w[-1] for _, w in lines], "reward", lambda i: f"line {lines[i][0]}")
-        return cells.numbers().gathered(np.array([listed.get(key, -1) for key in keys]), 0)
+                require_count(count_in(header[-1], "the count"), len(numbers), "rewards")
+        *indices, rewards = (
+            Column.of(cells[index::width], noun, lambda row: f"line {numbers[row]}")
+            for index, noun in enumerate([*nouns, "reward"])
+        )
+        ends = [2**53 if noun == "choice" else self.size for noun in nouns]
+        remedy = "The model has no such one. Export all its files in one run."
+        return [x.whole(end, remedy) for x, end in zip(indices, ends, strict=True)], rewards
+
+
+def _spread(rewards: Column, keys: Array, wanted: Array, noun: str) -> Numbers:
+    """The reward of each of the `wanted` keys, which is 0 unless it is among `keys`."""
+    distinct, first = np.unique(keys, return_index=True)
+    remedy = f"The model has no such {noun}. Export all its files in one run."
+    rewards.refuse(~np.isin(keys, wanted), remedy)
+    rewards.refuse(~np.isin(np.arange(len(keys)), first), f"This {noun} has one already. Keep one.")
+    row = np.append(first, -1)[np.searchsorted(distinct, wanted)]
+    return rewards.numbers().gathered(np.where(np.isin(wanted, distinct), row, -1), 0)
 
 
 def _reward_files(base: Path) -> list[Path]:

@@ -13,6 +13,7 @@ from lpmdp.arithmetic.rationals import mpq, spell
 from lpmdp.display import counted
 from lpmdp.errors import InputError, located
 from lpmdp.formats.assembling import Listing, require_discount, some
+from lpmdp.formats.columns import lookalikes
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet, sheet_of_frame
 from lpmdp.formats.tables import ending_states, read_listing
 from lpmdp.model import building
@@ -56,6 +57,7 @@ def _of_sheet(
     sheet: Sheet, name: str, discount: Any, sense: str | None, states: Any, terminal: Any
 ) -> Estimate:
     steps, own_sense = read_listing(sheet, Numbers(np.ones(len(sheet["state"].cells))))
+    _refuse_lookalikes(sheet, steps)
     if states is not None:
         steps = _among(steps, Labels.of(states, "state"))
     size = len(steps.states) * len(steps.actions)
@@ -95,6 +97,21 @@ def _of_sheet(
     settings = {"sense": sense or own_sense, "name": name, "notes": steps.notes}
     model = MDP.from_parts(kernel, rewards, require_discount(discount), **settings)
     return Estimate(model, frozen(counts))
+
+
+def _refuse_lookalikes(sheet: Sheet, steps: Listing) -> None:
+    """In a log no sum shows that `Keep` and `keep` are one. Symbols like `R` and `r` differ."""
+    state, action, successor, _ = steps.entries
+    for labels, columns in (
+        (steps.states, {"state": state, "next_state": successor}),
+        (steps.actions, {"action": action}),
+    ):
+        for pair in lookalikes(labels):
+            uses = [sum((codes == i).sum() for codes in columns.values()) for i in pair]
+            usual, rare = pair if uses[0] >= uses[1] else pair[::-1]
+            for role, codes in columns.items() if len(labels[usual]) > 2 else ():
+                remedy = f"Other rows have {labels[usual]!r}. Spell them alike, or clearly apart."
+                sheet[role].refuse(codes == rare, remedy)
 
 
 def _among(steps: Listing, states: Labels) -> Listing:

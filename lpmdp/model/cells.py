@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lpmdp.arithmetic.rationals import fraction, parse, rational, spell
+from lpmdp.errors import InputError
 from lpmdp.files import PathLike, write_text
 from lpmdp.model.labels import Label, Labels, label_text
 
@@ -35,7 +36,10 @@ def name_in(cell: str) -> str:
 def point_in(cell: str) -> Label | None:
     """The number or the vector `(1, 2)` that a cell spells, if it spells one."""
     is_vector = cell[:1] + cell[-1:] in ("()", "[]")
-    parts = [parse(part) for part in (cell[1:-1].rstrip(",").split(",") if is_vector else [cell])]
+    try:
+        parts = [parse(x) for x in (cell[1:-1].rstrip(",").split(",") if is_vector else [cell])]
+    except InputError:  # A name such as the hash 1e23456 is past the limits of numbers.
+        return None
     if any(part is None for part in parts):
         return None
     point = tuple(plain_number(part) for part in parts)
