@@ -102,3 +102,9 @@ def test_the_n_step_bound_needs_no_contraction_but_a_gentle_end(cli):
         "verify", "coin-toss", "--set", "coins=2", "--radius", 1, "--horizon", 2, "--json"
     )
     assert (code, json.loads(out)["bound"]) == (0, pytest.approx(1.45**2))
+
+
+def test_a_cone_solver_that_gives_up_does_not_block_the_verdict():
+    result = lpmdp.verify(lpmdp.load("coin-toss", coins=40), KullbackLeibler(1e-10))
+    assert (result.verdict, result.cvxpy_steps) == ("holds", 0)
+    assert "stands alone" in result.account

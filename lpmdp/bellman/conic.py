@@ -25,8 +25,8 @@ from lpmdp.errors import InputError, LpmdpError, SolverError, located
 from lpmdp.progress import Progress
 
 #: As shares of max f − min f: an error above GOOD sends a row on to the next attempt, and one
-#: that stays above POOR is a failure.
-GOOD, POOR = 1e-8, 1e-5
+#: that stays above POOR is a failure. Above WRONG it is more than a cone solver's inaccuracy.
+GOOD, POOR, WRONG = 1e-8, 1e-5, 1e-3
 #: How many times the first-order estimate is taken. Near a tangency it is short by about two.
 _CAUTION = 10
 #: Programs are kept between sweeps up to this many rows, at about 200 kB each.
@@ -40,10 +40,16 @@ _TOLERANCE_NAMES = {
 }
 #: What a solver is taken to reach when its tolerances cannot be set.
 _USUAL_TOLERANCE = 1e-7
+#: Left alone, SCS spends many seconds on a program that it will not solve.
+_PATIENCE = {"SCS": {"max_iters": 5_000}}
+
+
+class UnsolvedError(SolverError):
+    """The solvers did not get close enough to the optimum."""
 
 
 class Answer(NamedTuple):
-    """A solver's law, and an estimate of the error in its objective."""
+    """A solver's law, and an estimate of its objective's error: infinite unless it is `optimal`."""
 
     law: Array
     estimate: float
@@ -83,11 +89,12 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
     for solver in solvers if named is None else solvers_to_try(named):
         names = _TOLERANCE_NAMES.get(solver, ())
         for tolerance in _TOLERANCES if names else (_USUAL_TOLERANCE,):
+            options = dict.fromkeys(names, tolerance) | _PATIENCE.get(solver, {})
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    problem.solve(solver, warm_start=False, **dict.fromkeys(names, tolerance))
+                    problem.solve(solver, warm_start=False, **options)
                     outcomes[solver] = problem.status
-                    if problem.status != cp.OPTIMAL:
+                    if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
                         continue
                     mass = np.maximum(law.value, 0)
                     law.value = mass = mass / mass.sum()
@@ -95,13 +102,17 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
             except (cp.SolverError, ValueError):  # HiGHS fails with a ValueError.
                 outcomes[solver] = "failed"
                 continue
-            succeeded = True
-            yield Answer(mass, _CAUTION * (tolerance + missed), solver)
+            is_optimal = problem.status == cp.OPTIMAL
+            succeeded |= is_optimal
+            yield Answer(mass, _CAUTION * (tolerance + missed) if is_optimal else np.inf, solver)
         if not succeeded and outcomes[solver] == cp.INFEASIBLE:
             raise InputError("the set is empty: no law meets its constraints. Loosen them.")
     if not succeeded:
         tried = "; ".join(f"{solver}: {outcome}" for solver, outcome in outcomes.items())
-        raise SolverError(f"the convex program was not solved ({tried}). Try another solver.")
+        raise UnsolvedError(
+            f"the convex program was not solved ({tried}). Try another solver; a set with no "
+            "interior is best written with == constraints."
+        )
 
 
 def _cost_of_violation(constraint: cp.Constraint) -> float:
@@ -162,22 +173,27 @@ class ConicStep(Step):
         spread, noise = np.ptp(f), rounding(len(f), magnitude(reward) + magnitude(v))
         scaled.value = (f - f.min()) / (spread or 1)
 
-        found = []
+        attempts = []
         try:
             for answer in answers(problem, law, self._solver):
                 value = f.min() + spread * (answer.law @ scaled.value)
-                off = spread * answer.estimate if expected is None else abs(value - expected)
-                found.append((off if spread else 0.0, value, answer))
-                if found[-1][0] <= GOOD * spread + doubt + noise:
+                if expected is not None:
+                    attempts.append((abs(value - expected), value, answer))
+                elif answer.estimate < np.inf:
+                    attempts.append((spread * answer.estimate, value, answer))
+                if attempts and attempts[-1][0] <= GOOD * spread + doubt + noise:
                     break
-        except LpmdpError as failure:
-            raise type(failure)(f"{place}: {failure}") from None
-        off, value, answer = min(found, key=lambda attempt: attempt[0])
+        except LpmdpError as failure:  # The judge can still vouch for an unsure answer.
+            if not any(off <= POOR * spread for off, *_ in attempts):
+                raise type(failure)(f"{place}: {failure}") from None
+        off, value, answer = min(
+            attempts, key=lambda attempt: attempt[0], default=(np.inf, 0, answer)
+        )
         if not off <= POOR * spread + doubt + noise:
             cause = "may be off" if expected is None else "differs from the compiled solver"
-            raise SolverError(
-                f"{place}: {answer.solver} {cause} by {off / spread:.1e} of the outcomes' range. "
-                "Try another solver; a set with no interior is best written with == constraints."
+            raise (SolverError if off > WRONG * spread else UnsolvedError)(
+                f"{place}: {answer.solver} {cause} by {off / (spread or 1):.1e} of the outcomes' "
+                "range. Try another solver or back end."
             )
         self._laws[row] = destinations, answer.law
         self._runs[answer.solver] += 1

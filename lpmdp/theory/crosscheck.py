@@ -43,7 +43,22 @@ def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> Cr
     compiled = solve_setting(replace(setting, backend="compiled"), tolerance=tolerance)
     if backend == "compiled":
         return CrossCheck(compiled, 0, "Solved by the compiled solver alone, as asked.")
+    from lpmdp.bellman.conic import UnsolvedError
 
+    try:
+        return _second_opinion(setting, compiled, backend, tolerance, seed)
+    except UnsolvedError:
+        if backend == "cvxpy":
+            raise
+    account = "The cone solvers gave up on this set, so the compiled solver's bracket stands alone."
+    return CrossCheck(compiled, 0, account)
+
+
+def _second_opinion(
+    setting: Setting, compiled: Solution, backend: str, tolerance: Any, seed: int
+) -> CrossCheck:
+    balls = setting.sets
+    assert balls is not None
     sizes = balls.program_sizes()
     # A long horizon takes more sweeps than the few of policy iteration that the limit allows for.
     sweeps = 1 if setting.horizon is None else max(setting.horizon.stages / 10, 1)

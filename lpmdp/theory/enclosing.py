@@ -164,5 +164,6 @@ def _solver_finds(sets: Ambiguity, law: dict[int, Any], row: int) -> bool | None
     variable, constraints = row_constraints(sets, row)
     wanted = np.array([law.get(y, 0) for y in sets.destinations(row).tolist()], float)
     problem = cp.Problem(cp.Minimize(cp.norm1(variable - wanted)), constraints)
-    distance = np.abs(next(answers(problem, variable, None)).law - wanted).sum()
+    sure = (found.law for found in answers(problem, variable, None) if found.estimate < np.inf)
+    distance = np.abs(next(sure, np.nan) - wanted).sum()
     return True if distance <= _INSIDE else False if distance > _OUTSIDE else None
