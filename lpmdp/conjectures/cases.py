@@ -46,7 +46,7 @@ class RobustCase(Case):
                 "state": model.states.text(model.choices.state[row]),
                 "action": model.actions.text(model.choices.action[row]),
                 **{name: self._law(kernel, row) for name, kernel in laws.items()},
-                "rewards": rewards[row],
+                "rewards": list(rewards[row]),
             }
             for row in range(len(model.choices))
         ]

@@ -2,6 +2,7 @@
 
 import json
 import time
+from hashlib import sha256
 from pathlib import Path
 
 from lpmdp import __version__
@@ -24,6 +25,7 @@ class Checkpoint:
         self._search = {
             "conjecture": plan.subject.statement,
             "space": plan.subject.description(),
+            "function or model": sha256(plan.subject.fingerprint().encode()).hexdigest()[:12],
             "seed": plan.seed,
             "grid": plan.grid,
             "version of lpmdp": __version__,

@@ -3,6 +3,7 @@
 Each gives a float score to a batch, and an exact ruling on one instance.
 """
 
+import inspect
 import numbers
 import operator
 from abc import ABC, abstractmethod
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
 from itertools import islice
+from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +48,8 @@ class Goal(ABC):
     """A condition, whose score is positive where it fails; or a quantity to maximise."""
 
     statement: str
+    #: What `statement` leaves unsaid.
+    source = ""
     is_quantity = False
     #: By default, those of Theorem 3.1 (i).
     hypotheses: tuple[str, ...] = ("same-actions", "in-ball", "contraction")
@@ -162,6 +166,13 @@ class Function(Goal):
         name = getattr(function, "__name__", "<lambda>")
         self.statement = "value of the function" if is_quantity else "the conjecture"
         self.statement += "" if name == "<lambda>" else f" `{name}`"
+        if isinstance(function, FunctionType):  # Its code, and the numbers that it refers to.
+            code, outer = function.__code__, inspect.getclosurevars(function)
+            used = *code.co_consts, *outer.nonlocals.values(), *outer.globals.values()
+            numeric = [
+                x for x in (*used, *(function.__defaults__ or ())) if isinstance(x, numbers.Number)
+            ]
+            self.source = repr((code.co_code, code.co_names, numeric))
 
     def screen(self, measures: Measures) -> Array:
         """See `Goal.screen`."""

@@ -42,12 +42,14 @@ class Bench(NamedTuple):
     offers: Offers
     f: Array
     system: Array
+    #: For each state, the agent's row and its Q.
     chosen: Array
+    best: Array
 
 
 @compilable
 def solve_all(problems: Problems, bench: Bench, values: Array, worst: Array) -> None:
-    """Robust policy iteration from `values`. Writes the values and nature's laws in `worst`.
+    """Robust policy iteration from `values`. Writes them, and nature's laws in `worst`.
 
     The agent switches actions only once nature has no better reply, so nothing can cycle.
     """
@@ -61,45 +63,57 @@ def solve_all(problems: Problems, bench: Bench, values: Array, worst: Array) -> 
             for row in range(size * count):
                 largest_reward = max(largest_reward, abs(problems.rewards[n, row, y]))
         tie = _SETTLED * largest_reward / (1 - problems.discount[n])
-        for sweep in range(_MOST_SWEEPS):
+        for row in range(size * count):
+            for y in range(size):
+                worst[n, row, y] = problems.laws[n, row, y]
+        for state in range(size):
+            bench.chosen[state] = -1
+        # Nature and the agent take turns; the agent moves first, from no policy at all.
+        is_natures_turn = False
+        for _ in range(_MOST_SWEEPS):
             moved = False
-            for state in range(size if sweep else 0):
-                moved |= _reply(problems, bench, worst, v, n, bench.chosen[state]) < v[state] - tie
-            for state in range(0 if moved else size):
-                best, incumbent = (
-                    (v[state] + tie, bench.chosen[state]) if sweep else (-math.inf, -1)
-                )
-                for row in range(state * count, (state + 1) * count):
-                    if row != incumbent and problems.allowed[n, row]:
-                        value = _reply(problems, bench, worst, v, n, row)
-                        if value > best:
-                            best, bench.chosen[state], moved = value, row, True
-            if not moved:
+            for row in range(size * count):
+                state = row // count
+                chosen = bench.chosen[state]
+                if not problems.allowed[n, row] or (row == chosen) != is_natures_turn:
+                    continue
+                floor = -math.inf if is_natures_turn or chosen < 0 else bench.best[state] + tie
+                value = _reply(problems, bench, worst, v, n, row, floor)
+                if is_natures_turn:
+                    moved |= value < v[state] - tie
+                elif value > floor:
+                    bench.best[state], bench.chosen[state], moved = value, row, True
+            if moved:
+                _evaluate(problems, bench, worst, v, n)
+            elif not is_natures_turn:
                 break
-            _evaluate(problems, bench, worst, v, n)
+            is_natures_turn = moved
         else:
             v[0] = math.nan
 
 
-@compilable
-def _reply(problems: Problems, bench: Bench, worst: Array, v: Array, n: int, row: int) -> float:
-    """The row's Q against `v`. Writes the law that attains it."""
+@inlined
+def _reply(
+    problems: Problems, bench: Bench, worst: Array, v: Array, n: int, row: int, floor: float
+) -> float:
+    """The row's Q against `v`, or an upper bound that is at most `floor`. Updates nature's law."""
     rows, plans, f = bench.rows, bench.plans, bench.f
     mean, lowest = 0.0, 0
     for y in range(len(f)):
         f[y] = problems.rewards[n, row, y] + problems.discount[n] * v[y]
-        rows.probability[y] = worst[n, row, y] = problems.laws[n, row, y]
-        mean += rows.probability[y] * f[y]
+        mean += worst[n, row, y] * f[y]
         lowest = y if f[y] < f[lowest] else lowest
-    if problems.budget[n, row] <= 0:
+    # The last law is still in the ball, so its mean bounds Q from above.
+    if problems.budget[n, row] <= 0 or mean <= floor:
         return mean
     rows.budget[0] = problems.budget[n, row]
+    for y in range(len(f)):
+        rows.probability[y], worst[n, row, y] = problems.laws[n, row, y], 0.0
     terrain = Terrain(f, f, lowest, f[lowest], 0.0)
     mean, _ = spend(
         rows, plans, bench.space, terrain, bench.frontier, bench.hulls, bench.offers, 0, -math.inf
     )
     for y in range(len(f)):
-        worst[n, row, y] -= rows.probability[y]
         worst[n, row, plans.target[y]] += rows.probability[y]
     worst[n, row, plans.target[plans.split_entry[0]]] -= plans.split_mass[0]
     worst[n, row, plans.split_target[0]] += plans.split_mass[0]
@@ -126,6 +140,7 @@ def _evaluate(problems: Problems, bench: Bench, worst: Array, v: Array, n: int) 
         for y in range(x + 1, size):
             v[x] -= system[x, y] * v[y]
         v[x] /= system[x, x]
+        bench.best[x] = v[x]
 
 
 @compilable

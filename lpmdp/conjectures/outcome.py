@@ -78,7 +78,10 @@ class SearchResult(Printable):
         if self.found:
             return f"Counterexample to {self.statement}, proved in exact arithmetic."
         if not self.met:
-            return f"No instance met the hypotheses, so nothing was learnt about {self.statement}."
+            return (
+                f"Nothing was learnt about {self.statement}. No instance met the hypotheses and "
+                "gave it a finite value: widen the space, or drop a hypothesis."
+            )
         if self.maximizing and self.instance:
             scope = "on the grid" if self.proved else "found"
             return f"The largest {self.statement} {scope} is {figure_text(self.instance.score)}."
@@ -86,7 +89,7 @@ class SearchResult(Printable):
             return f"No value of {self.statement} survived rounding to an exact instance."
         if self.proved:
             return f"Proved for this grid: it has no counterexample to {self.statement}."
-        return f"No counterexample to {self.statement} was found. That is not a proof."
+        return f"No counterexample to {self.statement} was found.\nThat is not a proof."
 
 
 def certificate_path(path: Path) -> Path:

@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.conjectures.cases import RobustCase
-from lpmdp.conjectures.drafts import Drafts
+from lpmdp.conjectures.drafts import PARTS, Drafts
 from lpmdp.conjectures.families import Family
 from lpmdp.conjectures.goals import Goal, Ruling
 from lpmdp.conjectures.grids import Grid
@@ -62,6 +62,13 @@ class RobustSubject(Subject[Drafts]):
         """See `Subject.description`."""
         hypotheses = [*self.kept, *(each.statement for each in self.assumed)]
         return f"Hypotheses: {', '.join(hypotheses) or 'none'}.\nSpace: {self.space}."
+
+    def fingerprint(self) -> str:
+        """See `Subject.fingerprint`."""
+        parts: list[object] = [each.source for each in (self.goal, *self.assumed)]
+        if near := self.family.near:
+            parts += [near.distances.tolist(), *(getattr(near.itself, p).tolist() for p in PARTS)]
+        return repr(parts)
 
     def without(self, hypotheses: Sequence[str]) -> "RobustSubject":
         """See `Subject.without`."""

@@ -147,7 +147,7 @@ class Measures:
         return self.cleaned(_steepest(functions[:, None, :, None], self.distances))
 
     def iterates(self, *, worst_case: bool = False) -> Iterator[Array]:
-        """Tⁿ start for n = 1, 2, ..., under the true kernel or the worst-case one."""
+        """Tⁿ start for n = 1, 2, ..., under the true kernel or under nature's last laws."""
         drafts, v = self.drafts, self.drafts.start
         laws = self._robust[1] if worst_case else drafts.true
         earned = np.where(drafts.allowed, np.einsum("nry,nry->nr", laws, drafts.rewards), -np.inf)
@@ -185,7 +185,7 @@ class Measures:
         return np.where(np.abs(sizes.T) <= self._noise, 0, sizes.T).T
 
     def _solve(self, laws: Array, budget: Array, values: Array) -> tuple[Array, Array]:
-        drafts, worst = self.drafts, np.zeros(laws.shape)
+        drafts, worst = self.drafts, np.empty(laws.shape)
         is_live = drafts.near.is_live if drafts.near else np.ones(laws.shape[1])
         parts = laws, drafts.rewards, drafts.allowed, self.discount, self._costs
         problems = loops.Problems(*map(frozen, (*parts, budget[:, None] * is_live)))
@@ -232,8 +232,12 @@ def _row_pairs(states: int, actions: int, across_actions: bool) -> Array:
 
 def _table(size: int) -> Space:
     """A table of costs to write into. With a `disorder` of 0, its states need not be sorted."""
-    space = arrange(FloatCosts(Matrix("", size, Numbers(np.zeros((size, size)))), 1))
-    return space._replace(costs=np.empty((size, size)), disorder=0.0)
+    return _blank_table(size)._replace(costs=np.empty((size, size)), disorder=0.0)
+
+
+@cache
+def _blank_table(size: int) -> Space:
+    return arrange(FloatCosts(Matrix("", size, Numbers(np.zeros((size, size)))), 1))
 
 
 def _bench(size: int) -> loops.Bench:
@@ -258,4 +262,5 @@ def _bench(size: int) -> loops.Bench:
         real(size),
         real(size, size),
         whole(),
+        real(size),
     )

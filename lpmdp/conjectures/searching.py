@@ -157,9 +157,8 @@ def _shrunk(subject: Subject[Any], draft: Any, case: Case) -> tuple[Case, bool]:
     judgements = iter(range(_SHRINK_JUDGEMENTS))
     try:
         while True:
-            floor = (
-                NOISE if case.refutes and case.score.low > NOISE else _just_below(case.score.low)
-            )
+            floor = NOISE if case.score.low > NOISE else -NOISE  # A tie can refute too.
+            floor = floor if case.refutes else _just_below(case.score.low)
             for simpler, _ in zip(subject.simpler(draft, floor), judgements, strict=False):
                 new = subject.judge(simpler)
                 if new is None or new.refutes is None:

@@ -80,6 +80,10 @@ class Subject(ABC, Generic[Draft]):
     def simpler(self, draft: Draft, floor: float) -> Iterable[Draft]:
         """Strictly simpler drafts, the simplest first. Those below `floor` may be left out."""
 
+    def fingerprint(self) -> str:
+        """What else must be unchanged for a search to resume, beyond the words that describe it."""
+        return ""
+
     def without(self, hypotheses: Sequence[str]) -> "Subject[Draft]":
         """The same conjecture with these hypotheses dropped."""
         raise InputError(f"{self.statement} has no hypothesis to drop. Leave out --drop.")

@@ -1,8 +1,10 @@
 """Playing rounds here, on local cores or on a Dask cluster, with results in the rounds' order."""
 
+import logging
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
 from itertools import starmap
@@ -33,6 +35,8 @@ def playing(
         pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=deaf)
         try:
             yield _in_order(partial(pool.submit, plan.play), tasks, lambda: jobs)
+        except BrokenExecutor as error:
+            raise SolverError(f"a worker failed ({error}). Use fewer --jobs.") from None
         finally:
             pool.shutdown(kill_workers=True)
     else:
@@ -44,24 +48,19 @@ def _in_order(
 ) -> Iterator[Tally]:
     """Keep every worker busy while waiting for the earliest round, which may be a long one."""
     pending: deque[Any] = deque()
-    try:
-        for task in tasks:
-            pending.append(submit(*task))
-            while pending and len(pending) >= 3 * workers():
-                yield pending.popleft().result()
-        while pending:
+    for task in tasks:
+        pending.append(submit(*task))
+        while pending and len(pending) >= 3 * workers():
             yield pending.popleft().result()
-    except RuntimeError as error:
-        if type(error).__name__ != "TerminatedWorkerError":
-            raise
-        raise SolverError("a worker was killed, perhaps for memory. Use fewer --jobs.") from None
+    while pending:
+        yield pending.popleft().result()
 
 
 @contextmanager
 def _client(cluster: Any) -> Iterator[Any]:
     """Dask itself replays the rounds of a worker that is lost."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("a cluster needs Dask. Run `pip install lpmdp[cluster]`.") from None
     try:
@@ -72,4 +71,11 @@ def _client(cluster: Any) -> Iterator[Any]:
             "scheduler, such as tcp://127.0.0.1:8786."
         ) from None
     with client:
-        yield client
+        if not client.nthreads():
+            logging.getLogger("lpmdp").info("Waiting for the cluster's first worker.")
+        try:
+            yield client
+        except (CancelledError, KilledWorker, OSError) as error:
+            raise SolverError(
+                f"the cluster failed ({error}). With --resume, a search continues where it stopped."
+            ) from None

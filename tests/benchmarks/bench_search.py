@@ -1,4 +1,4 @@
-"""The search against a loop that solves each instance through cvxpy, and a million-instance sweep."""
+"""The search against a loop through cvxpy, and on a million instances of the true claims."""
 
 import time
 
