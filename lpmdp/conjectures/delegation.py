@@ -152,7 +152,7 @@ class Family(NamedTuple):
     discounts: tuple[str, ...]
     periods: tuple[int, ...]
     etas: tuple[str, ...]
-    #: Whether every advisor is made to play its reference action often enough.
+    #: Whether every advisor is made to play its reference action, if need be by a fair coin.
     follows: bool = False
 
 
@@ -166,7 +166,7 @@ class ProblemSubject(_Rounded):
     @property
     def shapes(self) -> list[int]:  # type: ignore[override]
         """See `Subject.shapes`."""
-        return [4 + s + n * s * (2 * s + 3) for n, s in self.family.sizes]
+        return [6 + s + n * s * (2 * s + 3) for n, s in self.family.sizes]
 
     def description(self) -> str:
         """See `Subject.description`."""
@@ -194,16 +194,21 @@ class ProblemSubject(_Rounded):
         discount, period, eta, epsilon = (genome.pick(list(choices)) for choices in options)
         rewards = [[genome.pick((0, Fraction(1, 2), 1))] * 2 for _ in range(size)]
 
-        def hypothesis() -> Hypothesis:
+        # Hypotheses that are hard to tell apart are the interesting ones, and chance makes few.
+        one_kernel, one_advisor = genome.pick((True, False)), genome.pick((True, False))
+        hypotheses: list[Hypothesis] = []
+        for k in range(count):
             laws = [[genome.law(size, family.weights, s) for _ in range(2)] for s in range(size)]
+            model = hypotheses[0].model if k and one_kernel else MDP(laws, rewards, discount)
             policy = [genome.pick((0, 1)) for _ in range(size)]
             advisor = [genome.law(2, family.weights, action) for action in policy]
             if family.follows:
                 half = [Fraction(1, 2)] * 2
-                advisor = [law if law[a] else half for a, law in zip(policy, advisor, strict=True)]
-            return Hypothesis(MDP(laws, rewards, discount), advisor, policy)
-
-        hypotheses = [hypothesis() for _ in range(count)]
+                advisor = [
+                    law if law[action] and not one_advisor else half
+                    for action, law in zip(policy, advisor, strict=True)
+                ]
+            hypotheses.append(Hypothesis(model, advisor, policy))
         return Problem(hypotheses, epsilon=epsilon, eta=eta, period=period, name="instance")
 
     def judgement(self, draft: Draft) -> Judgement:

@@ -1,7 +1,7 @@
 """Regret, delegations and trap probability of the agent and of its two rivals."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, log, sqrt
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from lpmdp.delegation import simulation
 from lpmdp.delegation.beliefs import BeliefChain, Explorer
 from lpmdp.delegation.chains import TooLargeError
 from lpmdp.delegation.problem import Problem
-from lpmdp.delegation.routine import STRATEGIES
+from lpmdp.delegation.routine import BASELINE, STRATEGIES
 from lpmdp.display import Block, Printable, Table, counted, number, shown, with_gaps
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.parameters import whole
@@ -213,18 +213,19 @@ class Evaluation(Printable):
     def _simulated(self, strategy: int) -> Performance:
         simulator = simulation.Simulator(self.problem, strategy, self.horizon)
         records = simulator.records(self.runs, self.seed)
-        each, intervals = zip(*map(_estimate, records, self._targets), strict=True)
+        estimate = partial(_estimate, may_ask=strategy != BASELINE)
+        each, intervals = zip(*map(estimate, records, self._targets), strict=True)
         # The i-th runs of all hypotheses, averaged, are one independent sample of the mean.
-        mean, interval = _estimate(records.mean(axis=0), float(np.mean(self._targets)))
+        mean, interval = estimate(records.mean(axis=0), float(np.mean(self._targets)))
         account = (
             f"Monte Carlo, {counted(records.shape[1], 'run')} for each hypothesis from seed "
             f"{self.seed}, with {CONFIDENCE:.0%} confidence intervals."
         )
         if cut := records[..., simulation.IS_CUT].mean():
             account += (
-                f" {100 * cut:.3g}% of the runs had not settled after {simulator.horizon:,} steps: "
-                "the regret's interval allows for the rest, but their later delegations and traps "
-                "are not counted."
+                f" {100 * cut:.3g}% of the runs had not settled after "
+                f"{counted(simulator.horizon, 'step')}: the regret's interval allows for the rest, "
+                "but their later delegations and traps are not counted."
             )
         return Performance("monte-carlo", account, mean, each, interval, intervals)
 
@@ -259,13 +260,14 @@ def evaluate(
     return evaluation
 
 
-def _estimate(records: Array, target: float) -> tuple[Figures, Figures]:
+def _estimate(records: Array, target: float, may_ask: bool) -> tuple[Figures, Figures]:
     """Estimates and intervals from independent runs. What was cut off may be worth 0 to 1."""
     left = records[:, simulation.LEFT]
 
     def bounded(column: int, unknown: Any = 0.0, most: float = 1.0) -> tuple[float, float, float]:
         low, high = records[:, column], records[:, column] + unknown
-        scale = float(high.max()) if most == inf else most  # A count has no bound known beforehand.
+        # A count has no bound that is known beforehand, so the largest one seen stands in.
+        scale = max(float(high.max()), 1.0) if most == inf else most
         return (
             float(low.mean() + high.mean()) / 2,
             max(float(low.mean()) - _margin(low, scale), 0.0),
@@ -276,10 +278,10 @@ def _estimate(records: Array, target: float) -> tuple[Figures, Figures]:
     regret = tuple(float(target - utility[end]) for end in (0, 2, 1))
     found = [
         regret,
-        bounded(simulation.DELEGATIONS, most=inf),
+        bounded(simulation.DELEGATIONS, most=inf if may_ask else 0.0),
         bounded(simulation.TRAPPED),
         utility,
-        bounded(simulation.SHARE, left),
+        bounded(simulation.SHARE, left * may_ask, float(may_ask)),
     ]
     return Figures(*(three[0] for three in found)), Figures(*(three[1:] for three in found))
 
@@ -297,7 +299,7 @@ def _margin(samples: Array, scale: float) -> float:
 def _cells(figures: Figures, intervals: Figures | None) -> list[str]:
     if intervals is not None:
         return [
-            f"{value:.4g} ± {max(value - low, high - value):.2g}"
+            f"{value:.4g} ± {max(value - low, high - value):.2g}" if low < high else _cell(value)
             for value, (low, high) in zip(figures[:3], intervals[:3], strict=True)
         ]
     return [_cell(value) for value in figures[:3]]

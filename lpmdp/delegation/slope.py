@@ -27,42 +27,45 @@ def steepest_slope(chain: Chain, reward: Array, bias: Array) -> Interval:
         return bracket
     steepest = Interval.around(at_ends)
     for top, bottom in _value_functions(chain, reward):
-        for peak in _peaks(top, bottom):
+        for peak in _peaks(top, bottom, at_ends):
             steepest = steepest.max(peak or Interval(mpq(0), bracket.high))
     return Interval(steepest.low, min(steepest.high, bracket.high))
 
 
 def _value_functions(chain: Chain, reward: Array) -> list[tuple[Any, Any]]:
     """Each distinct V(s) as a quotient of polynomials in γ, in lowest terms."""
-    from flint import fmpq, fmpq_mat, fmpq_poly
-
-    def convert(value: Rational) -> fmpq:
-        return fmpq(int(value.numerator), int(value.denominator))
+    from flint import fmpq_mat, fmpq_poly
 
     size = chain.width
     matrix = fmpq_mat(size, size)
     for s, y, p in zip(chain.source.tolist(), chain.target.tolist(), chain.weight, strict=True):
-        matrix[s, y] = convert(p)
+        matrix[s, y] = _flint(p)
     determinant = fmpq_poly(matrix.charpoly().coeffs()[::-1])
 
-    # det(I − γP) · Σ γⁿPⁿR is a polynomial of degree below S, so S terms of the series fix it.
+    # n(γ) = det(I − γP) · (I − γP)⁻¹R has degree below S, and n = det(I − γP) · R + γPn.
     terms = [reward]
-    while len(terms) < size:
-        terms.append(chain.mean(terms[-1]))
+    for power in range(1, size):
+        coefficient = mpq(int(determinant[power].p), int(determinant[power].q))
+        terms.append(coefficient * reward + chain.mean(terms[-1]))
     quotients = []
-    for series in dict.fromkeys(map(tuple, np.transpose(terms))):
-        product = fmpq_poly([convert(term) for term in series]) * determinant
-        top = fmpq_poly([1, -1]) * fmpq_poly(product.coeffs()[:size])
+    for coefficients in dict.fromkeys(map(tuple, np.transpose(terms))):
+        top = fmpq_poly([1, -1]) * fmpq_poly([_flint(term) for term in coefficients])
         common = top.gcd(determinant)
         quotients.append((top // common, determinant // common))
     return quotients
 
 
-def _peaks(top: Any, bottom: Any) -> list[Interval | None]:
-    """|d(top/bottom)/dγ| at its critical points in (0, 1); None where precision runs out."""
+def _peaks(top: Any, bottom: Any, floor: Rational) -> list[Interval | None]:
+    """|d(top/bottom)/dγ| at its critical points in (0, 1); None where precision runs out.
+
+    There are none to report if it is plain that the slope stays within ±`floor`.
+    """
     from flint import arb_poly, ctx
 
     slope = top.derivative() * bottom - top * bottom.derivative()
+    level = _flint(floor) * bottom**2
+    if _plainly_positive(level - slope) and _plainly_positive(level + slope):
+        return []
     curvature = slope.derivative() * bottom - 2 * slope * bottom.derivative()
     if curvature.degree() < 1:
         return []
@@ -80,6 +83,19 @@ def _peaks(top: Any, bottom: Any) -> list[Interval | None]:
             low = _dyadic(height.lower()) if 0 < point < 1 else mpq(0)
             peaks.append(Interval(low, _dyadic(height.upper())))
     return peaks
+
+
+def _plainly_positive(polynomial: Any) -> bool:
+    """A quick proof of p ≥ 0 on (0, 1): (1 + t)ⁿ p(1/(1 + t)) has no negative coefficient."""
+    from flint import fmpq_poly
+
+    return all(c >= 0 for c in fmpq_poly(polynomial.coeffs()[::-1])(fmpq_poly([1, 1])).coeffs())
+
+
+def _flint(value: Rational) -> Any:
+    from flint import fmpq
+
+    return fmpq(int(value.numerator), int(value.denominator))
 
 
 def _dyadic(number: Any) -> Rational:

@@ -10,12 +10,16 @@ from lpmdp.arithmetic.arrays import Array, published
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
 from lpmdp.delegation.slope import SLOPE_STATES
-from lpmdp.delegation.values import EXACT_CLASS, RewardScale, Valuation, row_probabilities
+from lpmdp.delegation.values import FLOAT_ERROR, RewardScale, Valuation, row_probabilities
 from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.solving import solve
+
+#: Up to this many states a default policy is found in rationals, so that it is surely optimal.
+EXACT_POLICY = 30
+FLOAT_TRAPS = f"In floats, an action that loses less than {FLOAT_ERROR:g} counts as trap-free."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,9 +105,7 @@ class TrapAudit(Printable):
         if len(model.states) > SLOPE_STATES and not self.valuation.tau.is_point:
             lines.append(f"Past {SLOPE_STATES} states τ is only bracketed.")
         if not self.valuation.exact:
-            lines.append(
-                f"In floats, a loss below {self.valuation.error:g} counts as none; --exact decides."
-            )
+            lines.append(f"{FLOAT_TRAPS} --exact decides it.")
         return [
             f"{model.headline()}\n{self.scale.description()}",
             Table(headers, with_gaps(indices, rows), "lrrrll"),
@@ -180,7 +182,11 @@ def audit(model: MDP, policy: Any = None, *, exact: bool = False) -> TrapAudit:
     >>> audit(delegation.load("doors").hypotheses[0].model).traps
     ((1,), (1,), ())
     """
-    policy = solve(model, exact=exact).policy if policy is None else policy
+    policy = (
+        solve(model, exact=exact or len(model.states) <= EXACT_POLICY).policy
+        if policy is None
+        else policy
+    )
     scale = RewardScale.of([model])
     played = row_probabilities(policy, model.choices, "the policy")
     return TrapAudit(model, scale, _valuation(model, scale, played, exact), exact)
@@ -204,7 +210,7 @@ def check_advisor(
 def reference_policy(model: MDP, advisor: Any) -> list[Label]:
     """The optimal policy that `advisor` is likeliest to follow."""
     advice = row_probabilities(advisor, model.choices, "the advisor")
-    tied = solve(model, exact=len(model.states) <= EXACT_CLASS).optimal_actions
+    tied = solve(model, exact=len(model.states) <= EXACT_POLICY).optimal_actions
     return [
         max(actions, key=lambda action: advice[model.choices.row(state, action)], default=None)
         for state, actions in zip(model.states, tied, strict=True)

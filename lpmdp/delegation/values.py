@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq, spell
@@ -19,8 +18,9 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.policies import read_policy
 
-#: "Trap-free" is an equality, so it is decided in rationals up to this size of a class.
-EXACT_CLASS = 200
+#: "Trap-free" is an equality, so it is decided in rationals unless these would be too long. Their
+#: length goes with the bits of a probability, times the states of a class or of the whole chain.
+CLASS_BITS, CHAIN_BITS = 4_000, 100_000
 #: What a value in [0, 1] that was solved for in floats is trusted to.
 FLOAT_ERROR = 1e-10
 
@@ -90,11 +90,14 @@ class Valuation:
 
     def affordable(self) -> "Valuation":
         """In rationals where those are quick, and else in floats."""
-        floats = replace(self, exact=False)
-        if floats.chain.width > limits.EXACT_STATES:
+        floats, size = replace(self, exact=False), len(self.kernel.choices.states)
+        fractions = *self.kernel.probabilities(True), *self.policy, self.rate
+        bits = max(20, *(entry.denominator.bit_length() for entry in fractions))
+        if size * bits > CHAIN_BITS:
             return floats
-        largest = max(len(states) for states, _ in floats.chain.classes)
-        return replace(self, exact=True) if largest <= EXACT_CLASS else floats
+        if size * bits > CLASS_BITS:
+            size = max(len(states) for states, _ in floats.chain.classes)
+        return replace(self, exact=True) if size * bits <= CLASS_BITS else floats
 
     @property
     def error(self) -> float:

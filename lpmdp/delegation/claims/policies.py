@@ -106,7 +106,7 @@ def period_weight(problem: Problem) -> Interval:
     """β = 1 − γ^T, the weight of the first period."""
     if problem.period * problem.discount.denominator.bit_length() <= QUICK_BITS:
         return Interval.around(1 - mpq(problem.discount) ** problem.period)
-    power = Interval.around(1)
+    power = Interval.around(1, mpq(1, 2**250))  # A point would never be shortened.
     for bit in bin(problem.period)[2:]:
         power = (power * power * (problem.discount if bit == "1" else 1)).shortened()
         if power.high < mpq(1, 2**200):  # Further squaring would only lengthen the fractions.
