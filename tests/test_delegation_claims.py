@@ -172,6 +172,10 @@ def test_enclosures():
     assert float(period_weight(patient)) == pytest.approx(1 - 1 / math.e)
 
 
+def at_random(hypothesis):
+    return [[F(1, 3)] * 3] * len(hypothesis.policy)
+
+
 def lock_with(**changes):
     zeros, ones = delegation.load("lock", length=3).hypotheses
     changed = {key: change(zeros) for key, change in changes.items()}
@@ -187,9 +191,9 @@ def lock_with(**changes):
         ({"corrupt": lambda h: ["won"]}, "(no-worsening)"),
         ({"policy": lambda h: ["erase"] * len(h.policy)}, "(escape)"),
         ({"policy": lambda h: ["0"] * len(h.policy)}, "(optimal)"),
-        ({key: lambda h: [[F(1, 3)] * 3] * len(h.policy) for key in ("advisor", "true_advisor")}, "(sane)"),
+        ({"advisor": at_random, "true_advisor": at_random}, "(sane)"),
     ],
-)  # fmt: skip
+)
 def test_catastrophe_conditions(changes, detail):
     (finding,) = delegation.verify(lock_with(**changes), "catastrophe-conditions").claims
     assert detail in finding.detail
