@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from fractions import Fraction as F
-from math import inf, log
+from math import comb, inf, log
 
 import numpy as np
 import pytest
@@ -105,6 +105,8 @@ def test_the_n_step_bound_needs_no_contraction_but_a_gentle_end(cli):
 
 
 def test_a_cone_solver_that_gives_up_does_not_block_the_verdict():
-    result = lpmdp.verify(lpmdp.load("coin-toss", coins=40), KullbackLeibler(1e-10))
+    laws = np.tile([comb(60, k) / 2**60 for k in range(61)], (61, 1, 1))
+    model = MDP(laws, np.tile(np.arange(61) > 30, (61, 1, 1)), 0.5)
+    result = lpmdp.verify(model, KullbackLeibler(1e-10))
     assert (result.verdict, result.cvxpy_steps) == ("holds", 0)
     assert "stands alone" in result.account
