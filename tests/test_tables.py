@@ -49,6 +49,8 @@ UNTIDY = {
     "padding": CLEAN.replace(",", " , "),
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "title": "Each state, action and reward,,,,\n\n" + CLEAN,
+    "title of two lines": '"A model\nof the seasons",,,,\n' + CLEAN,
+    "title with a quote": '"A model of 5 seasons\n' + CLEAN,
     "comment": CLEAN + "# the end\n",
     "index": "".join(f"{i or ''},{row}\n" for i, row in enumerate(CLEAN.splitlines())),
     "trailing commas": CLEAN.replace("\n", ",\n"),

@@ -83,7 +83,7 @@ class Listing:
         if (keys[1:] > keys[:-1]).all():
             return self.entries, self.reward, np.arange(len(keys))
         order = stable_order(keys)
-        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        first = _run_starts(keys[order])
         source = order[first]
         weight, reward = weight[order], self.reward[order]
         if len(first) < len(keys):
@@ -98,9 +98,7 @@ class Listing:
         """The kernel makes the same check, but cannot name the line."""
         if self.place is None:
             return
-        first = np.flatnonzero(
-            np.diff(entries.state * len(self.actions) + entries.action, prepend=-1)
-        )
+        first = _run_starts(entries.state * len(self.actions) + entries.action)
         sums = np.add.reduceat(entries.probability.floats, first)
         wrong = (np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)) & ~is_terminal[entries.state[first]]
         for pair in np.flatnonzero(wrong)[:1]:
@@ -146,6 +144,10 @@ def stable_order(keys: Array) -> Array:
     if int(keys.max(initial=0)) >> (63 - bits):
         return np.argsort(keys, kind="stable")
     return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)
+
+
+def _run_starts(keys: Array) -> Array:
+    return np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
 
 
 def _pooled(weight: Numbers, reward: Numbers, first: Array) -> tuple[Numbers, Numbers]:

@@ -67,14 +67,12 @@ class Column:
     def numbers(self) -> Numbers:
         """Finite numbers: integers, decimals, fractions or percentages."""
         if self.cells.dtype != object:
-            numbers = Numbers.read(self.cells, f"the {self.noun}")
+            numbers = Numbers.read(self.cells, f"the {self.noun}", copy=False)
         else:
             values, codes = self.distinct
             numbers = (self._printed_floats(values) or self._exact_numbers(values))[codes]
-        self.refuse(
-            ~(np.abs(numbers.floats) <= limits.MAGNITUDE),
-            f"Write a finite number below {limits.MAGNITUDE:g}.",
-        )
+        is_moderate = (numbers.floats >= -limits.MAGNITUDE) & (numbers.floats <= limits.MAGNITUDE)
+        self.refuse(~is_moderate, f"Write a finite number below {limits.MAGNITUDE:g}.")
         return numbers
 
     def probabilities(self) -> Numbers:
@@ -88,9 +86,9 @@ class Column:
 
     def whole(self, end: int, remedy: str) -> Array:
         """Whole numbers from 0 up to, but without, `end`."""
-        floats = self.numbers().floats
-        self.refuse((floats < 0) | (floats >= end) | (floats != np.floor(floats)), remedy)
-        return floats.astype(np.int64)
+        values = self.cells if self.cells.dtype.kind == "i" else self.numbers().floats
+        self.refuse((values < 0) | (values >= end) | (values != np.floor(values)), remedy)
+        return values.astype(np.int64, copy=False)
 
     def flags(self) -> Array:
         """True, false, yes, no, 1 or 0. An empty cell is false."""
@@ -193,7 +191,10 @@ def read_labels(
         for part in values:
             seen[part] = True
         position = np.cumsum(seen) - 1
-        return Labels(np.flatnonzero(seen), noun, ids=ids), [position[part] for part in values]
+        positions = values if seen.all() else [position[part] for part in values]
+        return Labels(np.flatnonzero(seen), noun, ids=ids), [
+            part.astype(np.int64, copy=False) for part in positions
+        ]
     distinct, codes = np.unique(np.concatenate(values), return_inverse=True)
     if np.abs(distinct).max() < 2**53 and (distinct == np.floor(distinct)).all():
         distinct = distinct.astype(np.int64)
@@ -212,7 +213,7 @@ def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[
         labels: list[Label] = sorted(set[Any](points))
     else:
         _refuse_strays(columns, noun)
-        read = [[_name(cell) for cell in column.distinct[0]] for column in columns]
+        read = [list(map(_name, column.distinct[0])) for column in columns]
         labels = list(dict.fromkeys(name for part in read for name in part))
     position = {label: index for index, label in enumerate(labels)}
     return Labels(labels, noun), [

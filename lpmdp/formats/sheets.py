@@ -26,6 +26,8 @@ from lpmdp.formats.columns import GROUPED, Column
 TITLE_LINES = 100
 #: Smaller files are read before pandas could be imported.
 LARGE_BYTES = 500_000
+#: The decimal mark is looked for in this many.
+_SAMPLE_LINES = 1000
 _DELIMITERS = ",;\t| "
 
 #: The headings of each role, best first, without case, spaces or punctuation.
@@ -109,7 +111,7 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
     """From a CSV or TSV file."""
     is_large = path.is_file() and LARGE_BYTES < path.stat().st_size <= limits.FILE_BYTES
     text = None if is_large else read_text(path)
-    head = _first_lines(path) if text is None else list(islice(io.StringIO(text), 1000))
+    head = _first_lines(path) if text is None else list(islice(io.StringIO(text), _SAMPLE_LINES))
     skipped, delimiter, header = _find_header(head, layout)
     roles = _checked_roles(header, layout)
     mark = _decimal_mark(head[skipped:], delimiter, roles)
@@ -118,9 +120,9 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
         return _rows(read_text(path) if text is None else text, skipped, delimiter, len(header))
 
     cells = None
-    if is_large:
-        start = len("".join(head[:skipped]).encode(errors="surrogateescape"))
-        cells = _tidy_cells(path, start, delimiter, mark, len(header), roles)
+    # pandas skips rows, which are fewer than the lines if a quote above the header is left open.
+    if is_large and not any(line.count('"') % 2 for line in head[:skipped]):
+        cells = _tidy_cells(path, skipped, delimiter, mark, len(header), roles)
     if cells is None:
         columns: dict[int, list[str]] = {index: [] for index in roles.values()}
         for _, row in rows():
@@ -150,12 +152,10 @@ def _sheet(
 
 def _first_lines(path: Path) -> list[str]:
     try:
-        with path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-            lines = list(islice(file, 1000))
-        "".join(lines).encode()
+        with path.open(encoding="utf-8-sig") as file:
+            return list(islice(file, _SAMPLE_LINES))
     except (OSError, UnicodeError):
-        read_text(path)  # For its messages.
-    return lines
+        return read_text(path).splitlines()  # For its messages.
 
 
 def _simplified(heading: str) -> str:
@@ -193,12 +193,14 @@ def _find_header(lines: list[str], layout: Layout) -> tuple[int, str, list[str]]
     most = 1
     for number, line in enumerate(lines[:TITLE_LINES], 1):
         for delimiter in _DELIMITERS:
-            text = line[:100_000].lstrip("\ufeff").rstrip("\r\n")
+            text = line[:100_000].rstrip("\r\n")
             cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
             found = len(_roles(cells, layout))
             # A title may well speak of states and actions, but then it has other words too.
             if found > most and (delimiter != " " or found == len(line.split())):
                 best, most = (number, delimiter, cells), found
+        if most > len(layout.required):
+            break
     if best is None:
         raise InputError(f"found no header. Begin the table with the line: {layout.example}")
     return best
@@ -241,29 +243,31 @@ def _rows(
 
 
 def _tidy_cells(
-    path: Path, start: int, delimiter: str, mark: str, width: int, roles: dict[str, int]
+    path: Path, skipped: int, delimiter: str, mark: str, width: int, roles: dict[str, int]
 ) -> dict[str, Array] | None:
-    """The columns from byte `start` on, or None if the rows need a closer look."""
+    """The columns below the first `skipped` lines, or None if the rows need a closer look."""
     import pandas as pd
 
     settings = {"header": None, "na_filter": False, "skipinitialspace": True}
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         settings["float_precision"] = "round_trip"  # type: ignore[assignment]
     try:
-        with path.open("rb") as file, warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.DtypeWarning)  # Numbers, and later on text.
-            file.seek(start)
-            frame = pd.read_csv(file, sep=delimiter, decimal=mark, **settings)
+            frame = pd.read_csv(
+                path.resolve(), sep=delimiter, skiprows=skipped, decimal=mark, **settings
+            )
     except (ValueError, pd.errors.DtypeWarning):
         return None
     if frame.shape[1] != width:
         return None
-    first = frame[0]
-    if first.dtype.kind == "O" and any(
-        x.strip()[:1] in ("", "#") for x in map(str, first.unique())
+    # A blank row or a comment has empty cells, which turn every column into text.
+    if not any(dtype.kind in "iuf" for dtype in frame.dtypes) and any(
+        str(cell).strip()[:1] in ("", "#") for cell in frame[0].unique()
     ):
         return None
     cells = {role: np.asarray(frame[index]) for role, index in roles.items()}
     return {
-        r: part if part.dtype.kind in "iuf" else part.astype(object) for r, part in cells.items()
+        r: part if part.dtype.kind in "iuf" else part.astype(object, copy=False)
+        for r, part in cells.items()
     }

@@ -51,7 +51,7 @@ def table_model(sheet: Sheet, discount: Any, outcome: Any, name: str) -> MDP:
         listing.notes.append("Ignored the columns `lower` and `upper`, in favour of `probability`.")
 
     is_terminal = listing.is_idle
-    for pair in lookalikes(listing.states):
+    for pair in lookalikes(listing.states) if is_terminal.any() else ():
         for twin, known in pair, pair[::-1]:
             if is_terminal[twin]:
                 sheet["next_state"].refuse(
