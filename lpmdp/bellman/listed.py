@@ -8,7 +8,7 @@ from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.variation import VariationBalls
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, zeros
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, unsigned, zeros
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.loops.listed import (
     DIVERGENCE,
@@ -45,7 +45,10 @@ class ListedStep(Step):
         rewards, sign, count = sets.reach.rewards, self.model.sign, len(budget)
         self._listing = listing
         self._lists = Lists(
-            self.kind, *map(frozen, (listing.start, listing.successor, mass, room, budget))
+            self.kind,
+            unsigned(listing.start),
+            unsigned(listing.successor),
+            *map(frozen, (mass, room, budget)),
         )
         if isinstance(rewards, ChoiceRewards):
             self._base, self._reward = sign * rewards.values.of(exact), zeros(0, exact)
