@@ -185,6 +185,13 @@ def test_an_enclosure_has_the_requested_width(tolerance):
     assert least**2 < Fraction(1, 2) < most**2
 
 
+def test_irrational_costs_that_do_not_bind_leave_the_value_exact():
+    model = MDP([[[1, 0]], [[0, 1]]], [[[1, 0]], [[0, 0]]], 0.5, states=[(0, 0), (1, 1)])
+    for radius, value in (0, 2), (2, 0):
+        proof = lpmdp.certify(model, Wasserstein(radius)).proof
+        assert (proof.value, proof.error_bound, proof.verdict) == ((value, 0), 0, "holds")
+
+
 @given(x=st.fractions(0, 1000, max_denominator=50), top=st.integers(1, 7), bottom=st.integers(1, 5))
 def test_powers_are_enclosed(x, top, bottom):
     low, high = checker.power(x, Fraction(top, bottom), 40)

@@ -545,7 +545,7 @@ def setting(file: Record) -> list[str]:
 
 def follow(data: Any) -> Record:
     """The certificate as numbers, with the `statement`, `verdict` and `bound` that follow."""
-    if isinstance(data, dict) and data.get("format", 1) != 1:
+    if isinstance(data, dict) and type(data.get("format")) is int and data["format"] != 1:
         raise Malformed("its format is not 1. A later format needs a later checker.")
     file: Record = read(data, LAYOUT, "certificate")
     problem, policy, error = Problem(file), file["policy"], file["error_bound"]

@@ -9,6 +9,8 @@ from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
 
+#: An object of the JSON file.
+Record = dict[str, Any]
 #: Probabilities by the position of the state.
 Law = dict[int, Rational]
 #: Moves (from, to, mass). All other mass stays where it is.

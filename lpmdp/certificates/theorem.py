@@ -2,14 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Any
 
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.certificates.couplings import Coupler
-from lpmdp.certificates.notation import SPARE_BITS, Law, laws_of, spelt, spelt_plan, texts, widened
+from lpmdp.certificates.notation import (
+    SPARE_BITS,
+    Law,
+    Record,
+    laws_of,
+    spelt,
+    spelt_plan,
+    texts,
+    widened,
+)
 from lpmdp.model.geometry import Geometry, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
@@ -36,8 +44,8 @@ def theorem_size(balls: WassersteinBalls, true_kernel: Kernel) -> int:
 
 
 def add_theorem(
-    document: dict[str, Any],
-    records: dict[int, dict[str, Any]],
+    document: Record,
+    records: dict[int, Record],
     balls: WassersteinBalls,
     true_kernel: Kernel,
 ) -> None:
@@ -65,9 +73,7 @@ def add_theorem(
         document["theorem"]["constants"] = _constants(document, model, coupler, laws)
 
 
-def _constants(
-    document: dict[str, Any], model: MDP, coupler: Coupler, laws: list[Law]
-) -> dict[str, Any]:
+def _constants(document: Record, model: MDP, coupler: Coupler, laws: list[Law]) -> Record:
     """Both constants, a coupling for each link, and a potential for the steepest link."""
     states, choices, order = document["states"], model.choices, coupler.costs.order
     found, _ = smallest_constants(model, Slopes(coupler.geometry, exact=True), order)
@@ -87,7 +93,7 @@ def _constants(
         couplings.append({"link": link, "plan": spelt_plan(plan, states)})
         if (ratio := coupler.cost(plan) / scale) > steepest:
             witness, steepest = (link, plan), ratio
-    constants: dict[str, Any] = {
+    constants: Record = {
         "action_metric": "none" if _action_points(model) is None else "euclidean",
         "L_r": texts([of_rewards.low, of_rewards.high]),
         "L_P": texts([of_kernel.low, of_kernel.high]),

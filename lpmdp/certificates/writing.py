@@ -12,22 +12,16 @@ from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
-from lpmdp.arithmetic.arrays import Array, elementwise
-from lpmdp.arithmetic.intervals import BITS
-from lpmdp.arithmetic.rationals import Rational, mpq, rational
+from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
-from lpmdp.bellman.compiled import CompiledStep
-from lpmdp.bellman.optimism import OptimisticStep
-from lpmdp.bellman.step import Step
 from lpmdp.certificates import checker
+from lpmdp.certificates.answer import add_answer
 from lpmdp.certificates.checking import Proof
 from lpmdp.certificates.notation import (
-    SPARE_BITS,
+    Record,
     laws_of,
     names_of,
-    power_of_ten,
     spelt,
-    spelt_plan,
     texts,
 )
 from lpmdp.certificates.theorem import THEOREM_SIZE, add_theorem, theorem_size
@@ -36,7 +30,6 @@ from lpmdp.files import PathLike, write_text
 from lpmdp.model.geometry import Geometry, Matrix, Paths
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
-from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import _ball_for, solve_setting
 from lpmdp.theory.verifying import _true_kernel
 
@@ -52,7 +45,7 @@ class Certificate:
     """A proof that the checker has accepted. `save` writes it for others to check."""
 
     #: The JSON of the file.
-    document: dict[str, Any]
+    document: Record
     #: What the checker concluded.
     proof: Proof
 
@@ -110,7 +103,7 @@ def certify(
     sets, true_kernel = setting.sets, _true_kernel(model, true)
     document, records = _problem(setting)
     solution = solve_setting(setting, exact=True, tolerance=width / 10)
-    _add_answer(document, records, solution, width)
+    add_answer(document, records, solution, width)
 
     if theorem and isinstance(sets, WassersteinBalls) and not setting.is_optimistic:
         size = theorem_size(sets, true_kernel)
@@ -133,7 +126,7 @@ def certify(
     return _checked(document)
 
 
-def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
+def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
     """The model and the sets; and, by row, the entries of `choices` among them."""
     model, sets, choices = setting.model, setting.sets, setting.model.choices
     rewards = model.rewards if sets is None else sets.reach.rewards
@@ -144,7 +137,7 @@ def _problem(setting: Setting) -> tuple[dict[str, Any], dict[int, dict[str, Any]
     # Intervals have no centre. Nature's own law takes its place later, as her witness.
     laws = None if isinstance(sets, IntervalSets) else laws_of(model.kernel)
     earned = rewards.values.exact
-    document: dict[str, Any] = {
+    document: Record = {
         "format": FORMAT,
         "sense": model.sense,
         "discount": texts([model.discount])[0],
@@ -217,70 +210,7 @@ def _metric(geometry: Geometry, states: list[str]) -> Any:
     return geometry.name
 
 
-def _add_answer(
-    document: dict[str, Any],
-    records: dict[int, dict[str, Any]],
-    solution: Solution,
-    width: Rational,
-) -> None:
-    """The value, the policy, and nature's side of the argument."""
-    model, setting, states = solution.model, solution.setting, document["states"]
-    sets, played = setting.sets, solution.played.rows.tolist()
-    v, error = solution.fixed_point.shape, mpq(0)
-    if isinstance(sets, WassersteinBalls) and sets.radius and not solution.is_exact:
-        error = power_of_ten(width / 2)
-        v = _rounded(v, power_of_ten(error * (1 - rational(model.discount)) / 2))
-    if sets is not None:
-        step = setting.step(True, solution.bits)
-        step.values(v, np.arange(len(model.choices)))
-        # Against a pessimistic nature, a plan alone rules an action out.
-        priced = set(records if setting.is_optimistic else played)
-        for row, record in records.items():
-            if isinstance(sets, IntervalSets):
-                multiplier = _add_law(record, states, setting, step, v, row)
-            else:
-                multiplier = _add_plan(record, states, step, row)
-            if row in priced:
-                record["multiplier"] = str(multiplier)
-    document["value"], document["error_bound"] = texts(model.sign * v), str(error)
-    chosen = [records[row] for row in played if row in records]
-    document["policy"] = {record["state"]: record["action"] for record in chosen}
-    document["bits"] = max(solution.bits, BITS) + SPARE_BITS
-
-
-def _add_plan(record: dict[str, Any], states: list[str], step: Step, row: int) -> Rational:
-    """Add nature's plan in a Wasserstein ball, and return the price of her budget."""
-    step = step.mirror if isinstance(step, OptimisticStep) else step
-    assert isinstance(step, CompiledStep)
-    *moves, multiplier = step.transport(row)
-    record["plan"] = spelt_plan(list(zip(*moves, strict=True)), states)
-    # Without a budget a higher price is free, and it absorbs the rounding of costs.
-    return multiplier * (2 if record["radius"] == "0" else 1)
-
-
-def _add_law(
-    record: dict[str, Any], states: list[str], setting: Setting, step: Step, v: Array, row: int
-) -> Rational:
-    """Add nature's law within intervals, and return the worst outcome that she tops up."""
-    assert setting.sets is not None
-    rewards, rows = setting.sets.reach.rewards, np.array([row])
-    _, successor, mass = step.laws(rows)
-    record["next"] = spelt(dict(zip(successor, mass, strict=True)), states)
-    f = step.discount * v[successor]
-    if not isinstance(rewards, ChoiceRewards):
-        f = f + setting.model.sign * rewards.at(rows, successor, exact=True)
-    f = -f if setting.is_optimistic else f
-    is_topped_up = [
-        record["next"][states[y]] != record["intervals"][states[y]][0] for y in successor
-    ]
-    return max(f[is_topped_up], default=f.min())
-
-
-def _rounded(values: Array, grain: Rational) -> Array:
-    return elementwise(lambda value: round(value / grain) * grain, values)
-
-
-def _checked(document: dict[str, Any]) -> Certificate:
+def _checked(document: Record) -> Certificate:
     """Let the checker draw the conclusions, so that no unproved certificate is ever written."""
     try:
         proof = Proof.of(checker.follow(document))

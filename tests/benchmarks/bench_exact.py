@@ -1,9 +1,10 @@
 """Exact solves against float ones and against Storm's rational engine; checking and certifying.
 
-`--large` adds the sizes on which Storm takes minutes.
+`--large` waits a quarter of an hour for each of Storm's answers, instead of four seconds.
 """
 
 import json
+import multiprocessing
 import sys
 import tempfile
 from fractions import Fraction
@@ -18,6 +19,7 @@ import lpmdp
 from lpmdp.certificates import checker
 
 DISCOUNT = Fraction(9, 10)
+PATTERNS = "forest", "river", "band", "torus", "random"
 
 
 def dense_model(size=50, actions=5):
@@ -81,19 +83,44 @@ def against_floats():
     show("Exact robust solves", ["model", "exact", "against", "its time", "exact / that"], rows)
 
 
-def against_storm(sizes):
+def ordinary_model(pattern, size):
+    if pattern == "forest":
+        return lpmdp.load("forest", ages=size, discount=DISCOUNT)
+    if pattern == "river":
+        return lpmdp.load("river-swim", length=size, discount=DISCOUNT)
+    return sparse_model(pattern, size)
+
+
+def storm_answer(pattern, size):
+    seconds, result = timed(storm_job(ordinary_model(pattern, size)), 0.2)
+    return seconds, {s: str(result.get_value(s)) for s in range(0, size, size // 20)}
+
+
+def against_storm(patterns, patience):
+    """Storm runs in a process of its own, which is stopped after `patience` seconds."""
     sys.set_int_max_str_digits(0)
-    exactly(sparse_model("band", 200))
+    for _ in range(3):  # Loads SciPy and the compiled sweep.
+        lpmdp.solve(sparse_model("random", 5000)), exactly(sparse_model("random", 200))
     rows = []
-    for pattern, size in [(name, size) for name in sizes for size in sizes[name]]:
-        model = sparse_model(pattern, size)
-        ours, value = timed(partial(exactly, model), 0.2)
-        theirs, result = timed(storm_job(model), 0.2)
-        assert all(Fraction(str(result.get_value(s))) == value[s] for s in range(0, size, 7))
-        digits = len(str(max(x.denominator for x in value)))
-        rows.append([pattern, size, digits, duration(ours), duration(theirs), times(theirs / ours)])
-    headers = ["successors", "states", "digits", "lpmdp", "Storm", "Storm / lpmdp"]
-    show("Exact ordinary solves, 3 actions", headers, rows)
+    for pattern in patterns:
+        gave_up = False
+        for size in 100, 300, 1000, 2000:
+            model = ordinary_model(pattern, size)
+            ours, value = timed(partial(exactly, model), 0.2)
+            assert np.allclose(value.astype(float), lpmdp.solve(model).value, atol=1e-7)
+            storm = ["not run", ""]
+            if not gave_up:
+                with multiprocessing.get_context("fork").Pool(1) as pool:
+                    try:
+                        theirs, some = pool.apply_async(storm_answer, (pattern, size)).get(patience)
+                        assert all(Fraction(text) == value[s] for s, text in some.items())
+                        storm = [duration(theirs), times(theirs / ours)]
+                    except multiprocessing.TimeoutError:
+                        gave_up, storm = True, [f"stopped at {patience} s", ""]
+            digits = len(str(max(x.denominator for x in value)))
+            rows.append([pattern, size, digits, duration(ours), *storm])
+    headers = ["pattern", "states", "digits", "lpmdp", "Storm", "Storm / lpmdp"]
+    show("Exact ordinary solves", headers, rows)
 
 
 def checking():
@@ -116,7 +143,4 @@ def checking():
 if __name__ == "__main__":
     against_floats()
     checking()
-    if "--large" in sys.argv:
-        against_storm(dict.fromkeys(["band", "torus", "random"], (100, 300, 1000, 2000)))
-    else:
-        against_storm({"band": (100, 300, 1000), "torus": (100, 300), "random": (100, 300)})
+    against_storm(PATTERNS, 900 if "--large" in sys.argv else 4)

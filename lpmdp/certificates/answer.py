@@ -1,0 +1,79 @@
+"""The part of a certificate that proves the value: nature's plans and multipliers."""
+
+from typing import Any
+
+import numpy as np
+
+from lpmdp.ambiguity.intervals import IntervalSets
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.intervals import BITS
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.optimism import OptimisticStep
+from lpmdp.bellman.step import Step, Transport
+from lpmdp.certificates.notation import SPARE_BITS, Record, power_of_ten, spelt, spelt_plan, texts
+from lpmdp.model.rewards import ChoiceRewards
+from lpmdp.solvers.solution import Solution
+
+
+def add_answer(
+    document: Record, records: dict[int, Record], solution: Solution, width: Rational
+) -> None:
+    """Add an exact solution to a certificate, whose choices are `records`, by row."""
+    model, setting, states = solution.model, solution.setting, document["states"]
+    sets, played = setting.sets, solution.played.rows.tolist()
+    v, error = solution.fixed_point.shape, mpq(0)
+    if sets is not None:
+        step, rows = setting.step(True, solution.bits), np.arange(len(model.choices))
+        # Against a pessimistic nature, a plan alone rules an action out.
+        priced = records.keys() if setting.is_optimistic else records.keys() & set(played)
+        step.values(v, rows)
+        if isinstance(sets, WassersteinBalls) and not solution.is_exact:
+            # Irrational costs reach the value only through a budget that binds.
+            budgeted = (row for row in priced if sets.radii.exact[row])
+            if any(_transport(step, row).multiplier for row in budgeted):
+                error = power_of_ten(width / 2)
+                grain = power_of_ten(error * (1 - step.discount) / 2)
+                v = elementwise(lambda value: round(value / grain) * grain, v)
+                step.values(v, rows)
+        for row, record in records.items():
+            if isinstance(sets, IntervalSets):
+                multiplier = _add_law(record, states, sets, step, v, row)
+            else:
+                multiplier = _add_plan(record, states, _transport(step, row))
+            if row in priced:
+                record["multiplier"] = str(multiplier)
+    document["value"], document["error_bound"] = texts(model.sign * v), str(error)
+    chosen = [records[row] for row in played if row in records]
+    document["policy"] = {record["state"]: record["action"] for record in chosen}
+    document["bits"] = max(solution.bits, BITS) + SPARE_BITS
+
+
+def _transport(step: Step, row: int) -> Transport:
+    step = step.mirror if isinstance(step, OptimisticStep) else step
+    assert isinstance(step, CompiledStep)
+    return step.transport(row)
+
+
+def _add_plan(record: Record, states: list[str], transport: Transport) -> Rational:
+    """Add nature's plan in a Wasserstein ball, and return the price of her budget."""
+    moves = zip(transport.source, transport.target, transport.mass, strict=True)
+    record["plan"] = spelt_plan(list(moves), states)
+    # Without a budget a higher price is free, and it absorbs the rounding of costs.
+    return transport.multiplier * (2 if record["radius"] == "0" else 1)
+
+
+def _add_law(
+    record: Record, states: list[str], sets: IntervalSets, step: Step, v: Array, row: int
+) -> Any:
+    """Add nature's law within intervals, and return the last outcome that she tops up."""
+    rewards, rows = sets.reach.rewards, np.array([row])
+    _, successor, mass = step.laws(rows)
+    record["next"] = spelt(dict(zip(successor, mass, strict=True)), states)
+    f = step.discount * v[successor]
+    if not isinstance(rewards, ChoiceRewards):
+        f = f + sets.model.sign * rewards.at(rows, successor, exact=True)
+    f = -f if isinstance(step, OptimisticStep) else f
+    is_topped_up = [p != record["intervals"][y][0] for y, p in record["next"].items()]
+    return max(f[is_topped_up], default=f.min())
