@@ -110,6 +110,7 @@ def test_the_command(cli):
     assert "radii" in cli("solve", "m.toml").out
     assert "also the input" in cli(*command, "--out", "log.csv").err
     assert "--discount" in cli("fit", "log.csv").err
+    assert "below 1" in cli("fit", "log.csv", "--discount", 1).err
     assert "between 0 and 1" in cli(*command[:-1], 95).err
 
 

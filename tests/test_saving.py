@@ -186,6 +186,10 @@ def test_a_stale_companion_is_not_adopted(cli):
     outcome = cli("convert", "machine-replacement", "m.tra")
     assert outcome.code == 2
     assert "m.srew" in outcome.err
+    for _ in range(2):
+        assert cli("convert", "machine-replacement", "n.tra").code == 0
+    Path("n.trew").rename("n2.trew")  # Still a part of n.tra, and so an input.
+    assert "n2.trew exists" in cli("convert", "n.tra", "n2.tra").err
 
 
 def test_plain_arrays_and_damaged_archives(tmp_path):

@@ -1,6 +1,7 @@
 """Writing a model as TOML or JSON, in the schema that `document` reads."""
 
 import json
+import textwrap
 from collections.abc import Iterator
 from numbers import Rational, Real
 from pathlib import Path
@@ -29,7 +30,9 @@ DOCUMENT_ENTRIES = 10_000_000
 def write_toml(model: MDP, path: Path) -> list[str]:
     """Write the file, and return what it cannot hold."""
     document, losses = to_document(model)
-    write_text(path, toml_text(document))
+    # How the model came about, such as the rules of `fit`, stays on record as comments.
+    notes = (line for note in model.notes if note.isprintable() for line in textwrap.wrap(note, 98))
+    write_text(path, "".join(f"# {line}\n" for line in notes) + toml_text(document))
     return losses
 
 

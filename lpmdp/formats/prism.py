@@ -243,17 +243,7 @@ def write_tra(model: MDP, path: Path) -> list[str]:
     listed, choices, size = Transitions.of(model), model.choices, len(model.states)
     points = model.states.coordinates
     has_variables = points is not None and (points.exact % 1 == 0).all()
-    own = [path.with_suffix(suffix) for suffix in (".trew", ".sta")[: 1 + bool(has_variables)]]
-    others = (
-        [file for base in _reward_bases(path).values() for file in _reward_files(base)]
-        if path.parent.is_dir()
-        else []
-    )
-    for file in *others, path.with_suffix(".sta"):
-        if file.exists() and file not in own:
-            raise InputError(
-                f"{file} would be read as a part of {path}. Remove it, or choose another name."
-            )
+    _require_room(path, (".trew", ".lab", ".sta") if has_variables else (".trew", ".lab"))
 
     state = choices.state[listed.row]
     keys = _joined(state, listed.row - choices.start[state], listed.successor)
@@ -278,6 +268,19 @@ def write_tra(model: MDP, path: Path) -> list[str]:
     for suffix, lines in texts.items():
         write_text(path.with_suffix(suffix), "\n".join(lines) + "\n")
     return listed.losses
+
+
+def _require_room(path: Path, suffixes: tuple[str, ...]) -> None:
+    """Replace only the companions of an earlier `path`, and leave none to be read by mistake."""
+    replaced = [path.with_suffix(suffix) for suffix in suffixes] if path.exists() else []
+    bases = _reward_bases(path).values() if path.parent.is_dir() else ()
+    rewards = [file for base in bases for file in _reward_files(base)]
+    for file in *rewards, path.with_suffix(".sta"), path.with_suffix(".lab"):
+        if file.exists() and file not in replaced:
+            raise InputError(
+                f"{file} exists, and would become a part of {path}. Remove it, or choose another "
+                "name."
+            )
 
 
 def _joined(*columns: Array) -> Array:

@@ -68,6 +68,10 @@ def fit(
     )
     seed = parameters.whole(seed, "seed", 0)
     found = estimate(log, discount, sense, states, terminal)
+    if found.model.discount == 1:
+        raise InputError(
+            "the discount is 1. Use one below 1, such as 0.9, so that values are finite."
+        )
     return Fit(found, shape, ground_metric(shape.metric, found.model.kernel), confidence, seed)
 
 

@@ -68,6 +68,9 @@ def command(**options: Any) -> None:
     listed = " ".join(f"{{{Labels(members, 'state')}}}" for members in classes[:4]) + " ..." * (
         len(classes) > 4
     )
+    truth = "the centre" if model.true_kernel is None else "given apart from the centre"
+    if not model.has_law:
+        truth = "unknown: the model has only intervals"
     rows = [
         ["States", f"{states}: {kind}"],
         [
@@ -93,7 +96,7 @@ def command(**options: Any) -> None:
         ["Own ball", "none" if model.ball is None else str(model.ball)],
         [
             "True kernel",
-            "the centre" if model.true_kernel is None else "given apart from the centre",
+            truth,
         ],
         *(["Note", textwrap.fill(note, 85)] for note in model.notes),
     ]
