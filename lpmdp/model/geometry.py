@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -91,9 +91,10 @@ class Points(Geometry):
 
     def distances(self, first: Array, second: Array) -> Array:
         """See `Geometry.distances`."""
-        gaps = np.abs(self.floats[first] - self.floats[second])
-        lengths: Array = (np.add if self.manhattan or self.is_line else np.hypot).reduce(gaps, -1)
-        return lengths
+        gaps = (axis[first] - axis[second] for axis in self._axes)
+        if self.manhattan or self.is_line:
+            return np.asarray(reduce(np.add, map(np.abs, gaps)))
+        return np.asarray(np.sqrt(reduce(np.add, map(np.square, gaps))))
 
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
         """See `Geometry.power`."""
@@ -136,6 +137,10 @@ class Points(Geometry):
             return None
         first, second = self.ascending[:-1], self.ascending[1:]
         return first, second, self.distances(first, second)
+
+    @cached_property
+    def _axes(self) -> Array:
+        return np.ascontiguousarray(self.floats.T)
 
     @cached_property
     def _is_whole(self) -> bool:

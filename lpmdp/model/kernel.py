@@ -37,9 +37,10 @@ class Kernel(Printable):
     def of_entries(cls, choices: Choices, row: Array, successor: Array, weight: Array) -> "Kernel":
         """From computed entries in any order. Repeats are added up, and zeros dropped."""
         count, exact = len(choices.states), weight.dtype == object
-        keys = (row * count + successor)[weight > 0]
+        positive = weight > 0
+        keys = (row * count + successor)[positive]
         order = np.argsort(keys, kind="stable")
-        keys, weight = keys[order], weight[weight > 0][order]
+        keys, weight = keys[order], weight[positive][order]
         first = np.flatnonzero(np.diff(keys, prepend=-1))
         keys, weight = keys[first], frozen(np.add.reduceat(weight, first))
         return cls(

@@ -46,7 +46,8 @@ def iterate(
         raise InputError("the discount is too close to 1 for floats. Add --exact (exact=True).")
     v = np.zeros(len(model.states)) if start is None else _centred(start)
     # Value iteration takes 1 / (1 − α) sweeps to forget a rounding error, so they pile up.
-    pace = Pace(operator.step, memory=1 if newton else 1 / rate)
+    is_game = operator.step.has_nature and isinstance(operator, Optimising)
+    pace = Pace(operator.step, 1 if newton else 1 / rate, is_game)
     history: list[float] = []
 
     with Progress("Solving", "sweeps") as progress:
@@ -68,9 +69,12 @@ def iterate(
                 converged = bool(error <= tolerance or pace.is_at_floor)
                 return FixedPoint(image, level, float(error), tuple(history), converged)
 
-            v = _newton_step(operator, v, residual - middle, pace) if newton else _centred(image)
-            if newton and pace.may_be_cycling and isinstance(operator, Optimising):
-                v = _let_nature_finish(operator, v, pace)
+            if newton:
+                pace.steer(residual)
+                v = _newton_step(operator, v, residual - middle, pace, pace.stride)
+                v = _let_nature_answer(operator, v, pace)
+            else:
+                v = _centred(image)
 
 
 def _centred(v: Array) -> Array:
@@ -78,22 +82,26 @@ def _centred(v: Array) -> Array:
     return centred
 
 
-def _newton_step(operator: Following, v: Array, residual: Array, pace: Pace) -> Array:
-    """The value, up to a constant, of the chain that gave `residual`."""
+def _newton_step(
+    operator: Following, v: Array, residual: Array, pace: Pace, stride: float = 1.0
+) -> Array:
+    """Move toward the value, up to a constant, of the chain that gave `residual`."""
     chain, discount = operator.chain(), operator.step.discount
     correction, pace.unsolved = improve(chain, discount, residual, pace.accuracy, pace.products)
+    if stride < 1:
+        correction = residual + stride * (correction - residual)
     return _centred(v + correction)
 
 
-def _let_nature_finish(operator: Optimising, v: Array, pace: Pace) -> Array:
+def _let_nature_answer(operator: Following, v: Array, pace: Pace) -> Array:
     """Nature's own policy iteration against the agent's current policy.
 
     Changing both players' policies at once is usually fastest, but it can cycle. Evaluating the
     agent's policy ever more accurately is the method of Hoffman and Karp, which cannot.
     """
     against = Following(operator.step, operator.policy)
-    for _ in range(pace.stalls):
-        image, noise = against.apply(v, min(pace.slack, pace.accuracy))
+    for _ in range(pace.nature_rounds):
+        image, noise = against.apply(v, pace.slack)
         residual = _centred(image - v)
         if magnitude(residual) <= max(pace.accuracy, pace.unsolved, noise):
             break

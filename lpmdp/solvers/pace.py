@@ -6,6 +6,9 @@ on counts and not on clocks, so a solve repeats exactly.
 
 import math
 
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.step import Step
 from lpmdp.solvers.chains import DENSE_STATES
 
@@ -18,31 +21,49 @@ _SLOPPINESS = 0.01
 class Pace:
     """The effort for the next round, and whether more rounds can help.
 
-    `memory` is the number of rounds over which rounding errors add up.
+    `memory` is the number of rounds over which rounding errors add up. `is_game` says that both the
+    agent and nature change their policies.
     """
 
-    def __init__(self, step: Step, memory: float) -> None:
-        self._memory, self._has_nature = memory, step.has_nature
+    def __init__(self, step: Step, memory: float, is_game: bool) -> None:
+        self._memory, self._is_game = memory, is_game
+        self._is_small = len(step.model.states) <= DENSE_STATES
         self._may_skimp = step.has_nature and len(step.model.kernel.successor) > _LARGE
         # While news spreads through a large model, its residual may stand still for many rounds.
-        self._patience = 3 if len(step.model.states) <= DENSE_STATES else 40
-        self._record = self._last = math.inf
+        self._patience = 3 if self._is_small else 40
+        self._record = self._last = self._last_spread = math.inf
         #: Rounds since the span last fell below all before.
         self.stalls = 0
         #: The error that the next sweep may add in order to save work.
         self.slack = 0.0
         #: The next linear solve stops at this span, or after this many products with the chain.
         #: A robust sweep is dear, so it pays to solve further between two of them.
-        self.accuracy, self.products = 0.0, 96.0 if step.has_nature else 16.0
+        self.accuracy, self.products = 0.0, 48.0 if step.has_nature else 16.0
+        #: The share of a Newton step to take, beyond the step of value iteration.
+        self.stride = 1.0
         #: The span that the last linear solve left.
         self.unsolved = 0.0
         #: Whether rounding is all that is left of the residual.
         self.is_at_floor = False
 
     @property
-    def may_be_cycling(self) -> bool:
-        """Whether the two players seem to be undoing each other's improvements."""
-        return self._has_nature and self.stalls >= self._patience
+    def nature_rounds(self) -> int:
+        """How often nature should answer the agent's policy before he changes it again."""
+        if self._is_game and self.stalls >= self._patience:
+            return self.stalls
+        return int(self.stride <= 0.4)
+
+    def steer(self, residual: Array) -> None:
+        """Shorten the stride while the players undo each other's work all over a large model.
+
+        The span belongs to the worst state alone, so the mean deviation shows that sooner.
+        """
+        if self._is_small or not self._is_game or self.stalls >= self._patience:
+            self.stride = 1.0
+            return
+        spread = float(np.abs(residual - residual.mean()).mean())
+        factor = 1.3 if spread < 0.95 * self._last_spread else 0.6
+        self.stride, self._last_spread = min(max(self.stride * factor, 0.25), 1.0), spread
 
     def observe(self, span: float, noise: float, goal: float) -> None:
         """Take in a sweep whose residual has this `span` ± `noise`. A span of `goal` would do."""

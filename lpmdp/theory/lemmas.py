@@ -27,7 +27,7 @@ from lpmdp.theory.verdicts import Check, Comparison, Unfinished, Verdict
 #: Iterates have settled when all later movement is below this share of the bound.
 _SETTLED = mpq(1, 10**9)
 #: Small models are followed at least this far, so that the reported ratio is representative.
-_PATIENCE, _SMALL = 25, 5_000
+_PATIENCE, _SMALL = 25, 50_000
 #: Steps after which to stop regardless, in floats and in rationals, whose digits grow with n.
 _MOST_STEPS = {False: 100_000, True: 1_000}
 
@@ -55,8 +55,8 @@ def iterates(model: MDP, start: Array) -> Iterator[Iterate]:
         v = image
 
 
-def lipschitz_starts(evidence: Evidence) -> dict[str, Array]:
-    """L_r-Lipschitz functions to start from: zero, two of slope L_r everywhere, and others."""
+def lipschitz_starts(evidence: Evidence, *, steep: bool = True) -> dict[str, Array]:
+    """L_r-Lipschitz functions to start from: zero, some of slope L_r if `steep`, and the user's."""
     assert evidence.constants is not None
     geometry, exact, sign = evidence.balls.geometry, evidence.exact, evidence.balls.model.sign
     corner = int(geometry.distances_from(0).argmax())
@@ -70,8 +70,11 @@ def lipschitz_starts(evidence: Evidence) -> dict[str, Array]:
         "a random start": elementwise(mpq, noise) if exact else noise,
     }
 
+    if not _is_small(evidence):
+        del shapes["a falling cone"]
+
     starts = {"zero": zeros(geometry.size, exact)}
-    for name, shape in shapes.items():
+    for name, shape in shapes.items() if steep else ():
         slope = evidence.slopes.largest(shape[None]).size.high
         factor = evidence.constants.L_r.size.low / slope if slope else mpq(0)
         starts[name] = shape * (factor if exact else float(factor))
@@ -106,7 +109,8 @@ def lemma_4_1(evidence: Evidence) -> Check:
 
 def lemma_4_2(evidence: Evidence) -> Check:
     """|(T^wc)ⁿv − (T^true)ⁿv| ≤ (2) L_r ε (1 + α) Σ_{i<n} α^i Σ_{j≤i} L_P^j, in the ball."""
-    starts, kernels = lipschitz_starts(evidence), _kernels_in_ball(evidence)
+    starts = lipschitz_starts(evidence, steep=_is_small(evidence))
+    kernels = _kernels_in_ball(evidence)
     models = {label: under(kernel, evidence.balls) for label, kernel in kernels.items()}
     runs = [
         _drift_run(evidence, model, start, f"{label}, from {name}")
@@ -136,9 +140,14 @@ def lemma_4_3(evidence: Evidence) -> Check:
     return Check(both_ways, "the sum equals its closed form")
 
 
+def _is_small(evidence: Evidence) -> bool:
+    """Large models get fewer starts and kernels, since each run costs about as much as a solve."""
+    return len(evidence.balls.model.kernel.successor) <= _SMALL
+
+
 def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:
     """Follow each run until it is proved or settled, and stop at the first sign of trouble."""
-    patience = _PATIENCE if len(evidence.balls.model.kernel.successor) <= _SMALL else 1
+    patience = _PATIENCE if _is_small(evidence) else 1
     most = _MOST_STEPS[evidence.exact]
     openings = [list(islice(run, patience)) for run in runs]
     comparisons = [comparison for opening in openings for comparison, _, _ in opening]
@@ -200,7 +209,8 @@ def _kernels_in_ball(evidence: Evidence) -> dict[str, Kernel]:
     shape = robust.fixed_point.shape
     shuffled = np.random.default_rng(evidence.seed).permutation(shape)
     kernels = {"the worst-case kernel": robust.worst_case}
-    for name, v in (("the opposite kernel", -shape), ("a random kernel", shuffled)):
+    others = {"the opposite kernel": -shape, "a random kernel": shuffled}
+    for name, v in islice(others.items(), 2 if _is_small(evidence) else 1):
         if evidence.exact:  # Any v gives a kernel in the ball, so a short one will do.
             v = elementwise(lambda entry: mpq(float(entry)), v)
         kernels[name] = replace(robust, fixed_point=FixedPoint(v, 0, 0, ())).worst_case

@@ -1,0 +1,92 @@
+"""Both back ends against what a user would write: one parametrised cvxpy program for each row."""
+
+import cvxpy as cp
+import families
+import numpy as np
+from timing import duration, show, timed, times
+
+import lpmdp
+from lpmdp import jit
+
+DISCOUNT, RADIUS = 0.9, 0.5
+
+
+def sweeper(arrays, solver):
+    size = len(arrays.states)
+    cost = np.abs(np.subtract.outer(arrays.states, arrays.states))
+    p, f = cp.Parameter(size), cp.Parameter(size)
+    plan = cp.Variable((size, size), nonneg=True)
+    constraints = [cp.sum(plan, axis=1) == p, cp.sum(cp.multiply(cost, plan)) <= RADIUS]
+    problem = cp.Problem(cp.Minimize(cp.sum(plan, axis=0) @ f), constraints)
+
+    def sweep(v):
+        q = np.empty(arrays.rewards.shape[:2])
+        for pair in np.ndindex(q.shape):
+            p.value, f.value = arrays.transitions[pair], arrays.rewards[pair] + DISCOUNT * v
+            q[pair] = problem.solve(solver=solver)
+        return q.max(axis=1)
+
+    return sweep
+
+
+def value_iteration(sweep, size, by_span):
+    """Stop at an error of 1e-8 by the textbook test on max |Tv − v|, or by its span."""
+    v = np.zeros(size)
+    for _ in range(1000):
+        change = sweep(v) - v
+        v += change
+        middle = (change.max() + change.min()) / 2 if by_span else 0
+        if np.abs(change - middle).max() * DISCOUNT / (1 - DISCOUNT) <= 1e-8:
+            break
+    return v + middle * DISCOUNT / (1 - DISCOUNT)
+
+
+def measure(family, size, whole):
+    arrays, ball = getattr(families, family)(size), lpmdp.Wasserstein(RADIUS)
+    compiled, solution = timed(lambda: lpmdp.solve(arrays.model(DISCOUNT), ball))
+    sweeps = [sweeper(arrays, solver) for solver in ("ECOS", "HIGHS")]
+    runs = [(*timed(lambda sweep=sweep: sweep(solution.value)), sweep) for sweep in sweeps]
+    once, image, sweep = min(runs, key=lambda run: run[0])
+    assert np.allclose(image, solution.value, atol=1e-6)
+    row = [
+        family.replace("_", " "),
+        size,
+        duration(compiled),
+        duration(once),
+        times(once / compiled),
+    ]
+    if not whole:
+        return row
+    ours, other = timed(lambda: lpmdp.solve(arrays.model(DISCOUNT), ball, backend="cvxpy"))
+    loops = [
+        timed(lambda by_span=by_span: value_iteration(sweep, size, by_span))
+        for by_span in (False, True)
+    ]
+    for value in other.value, loops[0][1], loops[1][1]:
+        assert np.allclose(value, solution.value, atol=1e-6)
+    return [*row, duration(ours), *(times(seconds / ours) for seconds, _ in loops)]
+
+
+if __name__ == "__main__":
+    jit.INTERPRETED_WORK = -1
+    lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
+    cases = [
+        ("coin_toss", 11, True),
+        ("random_dense", 20, True),
+        ("coin_toss", 51, False),
+        ("random_dense", 50, False),
+    ]
+    show(
+        "Against a loop over cvxpy",
+        [
+            "family",
+            "states",
+            "compiled solve",
+            "one sweep of the loop",
+            "sweep / compiled",
+            "cvxpy back end",
+            "textbook loop / back end",
+            "span-tested loop / back end",
+        ],
+        [measure(*case) for case in cases],
+    )

@@ -1,0 +1,105 @@
+"""Ordinary and robust solves against QuantEcon and mdpsolver, from arrays to values.
+
+Name families on the command line to run only those.
+"""
+
+import sys
+
+import families
+import numpy as np
+import peers
+from timing import duration, show, timed, times
+
+import lpmdp
+from lpmdp import jit
+
+# Family, states, discount, radius, order.
+CASES = [
+    ("coin_toss", 11, 0.5, 0.5, 1),
+    ("coin_toss", 201, 0.9, 2, 1),
+    ("coin_toss", 1001, 0.9, 2, 2),
+    ("random_dense", 10, 0.9, 0.5, 1),
+    ("random_dense", 50, 0.95, 0.5, 2),
+    ("random_dense", 200, 0.999, 5, 1),
+    ("random_dense", 500, 0.95, 0.5, 1),
+    ("inventory", 1000, 0.95, 0.5, 1),
+    ("inventory", 1000, 0.999, 5, 2),
+    ("inventory", 30_000, 0.95, 2, 1),
+    ("slippery_grid", 1024, 0.95, 0.2, 1),
+    ("slippery_grid", 10_000, 0.5, 0.2, 1),
+    ("slippery_grid", 10_000, 0.95, 2, 2),
+    ("slippery_grid", 10_000, 0.999, 0.2, 2),
+    ("slippery_grid", 99_856, 0.95, 0.2, 1),
+    ("slippery_grid", 1_000_000, 0.95, 0.2, 1),
+    ("goal_grid", 10_000, 0.99, 0.2, 1),
+    ("network", 10_000, 0.95, 0.2, 1),
+    ("histories", 1024, 0.9, 0.2, 1),
+    ("histories", 65_536, 0.99, 0.5, 2),
+    ("tandem_queues", 10_000, 0.95, 0.3, 1),
+    ("tandem_queues", 90_000, 0.99, 1, 2),
+]
+
+
+def fastest_right(methods, truth):
+    """The least time among the methods that reach the same answer."""
+    runs = [timed(method, 0.2) for method in methods]
+    return min(seconds for seconds, value in runs if np.abs(value - truth).max() < 1e-7)
+
+
+def check_robust(model, ball, solution):
+    """A few states must meet the Bellman equation when cvxpy solves their steps."""
+    from lpmdp.bellman.compiled import CompiledStep
+    from lpmdp.bellman.lp import CvxpyStep
+
+    balls, states = ball.around(model), np.linspace(0, len(model.states) - 1, 3).astype(int)
+    rows, hints = solution.played.rows[states], CompiledStep(balls)
+    hints.values(solution.value, rows)
+    q, _ = CvxpyStep(balls, hints=hints.multipliers).values(solution.value, rows)
+    assert np.abs(q - solution.value[states]).max() <= 3 * solution.error_bound + 1e-9
+
+
+def measure(family, size, discount, radius, order):
+    arrays = getattr(families, family)(size)
+    ball = lpmdp.Wasserstein(radius, order, **arrays.ball)
+    ordinary, plain = timed(lambda: lpmdp.solve(arrays.model(discount)))
+    robust, solution = timed(lambda: lpmdp.solve(arrays.model(discount), ball))
+    check_robust(solution.model, ball, solution)
+    assert max(plain.error_bound, solution.error_bound) <= peers.TOLERANCE
+    quantecon = fastest_right(peers.quantecon_methods(arrays, discount), plain.value)
+    mdpsolver = fastest_right(peers.mdpsolver_methods(arrays, discount), plain.value)
+    return [
+        family.replace("_", " "),
+        f"{size:,}",
+        f"{discount}, {radius}, {order}",
+        *map(duration, (quantecon, mdpsolver, ordinary, robust)),
+        times(ordinary / min(quantecon, mdpsolver)),
+        times(robust / quantecon),
+    ]
+
+
+def warm_up():
+    jit.INTERPRETED_WORK = -1
+    for arrays in families.coin_toss(11), families.slippery_grid(400):
+        for ball in None, lpmdp.Wasserstein(0.5):
+            lpmdp.solve(arrays.model(0.9), ball)
+        for method in peers.quantecon_methods(arrays, 0.9):
+            method()
+
+
+if __name__ == "__main__":
+    warm_up()
+    show(
+        "Solves",
+        [
+            "family",
+            "states",
+            "α, ε, q",
+            "QuantEcon",
+            "mdpsolver",
+            "ordinary",
+            "robust",
+            "ordinary / best peer",
+            "robust / QuantEcon",
+        ],
+        [measure(*case) for case in CASES if case[0] in sys.argv[1:] or not sys.argv[1:]],
+    )
