@@ -13,7 +13,7 @@ from lpmdp.model.geometry import Discrete, Paths, Points
 
 #: Up to this many states, a table of all costs is quicker to build than a tree.
 SMALL = 64
-_LEAF_SIZE = 8
+_LEAF_SIZE = 32
 #: How far the lowest states of a graph are spread before each sweep.
 _NEAR_EDGES = 16
 
