@@ -166,7 +166,7 @@ def test_the_report_command(cli):
 
 def test_a_report_that_cannot_verify_says_why(monkeypatch):
     monkeypatch.setattr(lpmdp.limits, "LAW_PAIRS", 1)
-    page = lpmdp.report(load("slippery-grid"), radii=[0.1]).html
+    page = lpmdp.report(load("slippery-grid", width=2, height=2), radii=[0.1]).html
     assert "No verdicts" in page and "No bounds" in page and "past the limit" in page
 
 

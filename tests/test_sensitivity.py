@@ -113,6 +113,14 @@ def test_a_stretch_of_ties_switches_only_where_the_old_action_falls_behind():
     assert switch[:4] == (pytest.approx(0.4, abs=1e-7), 0, 0, 1)
 
 
+@pytest.mark.parametrize(("seed", "states", "dimension"), [(23, 6, 1), (36, 6, 2), (105, 6, 2)])
+def test_two_radii_find_the_switches_that_hundreds_do(seed, states, dimension):
+    # In these models an action leads only briefly, in two of them just before all actions tie.
+    model = random_model(seed, states, dimension)
+    few, many = (sweep(model, radii).switches for radii in ("0,4", "0:4:0.005"))
+    assert [s.radius for s in few] == pytest.approx([s.radius for s in many], abs=1e-7)
+
+
 @settings(max_examples=12)
 @given(st.integers(0, 10**6), st.sampled_from([1, 2]))
 def test_the_switches_describe_an_optimal_policy_at_every_radius(seed, order):
@@ -214,9 +222,13 @@ def test_a_short_list_of_switches_says_so():
     assert "Only the first 3" in str(result)
 
 
-def test_a_divergence_ball_has_switches_but_no_slopes_or_bounds():
+def test_a_divergence_ball_has_switches_and_bounds_but_no_slopes():
     result = sweep(COIN, "0:0.4:0.2", lpmdp.KullbackLeibler())
-    assert result.slope is None and result.bound == (None,) * 3
+    alone = lpmdp.verify(COIN, lpmdp.KullbackLeibler(0.2), backend="compiled")
+    assert result.slope is None
+    assert (result.bound[1], result.instance_bound[1]) == pytest.approx(
+        (alone.bound, alone.instance_bound)
+    )
     sides = (lpmdp.KullbackLeibler(result.stable_radius + side) for side in (-1e-7, 1e-7))
     assert [solve(COIN, ball, tolerance=1e-12).policy[4] for ball in sides] == [1, 0]
     assert "radius 0 to 0.4" in str(result)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel
 from lpmdp.solvers.solution import Solution
+from lpmdp.theory.enclosing import enclosing_ball
 from lpmdp.theory.evidence import Evidence
 
 
@@ -25,8 +25,6 @@ class Bounds(NamedTuple):
 def bounds_along(solutions: Sequence[Solution], true_kernel: Kernel, tolerance: Any) -> Bounds:
     """The bounds for solutions of one problem at ascending radii."""
     widest, missing = solutions[-1], (None,) * len(solutions)
-    if not isinstance(widest.setting.sets, WassersteinBalls):
-        return Bounds(missing, missing, "The bounds are for Wasserstein balls only.")
 
     def published(size: Interval | None) -> Any:
         """The upper end, so that an irrational bound is still a bound."""
@@ -42,8 +40,8 @@ def bounds_along(solutions: Sequence[Solution], true_kernel: Kernel, tolerance: 
         return Bounds(missing, missing, f"No bounds: {refusal}")
     theorem, instance = [], []
     for solution in solutions:
-        balls = solution.setting.sets
-        assert isinstance(balls, WassersteinBalls)
+        assert solution.setting.sets is not None
+        balls = enclosing_ball(solution.setting.sets) or evidence.balls
         here = replace(evidence, balls=balls, robust=solution)
         theorem.append(published(here.bound(evidence.constants)))
         instance.append(published(slope * (evidence.true_distance + balls.radius)))
@@ -60,9 +58,10 @@ def _account(evidence: Evidence) -> str:
     # An enclosure of 0 has a middle that is not 0.
     reward, kernel = (float(c.size) if c.size.low > 0 else 0 for c in evidence.constants)
     constants = f"with L_r = {reward:.7g} and L_P = {kernel:.7g}"
+    if evidence.balls is not evidence.robust.setting.sets:
+        constants += ", for a Wasserstein ball that contains the set"
     if evidence.is_centred:
         return f"The bound is that of Theorem 3.1 (ii), {constants}."
     return (
-        f"The bound is that of Theorem 3.1 (i), {constants}. It applies from radius "
-        f"{float(evidence.true_distance):.7g}, where the ball takes in the true kernel."
+        f"The bound is that of Theorem 3.1 (i), {constants}, where the true kernel is in the set."
     )

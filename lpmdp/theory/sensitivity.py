@@ -29,7 +29,7 @@ from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.bounds import Bounds, bounds_along
 from lpmdp.theory.derivative import right_derivative
 from lpmdp.theory.radii import read_radii
-from lpmdp.theory.switches import Search, Switch
+from lpmdp.theory.switches import Search, Switch, probe_work
 from lpmdp.theory.verifying import _true_kernel
 
 #: Each switch takes several solves. By default, as many are located as this number divided by
@@ -76,8 +76,7 @@ def sweep(
         size, limits.DENSE_ENTRIES, "(radius, state, action) triples", "Use fewer radii."
     )
     if max_switches is None:
-        work = len(model.kernel.successor) + 20 * len(model.choices)
-        max_switches = max(SWITCH_WORK // work, _FEWEST_SWITCHES)
+        max_switches = max(SWITCH_WORK // probe_work(model), _FEWEST_SWITCHES)
     most, true_kernel = whole(max_switches, "max_switches", 0), _true_kernel(model, true)
     allowed = rational(tolerance, "the tolerance")
     if allowed <= 0:

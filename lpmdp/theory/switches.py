@@ -19,14 +19,15 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.model.labels import Label
+from lpmdp.model.mdp import MDP
 from lpmdp.solvers.continuation import Continuation
 
 #: Probes are solved about as well as floats allow, since their error decides what is a tie.
 FINEST = 1e-13
 #: A switch is bracketed this tightly; among radii below 1, relative to the largest.
 RESOLUTION = 2e-8
-#: However few radii are asked for, the range is cut into at least this many cells.
-_CELLS = 32
+#: However few radii are asked for, the range is cut into cells: many, unless the model is large.
+_FEWEST_CELLS, _MOST_CELLS, _MESH_WORK = 32, 256, 2_000_000
 #: A cell is halved while it holds more than this share of the value's whole fall.
 _STEEP = 0.08
 #: No cell narrower than this share of the range is halved in search of hidden switches.
@@ -57,6 +58,11 @@ class Probe(NamedTuple):
     def is_optimal(self) -> Array:
         """For each row, whether it is best or tied for it."""
         return self.regret <= self.noise
+
+
+def probe_work(model: MDP) -> int:
+    """What it costs to solve every row once, in entries of the kernel."""
+    return len(model.kernel.successor) + 20 * len(model.choices)
 
 
 class Search:
@@ -120,11 +126,14 @@ class Search:
     def _mesh(self, radii: Sequence[float]) -> Iterator[Probe]:
         """Ascending probes, at `radii` and wherever else a switch could hide."""
         span = radii[-1] - radii[0]
+        cells = min(
+            max(_MESH_WORK // probe_work(self._path.widest.model), _FEWEST_CELLS), _MOST_CELLS
+        )
         coarse = (
             self.probe(radius)
             for low, high in pairwise(radii)
             if high > low
-            for radius in np.linspace(low, high, math.ceil(_CELLS * (high - low) / span) + 1)[1:]
+            for radius in np.linspace(low, high, math.ceil(cells * (high - low) / span) + 1)[1:]
         )
         top, left, before = self.probe(radii[-1]), self.probe(radii[0]), None
         fall = magnitude(top.value - left.value)
@@ -168,7 +177,9 @@ class Search:
 
         first, last = margin(left), margin(right)
         from_left, from_right = inward_fall(before, left), inward_fall(after, right)
-        dips = (first - from_left < -noise) & (last - from_right < -noise)
+        # An end at a tie counts as heading for 0, unless both are: that is a lasting tie.
+        dips = (first - from_left <= noise) & (last - from_right <= noise)
+        dips &= np.maximum(first, last) > noise
         # A margin that ends below 0 has crossed once for sure. More is possible if it turns.
         turns = (after is not None) & (from_right > 0)
         return bool(np.where(last < -noise, turns, dips).any())
@@ -214,4 +225,4 @@ class Search:
         radius = min(left.radius + start * run, right.radius)
         error = right.radius - left.radius + noise * run
         old, new = (choices.actions[choices.action[row]] for row in (before, after))
-        return Switch(max(radius, 0.0), choices.states[state], old, new, error)
+        return Switch(max(radius, 0.0), choices.states[state], old, new, float(error))
