@@ -69,6 +69,18 @@ def test_a_near_miss_is_not_believed():
     assert lifted(Equations([{0: 3 * scale + 1}], [scale])) == [mpq(scale, 3 * scale + 1)]
 
 
+@pytest.mark.parametrize("sense", ["max", "min"])
+def test_choices_far_below_the_last_digit_of_floats_take_few_sweeps(sense):
+    # Each end of a corridor pays for ever. In the middle, values are about 2^-100.
+    size, half = 200, Fraction(1, 2)
+    moves = np.clip(np.arange(size)[:, None] + [-1, 1], 0, size - 1)
+    rewards, sign = np.zeros((size, 2)), 1 if sense == "max" else -1
+    rewards[0, 0], rewards[-1, 1] = sign, 3 * sign
+    solution = lpmdp.solve(lpmdp.MDP(np.eye(size)[moves], rewards, half, sense=sense), exact=True)
+    expected = [sign * 2 * max(half**k, 3 * half ** (size - 1 - k)) for k in range(size)]
+    assert list(solution.value) == expected and solution.iterations < 8
+
+
 def test_a_long_ring_against_its_closed_form():
     size, discount = 400, Fraction(9, 10)
     laws = np.roll(np.eye(size), 1, axis=1)[:, None]

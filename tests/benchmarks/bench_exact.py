@@ -16,6 +16,7 @@ from scipy.sparse import csr_array
 from timing import duration, show, timed, times
 
 import lpmdp
+from lpmdp.bellman.backends import Setting
 from lpmdp.certificates import checker
 
 DISCOUNT = Fraction(9, 10)
@@ -70,8 +71,9 @@ def exactly(model, ball=None):
 def against_floats():
     coins, dense, ball = lpmdp.load("coin-toss"), dense_model(), lpmdp.Wasserstein(0.5)
     lpmdp.solve(dense, ball)
-    sweep = partial(lpmdp.bellman_step, dense, np.zeros(50), ball, backend="cvxpy")
-    lpmdp.bellman_step(coins, np.zeros(11), ball, backend="cvxpy")
+    lpmdp.bellman_step(coins, ball, 0, 0, backend="cvxpy")
+    step = Setting.of(dense, ball, "cvxpy").step()
+    sweep = partial(step.values, lpmdp.solve(dense, ball).value, np.arange(len(dense.choices)))
     rows = []
     for name, model, peer, job in (
         ("coin toss", coins, "float solve", partial(lpmdp.solve, coins, ball)),
