@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 from delegation_oracles import Plain, random_law, random_plain, total_variation
 
+import lpmdp
 from lpmdp import MDP, InputError, delegation
-from lpmdp.conjectures.delegation import SUBJECTS, Draft
+from lpmdp.conjectures.delegation import SUBJECTS
 from lpmdp.delegation import routine
 from lpmdp.delegation.claims import asking
 from lpmdp.delegation.claims.evidence import Evidence
@@ -207,33 +208,26 @@ def test_rewards_may_differ_in_corrupt_states():
     assert verdict(delegation.Problem([left, corrupt]), "lemma-a.1") == "inapplicable"
 
 
-def cases(subject, count):
-    random = np.random.default_rng(0)
-    for _ in range(count):
-        case = subject.judge(Draft(0, tuple(random.integers(0, 5, subject.shapes[0]).tolist())))
-        if case:
-            yield case
-
-
 @pytest.mark.parametrize("claim", [name for name in SUBJECTS if "printed" not in name])
-def test_no_draft_refutes_a_corrected_claim(claim):
-    found = list(cases(SUBJECTS[claim], 12))
-    assert found
-    assert not any(case.refutes for case in found)
+def test_search_refutes_no_corrected_claim(claim):
+    result = lpmdp.search(claim, instances=16)
+    assert result.met
+    assert not result.found
 
 
 @pytest.mark.parametrize("ending", [".toml", ".json"])
-def test_a_counterexample_replays_from_its_file(cli, tmp_path, ending):
-    subject = SUBJECTS["proposition-b.2"].without(["trap-free"])
-    case = next(case for case in cases(subject, 500) if case.refutes)
-    replay = case.save(tmp_path / f"found{ending}").split("lpmdp ")[-1].split()
+def test_search_refutes_b2_without_its_hypothesis(cli, ending):
+    result = lpmdp.search("proposition-b.2", drop="trap-free")
+    assert result.found
+    replay = result.save(f"found{ending}").split("lpmdp ")[-1].split()
     assert cli(*replay).code == 1
     assert cli(*replay[:-2]).code == 0
 
 
-def test_a_counterexample_to_the_printed_c2_replays(tmp_path):
-    case = next(case for case in cases(SUBJECTS["proposition-c.2-printed"], 500) if case.refutes)
-    case.save(tmp_path / "found.toml")
+def test_search_refutes_the_printed_c2(tmp_path):
+    result = lpmdp.search("proposition-c.2-printed")
+    assert result.found
+    result.save(tmp_path / "found.toml")
     table = tomllib.loads((tmp_path / "found.toml").read_text())
     report = delegation.verify_information(table["prior"], table["outcome"])
     assert report.violated == ["proposition-c.2-printed"]

@@ -1,6 +1,7 @@
 """Regret against 1 − γ, beside the rate of Lemma A.1."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from lpmdp.delegation.problem import Problem
 from lpmdp.errors import InputError
 from lpmdp.model.parameters import number
 from lpmdp.progress import Progress
+from lpmdp.solvers.policies import Policy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,8 +27,8 @@ def plot_regret(
 ) -> "Axes":
     """The mean regret of the agent and its rivals at each 1 − γ in `rates`.
 
-    These are 10⁻¹ to 10⁻⁸ by default. η and T follow the discount unless the problem fixes them.
-    Other keywords are those of `evaluate`.
+    These are 10⁻¹ to 10⁻⁸ by default. η and T follow the discount unless the problem fixes them;
+    the reference policies stay as they are. Other keywords are those of `evaluate`.
     """
     from lpmdp.plots.canvas import styled
 
@@ -34,10 +36,17 @@ def plot_regret(
     ordered = sorted({number(rate, "1 − γ", 0, 1) for rate in rates})
     if not ordered:
         raise InputError("there are no rates to plot. Give some values of 1 − γ.")
+    # A default reference policy would change with the discount, and the traps with it.
+    hypotheses = [
+        replace(hypothesis, policy=Policy(world.policy_rows).labelled(problem.choices))
+        for hypothesis, world in zip(problem.hypotheses, problem.worlds, strict=True)
+    ]
     evaluations = []
     with Progress("Evaluating", "discounts", len(ordered)) as progress:
         for rate in ordered:
-            evaluations.append(evaluate(problem.replace(discount=1 - rate), **how))
+            evaluations.append(
+                evaluate(problem.replace(hypotheses=hypotheses, discount=1 - rate), **how)
+            )
             progress.advance()
     return styled(_draw)(problem, np.array(ordered, dtype=float), evaluations, axes)
 

@@ -89,9 +89,9 @@ class Problem(Printable):
         limits.require(self.period, PERIOD, "steps in a period", "Give a shorter one.")
 
     def replace(self, **changes: Any) -> "Problem":
-        """A copy with other keywords. Parameters left to their defaults are worked out again."""
-        kept = self.given | {"start": self.start, "name": self.name}
-        return Problem(self.hypotheses, **(kept | changes))
+        """A copy with other arguments. Parameters left to their defaults are worked out again."""
+        kept = self.given | {"hypotheses": self.hypotheses, "start": self.start, "name": self.name}
+        return Problem(**(kept | changes))
 
     @property
     def start(self) -> Label:

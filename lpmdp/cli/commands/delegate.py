@@ -25,7 +25,9 @@ if TYPE_CHECKING:
     help="start; size for ring; length or slip for lock.",
 )
 @click.option("--discount", metavar="NUMBER", help="Replace the problem's discount γ.")
-@click.option("--epsilon", metavar="NUMBER", help="Advisors play the best action more often.")
+@click.option(
+    "--epsilon", metavar="NUMBER", help="Advisors play the best action with probability above this."
+)
 @click.option("--eta", metavar="NUMBER", help="Drop a hypothesis below this probability.")
 @click.option("--period", metavar="STEPS", help="Draw a hypothesis this often.")
 @click.option("--exact", is_flag=True, help="Work in rational arithmetic; never sample.")
