@@ -203,7 +203,7 @@ def test_simulation_is_seeded_and_the_same_on_any_number_of_threads(monkeypatch)
 @pytest.mark.parametrize("seed", range(8))
 def test_the_stepped_agent_takes_the_simulated_path(engine, seed):
     problem, record = delegation.load("ring"), np.zeros((1, simulation.STEPS + 1))
-    simulation.Simulator(problem, AGENT).run(1, np.random.default_rng(seed), record, 1)
+    simulation.Simulator(problem).run(AGENT, 1, np.random.default_rng(seed), record, 1)
     steps = itertools.islice(trace(problem, 1, seed), int(record[0, simulation.STEPS]))
     asked = [n for n, (_, decision) in enumerate(steps) if decision.delegated]
     assert len(asked) == record[0, simulation.DELEGATIONS] > 0

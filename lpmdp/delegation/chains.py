@@ -20,7 +20,7 @@ from lpmdp.errors import InputError, SolverError
 from lpmdp.model.kernel import Kernel
 
 #: Multiplications in one product of chains, in rationals and in floats; and its entries.
-EXACT_PRODUCTS, FLOAT_PRODUCTS, ENTRIES = 5_000_000, 2_000_000_000, 50_000_000
+EXACT_PRODUCTS, FLOAT_PRODUCTS, ENTRIES = 2_000_000, 2_000_000_000, 50_000_000
 
 
 class TooLargeError(InputError):

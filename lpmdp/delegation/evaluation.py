@@ -163,6 +163,10 @@ class Evaluation(Printable):
         start = self.problem.start_index
         return [w.following(w.policy, self.exact).value[start] for w in self.problem.worlds]
 
+    @cached_property
+    def _simulator(self) -> simulation.Simulator:
+        return simulation.Simulator(self.problem, self.horizon)
+
     def _learner(self, strategy: str) -> Performance:
         if self.method != "monte-carlo":
             try:
@@ -211,8 +215,8 @@ class Evaluation(Printable):
         )
 
     def _simulated(self, strategy: int) -> Performance:
-        simulator = simulation.Simulator(self.problem, strategy, self.horizon)
-        records = simulator.records(self.runs, self.seed)
+        simulator = self._simulator
+        records = simulator.records(strategy, self.runs, self.seed)
         estimate = partial(_estimate, may_ask=strategy != BASELINE)
         each, intervals = zip(*map(estimate, records, self._targets), strict=True)
         # The i-th runs of all hypotheses, averaged, are one independent sample of the mean.

@@ -27,8 +27,9 @@ from lpmdp.threads import in_blocks
 
 #: The default horizon leaves a weight of e⁻¹⁴ < 10⁻⁶, within these bounds.
 SHORTEST_HORIZON, LONGEST_HORIZON = 1_000, 100_000
-#: Runs for each hypothesis by default; fewer if they would take more than `STEP_BUDGET` steps.
-RUNS, FEWEST_RUNS, STEP_BUDGET = 20_000, 500, 50_000_000
+#: Runs for each hypothesis by default; fewer if all together would pass a budget of updates,
+#: of which a step makes one for each hypothesis.
+RUNS, FEWEST_RUNS, UPDATES = 20_000, 500, 400_000_000
 #: Runs that share one random stream, whatever the number of threads.
 BATCH = 250
 
@@ -118,24 +119,25 @@ def run_batch(
 
 
 class Simulator:
-    """Runs of one strategy, each at most `horizon` steps long."""
+    """Runs in the worlds of a problem, each at most `horizon` steps long."""
 
-    def __init__(self, problem: Problem, strategy: int, horizon: int | None = None) -> None:
-        self.problem, self.strategy = problem, strategy
+    def __init__(self, problem: Problem, horizon: int | None = None) -> None:
+        self.problem = problem
         self.horizon = horizon or max(
             SHORTEST_HORIZON, int(min(ceil(14 / problem.rate), LONGEST_HORIZON))
         )
         self.tables = problem.tables(exact=False)
         self.truths = [self._truth(k) for k in range(len(problem.worlds))]
 
-    def records(self, runs: int | None, seed: int) -> Array:
+    def records(self, strategy: int, runs: int | None, seed: int) -> Array:
         """An array by hypothesis, run and column. Without `runs`, a pilot chooses how many."""
         count = len(self.truths)
         pilot = np.zeros((count, 8, STEPS + 1))
         for k in range(count):
-            self.run(k, np.random.default_rng([seed, 0, k]), pilot[k], 8 * self.horizon)
+            self.run(strategy, k, np.random.default_rng([seed, 0, k]), pilot[k], 8 * self.horizon)
         length = pilot[..., STEPS].mean() + 1
-        runs = runs or int(np.clip(STEP_BUDGET / length // BATCH * BATCH, FEWEST_RUNS, RUNS))
+        affordable = UPDATES / (length * count**2) // BATCH * BATCH
+        runs = runs or int(np.clip(affordable, FEWEST_RUNS, RUNS))
         records = np.zeros((count, runs, STEPS + 1))
         batches = [(k, first) for k in range(count) for first in range(0, runs, BATCH)]
         work = int(count * runs * length)
@@ -143,20 +145,22 @@ class Simulator:
         def run_batches(_: int, begin: int, end: int) -> None:
             for k, first in batches[begin:end]:
                 random = np.random.default_rng([seed, 1, k, first])
-                self.run(k, random, records[k, first : first + BATCH], work)
+                self.run(strategy, k, random, records[k, first : first + BATCH], work)
                 progress.advance(min(BATCH, runs - first))
 
         with Progress("Simulating", "runs", count * runs) as progress:
             in_blocks(run_batches, len(batches), work)
         return records
 
-    def run(self, truth: int, random: np.random.Generator, records: Array, work: int) -> None:
+    def run(
+        self, strategy: int, truth: int, random: np.random.Generator, records: Array, work: int
+    ) -> None:
         """Fill `records` from one random stream, as part of a job of about `work` steps."""
         problem, count = self.problem, len(self.truths)
         fastest(run_batch, 10 * count * work)(
             self.tables,
             self.truths[truth],
-            self.strategy,
+            strategy,
             problem.start_index,
             float(problem.rate),
             problem.period,

@@ -55,11 +55,11 @@ def stepped(problem, lengths):
 
 def against_a_loop(problem, runs):
     """Both take the very same steps, from one random stream."""
-    simulator = simulation.Simulator(problem, AGENT, HORIZON)
+    simulator = simulation.Simulator(problem, HORIZON)
     records = np.zeros((runs, simulation.STEPS + 1))
 
     def compiled():
-        simulator.run(0, np.random.default_rng(0), records, 10**9)
+        simulator.run(AGENT, 0, np.random.default_rng(0), records, 10**9)
 
     compiled()
     fast, _ = timed(compiled, 0.3)
