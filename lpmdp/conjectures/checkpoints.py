@@ -31,7 +31,7 @@ class Checkpoint:
             "version of lpmdp": __version__,
         }
         self.tally = Tally()
-        if path is not None and Path(path).exists():
+        if path is not None and Path(path).exists() and Path(path).stat().st_size:
             with located(path):
                 self.tally = self._read(read_text(path))
         self.write()  # A path that cannot be written should fail now, not hours later.

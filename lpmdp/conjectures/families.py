@@ -21,7 +21,7 @@ from lpmdp.errors import InputError
 
 #: Genes count in these steps, so that no quantity is so small that rounding could dominate it.
 _STEPS = 5040
-#: Neighbours along the first axis are this far apart, and other coordinates lie in [0, 2].
+#: Neighbours along the first axis are this far apart, or up to the largest radius if that is more.
 _CLOSEST, _FARTHEST = 0.25, 2.0
 #: A kernel that is no contraction is pulled in until αL_P is at most this.
 _TAMED = 0.95
@@ -130,9 +130,9 @@ class Family:
             return np.asarray(np.all(tests, axis=0))
         tests.append(inside(space.rewards, drafts.rewards))
         if drafts.points.shape[2] == 1:
-            tests.append(inside((1e-9, 1e3), np.diff(drafts.points[..., 0], prepend=-1)))
+            tests.append(inside((1e-6, 1e6), np.diff(drafts.points[..., 0], prepend=-1)))
         else:
-            tests.append(inside((1e-9, 1e3), Measures(drafts).distances + np.eye(drafts.states)))
+            tests.append(inside((1e-6, 1e6), Measures(drafts).distances + np.eye(drafts.states)))
         if not drafts.allowed.all():
             tests.append(inside((1, 1), drafts.allowed.reshape(count, drafts.states, -1).max(2)))
         return np.asarray(np.all(tests, axis=0))
@@ -140,7 +140,7 @@ class Family:
     def _free(self, shape: Shape, genes: dict[str, Array]) -> Drafts:
         count, rows, size = genes["true"].shape
         points = np.zeros((count, size, shape.dimension))
-        points[:, 1:] = _FARTHEST * genes["points"]
+        points[:, 1:] = max(_FARTHEST, float(self.space.radius[1])) * genes["points"]
         points[:, 1:, 0] = np.maximum(points[:, 1:, 0], _CLOSEST).cumsum(axis=1)
         true = _laws(genes["true"])
         true = _mixed(true[:, :1], true, np.minimum(4 * genes["spread"], 1)[:, None])

@@ -131,9 +131,10 @@ def _edited(draft: Drafts, most: int) -> Iterator[Drafts]:
             np.floor(old),
             np.ceil(old),
             np.ceil(old - 1),
+            np.floor(old / 2),
             *(np.rint(old * n) / n for n in (2, 10, 100)),
         ]
-        new = np.hstack([*near, np.tile(_FAVOURITES, (len(old), 1))])
+        new = np.hstack([*near, np.tile([*_FAVOURITES, *draft.radius], (len(old), 1))])
         picks = random.permutation(new.size)[:share]
         drafts = draft.copies(len(picks))
         values = getattr(drafts, name).reshape(len(picks), -1)
