@@ -14,7 +14,8 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.bellman.loops.greedy import spend
-from lpmdp.bellman.loops.rows import Plans, Rows
+from lpmdp.bellman.loops.line import cut
+from lpmdp.bellman.loops.rows import Plans, Rows, plan_value
 from lpmdp.bellman.loops.search import TREE, Space, Terrain, survey
 from lpmdp.bellman.loops.sweep import Scratch
 from lpmdp.bellman.step import rounding
@@ -85,7 +86,7 @@ class Learner(CompiledStep):
             frozen(self._rows.is_own & (len(self._rows.table) == 0)),
             self.discount,
             float(model.sign),
-            rounding(1, rewards.size / (1 - self.discount)),
+            rounding(kernel.widest, rewards.size / (1 - self.discount)),
         )
         # f changes with every update, so no row may reuse the hulls of another.
         self._rows = self._rows._replace(is_own=np.ones(len(choices), bool))
@@ -105,10 +106,6 @@ class Learner(CompiledStep):
         loop = fastest(_update, 20 * self.model.kernel.widest * steps_in_all)
         nature = self._rows, self._plans, self._space, self._work
         loop(*nature, self._world, self._habits, self.memory, uniforms)
-
-    def _line(self, balls: WassersteinBalls) -> Array:
-        """None: the method for lines does not tell what each source has paid."""
-        return frozen(np.empty(0))
 
 
 @compilable
@@ -173,6 +170,8 @@ def _robust_target(
     if len(rows.table) > 0:
         for state in range(len(f)):
             f[state] = world.sign * rows.table[row, state] + memory.future[state]
+        if len(rows.line) > 0:
+            return _target_on_line(rows, plans, space, work, world, row, entry)
         lowest = survey(space, f, memory.lows)
         least = f[lowest]
     else:
@@ -199,6 +198,21 @@ def _robust_target(
             state = rows.successor[own]
             f[state] = memory.future[state] + world.arrival[state]
     return float(target)
+
+
+@inlined
+def _target_on_line(
+    rows: Rows, plans: Plans, space: Space, work: Scratch, world: World, row: int, entry: int
+) -> float:
+    """The method for lines finds λ sooner, and then the minimum over y takes one pass."""
+    f, seen = work.f, rows.line[rows.successor[entry]]
+    known, guess = plan_value(rows, plans, f, row), 1.0 / len(f)
+    cut(rows, plans, work.replies, f, space.squared, row, known, guess, -math.inf, world.negligible)
+    price, least = plans.multiplier[row], math.inf
+    for state in range(len(f)):
+        gap = abs(rows.line[state] - seen)
+        least = min(least, f[state] + price * (gap * gap if space.squared else gap))
+    return float(least - price * rows.budget[row])
 
 
 @inlined

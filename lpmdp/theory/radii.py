@@ -5,7 +5,7 @@ from typing import Any
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import read_radius
-from lpmdp.arithmetic.rationals import fraction, rational
+from lpmdp.arithmetic.rationals import Rational, fraction, rational
 from lpmdp.errors import InputError, located
 
 #: Radii in one sweep.
@@ -24,33 +24,31 @@ def read_radii(radii: Any) -> tuple[Fraction, ...]:
             parts = [part for part in radii.split(",") if part.strip()]
         else:
             parts = radii if hasattr(radii, "__iter__") else [radii]
-        found: set[Fraction] = set()
+        found: set[Rational] = set()
         for part in parts:
             is_range = isinstance(part, str) and ":" in part
-            found.update(_range(part.strip()) if is_range else [_radius(part)])
+            found.update(_range(part.strip()) if is_range else [rational(part, "a radius")])
             _require_room(len(found))
         if not found:
             raise InputError(f"there are none. {_FORMS}")
-    return tuple(sorted(found))
+        grid = sorted(found)
+        for end in grid[0], grid[-1]:
+            read_radius(end)
+    return tuple(map(fraction, grid))
 
 
-def _radius(number: Any) -> Fraction:
-    radius: Fraction = read_radius(rational(number, "a radius"))
-    return radius
-
-
-def _range(text: str) -> list[Fraction]:
+def _range(text: str) -> list[Rational]:
     parts = text.split(":")
     if len(parts) != 3:
         raise InputError(f"{text!r} is no range. {_FORMS}")
-    start, stop, step = _radius(parts[0]), _radius(parts[1]), rational(parts[2], "the step")
+    start, stop, step = (rational(part, f"a part of {text!r}") for part in parts)
     if step <= 0 or stop < start:
         raise InputError(f"{text!r} does not ascend. {_FORMS}")
     if step > stop - start > 0:  # MATLAB puts the step in the middle.
         raise InputError(f"the step of {text!r} is longer than its range. {_FORMS}")
-    count = int(-((start - stop) // fraction(step)))
+    count = int(-((start - stop) // step))
     _require_room(min(count, 10**18))
-    return [*(fraction(start + k * step) for k in range(count)), stop]
+    return [*(start + k * step for k in range(count)), stop]
 
 
 def _require_room(count: int) -> None:
