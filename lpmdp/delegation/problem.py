@@ -90,8 +90,8 @@ class Problem(Printable):
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other arguments. Parameters left to their defaults are worked out again."""
-        kept = self.given | {"hypotheses": self.hypotheses, "start": self.start, "name": self.name}
-        return Problem(**(kept | changes))
+        kept: dict[str, Any] = {key: getattr(self, key) for key in ("hypotheses", "start", "name")}
+        return Problem(**kept | self.given | changes)
 
     @property
     def start(self) -> Label:
