@@ -124,7 +124,9 @@ def test_rewards_on_listed_transitions_and_the_transition_graph(seed, rule):
     model = MDP(
         csr_array(laws), rewards, 0.2, terminal=terminal, actions=[0, 1] if seed < 2 else None
     )
-    agrees_with_verify(model, Wasserstein("1/3", metric="graph", **rule))
+    proof = agrees_with_verify(model, Wasserstein("1/3", metric="graph", **rule))
+    words = {"listed": "stays on the listed", "destination": "by destination", -3: "reward -3."}
+    assert words[next(iter(rule.values()))] in proof.statement
 
 
 def intervals_around(model):

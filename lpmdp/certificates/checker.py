@@ -272,11 +272,14 @@ def check_reward_constant(problem: Problem, actions: "Metric", low: Any, high: A
             for u, w in metric.links():
                 slopes.add((max(map(abs, map(sub, cut[u], cut[w]))), *metric.distance(u, w)))
     else:
-        afford(len(r), "listed rewards", 5000)
+        afford(len(r), "listed rewards", 2500)
+        apart, kinds = cache(problem.metric.base), {}  # One pair for each rise and run.
         for s, t in combinations(r, 2):
             if r[s] != r[t] and (s[1] == t[1] or actions.kind != "none"):
-                legs = [axes[k].distance(s[k], t[k]) for k in range(3)]
-                slopes.add((abs(r[s] - r[t]), *map(sum, zip(*legs, strict=True))))
+                kinds[abs(r[s] - r[t]), apart(s[0], t[0]), s[1], t[1], apart(s[2], t[2])] = s, t
+        for (rise, *_), (s, t) in kinds.items():
+            legs = [axes[k].distance(s[k], t[k]) for k in range(3)]
+            slopes.add((rise, *map(sum, zip(*legs, strict=True))))
     least, most = (max(slope[0] / slope[end] for slope in slopes) / unit for end in (2, 1))
     require(0 <= low <= least and most <= high, "L_r", "the rewards have another constant")
 
@@ -521,21 +524,25 @@ def short(*ends: Fraction) -> str:
 
 def setting(file: Record) -> list[str]:
     """The problem that the certificate is about, in words."""
-    ball, aim = file["ball"], "maximising reward" if file["sense"] == "max" else "minimising cost"
+    ball, word = file["ball"], "reward" if file["sense"] == "max" else "cost"
     sizes = f"{len(file['states'])} state(s), {len(file['actions'])} action(s)"
-    lines = [f"Model: {sizes}, discount {short(file['discount'])}, {aim}."]
+    lines = [f"Model: {sizes}, discount {short(file['discount'])}, {file['sense']}imising {word}."]
+    nature = "An optimistic nature" if ball.get("nature") == "optimistic" else "Nature"
+    rule = f"the model gives the {word} of every destination"
+    if unlisted := set(file.get("unlisted_reward", {}).values()):
+        size = short(*unlisted) if len(unlisted) == 1 else "by destination (`unlisted_reward`)"
+        rule = f"unlisted transitions have {word} {size}"
     if ball["kind"] == "none":
         return [*lines, "No ball: the ordinary problem."]
-    nature = "Nature" if ball["nature"] == "pessimistic" else "An optimistic nature"
     if ball["kind"] == "intervals":
-        return [*lines, f"{nature} keeps each probability in its interval."]
+        note = f"; {rule}" if unlisted else ""
+        return [*lines, f"{nature} keeps each probability in its interval{note}."]
     radii, metric = [row["radius"] for row in file["choices"]] or [ZERO], ball["metric"]
     size = " to ".join(map(short, sorted({min(radii), max(radii)})))
     if not isinstance(metric, str):
         metric = "given matrix" if isinstance(metric, list) else "given graph"
     alias = " (total variation)" if (metric, ball["order"]) == ("discrete", 1) else ""
-    rule = "`unlisted_reward` or the model" if "unlisted_reward" in file else "the model"
-    reach = f"may move mass to any state; {rule} gives the reward of every destination"
+    reach = f"may move mass to any state; {rule}"
     return [
         *lines,
         f"Wasserstein ball: radius {size}, order {short(ball['order'])}, {metric} metric{alias}.",
