@@ -116,6 +116,8 @@ def test_names_are_drawn_as_they_are_written():
         lambda: solve(load("machine-replacement"), Wasserstein(0.25), exact=True),
         lambda: solve(load("coin-toss", coins=40), lpmdp.KullbackLeibler(0.1)),
         lambda: solve(load("slippery-grid", width=40, height=1), Wasserstein(0.1)),
+        lambda: solve(COIN, BALL, horizon=3),
+        lambda: solve(COIN, BALL, nature="optimistic"),
         lambda: lpmdp.evaluate(COIN, [{1: 0.25, 0: 0.75}] * 11, BALL),
     ],
 )

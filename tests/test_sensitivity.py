@@ -80,7 +80,7 @@ def test_the_ordinary_policy_is_followed_from_zero_wherever_the_radii_begin():
 
 
 def test_a_range_far_too_wide_still_finds_every_switch():
-    wide, narrow = sweep(COIN, "0,1000").switches, sweep(COIN, "0:6:0.25").switches
+    wide, narrow = sweep(COIN, "0,1e12").switches, sweep(COIN, "0:6:0.25").switches
     assert len(wide) == 8
     assert [s.radius for s in wide] == pytest.approx([s.radius for s in narrow], abs=1e-7)
 

@@ -14,6 +14,7 @@ from lpmdp.errors import InputError
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.plots.canvas import COLOURS, plain
+from lpmdp.solvers.solution import Solution
 
 #: Up to this many states are all named, and drawn one by one.
 FEW = 30
@@ -65,6 +66,11 @@ def action_legend(axes: Axes, model: MDP, actions: Array) -> None:
 def value_word(model: MDP) -> str:
     """`value` or `cost`."""
     return "value" if model.sense == "max" else "cost"
+
+
+def case_name(solution: Solution) -> str:
+    """`worst case`, or `best case` if nature is optimistic."""
+    return "best case" if solution.setting.is_optimistic else "worst case"
 
 
 def gap_formula(model: MDP) -> str:

@@ -91,8 +91,12 @@ def _named(model: MDP, group: list[int]) -> str:
 
 
 def _gap_by_state(result: Verification, axes: Axes) -> None:
-    gaps = result.gap.astype(float)
-    for bound, style in ((result.bound, _THEOREM), (result.instance_bound, _INSTANCE)):
+    if result.gap is None:
+        raise InputError("without a true kernel there is no gap to plot. Add --true MODEL.")
+    gaps, theorem = result.gap.astype(float), _THEOREM
+    if result.robust.setting.horizon is not None:
+        theorem = theorem | {"label": "bound of Lemma 4.2"}
+    for bound, style in ((result.bound, theorem), (result.instance_bound, _INSTANCE)):
         if bound is not None:
             axes.axhline(float(bound), **style)
     if len(gaps) <= FEW:

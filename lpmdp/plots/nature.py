@@ -11,7 +11,7 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.step import Transport
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label
-from lpmdp.plots.axes import expect, name, name_states
+from lpmdp.plots.axes import case_name, expect, name, name_states
 from lpmdp.plots.canvas import BLUE, GREY, INK, RED, caption, new_axes, styled
 from lpmdp.solvers.solution import Solution
 
@@ -30,6 +30,7 @@ def law(
     By default the action is the policy's, and the state is the one where nature gains most.
     """
     row, axes, model = _chosen_row(solution, state, action), axes or new_axes(), solution.model
+    model.require_law()
     laws = np.zeros((2, len(model.states)))
     for masses, kernel in zip(laws, (model.kernel, solution.worst_case), strict=True):
         masses[kernel.successor[kernel.entries(row)]] = kernel.probabilities()[kernel.entries(row)]
@@ -37,12 +38,12 @@ def law(
     shown = np.flatnonzero((laws.max(axis=0) > _INVISIBLE * top) | (len(model.states) <= 15))
     places = np.arange(len(shown))
     for masses, side, colour, label in zip(
-        laws, (-0.2, 0.2), (GREY, RED), ("nominal", "worst case"), strict=True
+        laws, (-0.2, 0.2), (GREY, RED), ("nominal", case_name(solution)), strict=True
     ):
         axes.bar(places + side, masses[shown], 0.4, color=colour, label=label)
 
     title = f"The next state from {_pair(solution, row)}"
-    if isinstance(solution.setting.sets, WassersteinBalls):
+    if isinstance(solution.setting.sets, WassersteinBalls) and not solution.setting.is_optimistic:
         moved = _draw_moves(axes, _transport(solution, row), shown, laws)
         title += f": nature moves mass {moved:.3g}"
     name_states(axes.xaxis, model.states, shown)
@@ -90,6 +91,8 @@ def dual(
     row, model, balls = _chosen_row(solution, state, action), solution.model, solution.setting.sets
     if not isinstance(balls, WassersteinBalls):
         raise InputError("the dual function is that of a Wasserstein ball. Solve with one.")
+    if solution.setting.horizon is not None or solution.setting.is_optimistic:
+        raise InputError("the dual function is drawn for an infinite horizon and the worst case.")
     axes, entries, order = axes or new_axes(), model.kernel.entries(row), float(balls.order)
     targets, p = balls.reach.destinations(model, row), model.kernel.probabilities()[entries]
     future = float(model.discount) * solution.value.astype(float)[targets]

@@ -10,7 +10,15 @@ from matplotlib.patches import FancyArrowPatch
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.model.mdp import MDP
-from lpmdp.plots.axes import FEW, action_colours, action_legend, expect, name, name_states
+from lpmdp.plots.axes import (
+    FEW,
+    action_colours,
+    action_legend,
+    case_name,
+    expect,
+    name,
+    name_states,
+)
 from lpmdp.plots.canvas import INK, caption, new_axes, styled
 from lpmdp.plots.solutions import has_grid
 from lpmdp.solvers.solution import Solution
@@ -42,7 +50,7 @@ def graph(source: MDP | Solution, axes: Axes | None = None) -> Axes:
     if isinstance(source, Solution):
         model, kernel, setting = source.model, source.worst_case, source.setting.description()
         rows, title = source.played.rows, "The policy's transitions"
-        title += " in the worst case" * (source.setting.sets is not None)
+        title += f" in the {case_name(source)}" * (source.setting.sets is not None)
     else:
         expect(source, MDP, "lpmdp.load` or `lpmdp.solve")
         model, kernel, setting = source, source.kernel, f"{source.headline()}."

@@ -127,6 +127,11 @@ class Sweep(Printable):
         """Whether values, gaps and bounds are Fractions. See `Solution.is_rational`."""
         return isinstance(self._answers[0], Solution)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether the values are the true ones, and not floats or the centres of enclosures."""
+        return self.is_rational and all(solution.is_exact for solution in self.solutions)
+
     @cached_property
     def solutions(self) -> tuple[Solution, ...]:
         """The solution at each radius."""
@@ -287,7 +292,8 @@ class Sweep(Printable):
 
         def cells(values: Any) -> list[str]:
             chosen = [values[k] for k in indices]
-            texts = iter(column([_item(value) for value in chosen if value is not None]))
+            known = [value for value in chosen if value is not None]
+            texts = iter(column(known if self.is_exact else [float(value) for value in known]))
             return ["-" if value is None else next(texts) for value in chosen]
 
         table = {
@@ -296,7 +302,8 @@ class Sweep(Printable):
         }
         if self.slope is not None:
             table["slope"] = cells(self.slope[:, focus])
-        table["largest gap"] = cells(self.gap.max(axis=1))
+        largest, noise = self.gap.max(axis=1), self.error_bound + self.true.error_bound
+        table["largest gap"] = cells(np.where(abs(largest) > noise, largest, 0 * largest))
         for name, bound in (("bound", self.bound), ("instance bound", self.instance_bound)):
             if any(entry is not None for entry in bound):
                 table[name] = cells(bound)
@@ -318,13 +325,12 @@ class Sweep(Printable):
                 f"Values have error at most {self.error_bound * 1.05:.1e} ({backend}: {sweeps})."
             )
         else:
-            loosest = max(self.solutions, key=lambda solution: solution.error_bound)
-            accuracy = f"Values: {loosest.accuracy()} Slopes and switches are floats."
+            kind = "exact" if self.is_exact else "enclosures, because some costs are irrational"
+            accuracy = (
+                f"Values are {kind}. A bound is rounded up if it is irrational. Slopes and "
+                "switches are floats."
+            )
         return [f"{followed}.", self.bounds.account, accuracy]
-
-
-def _item(value: Any) -> Any:
-    return float(value) if isinstance(value, float) else value
 
 
 def _short(radius: Fraction) -> str:

@@ -30,7 +30,7 @@ RESOLUTION = 2e-8
 _FEWEST_CELLS, _MOST_CELLS, _MESH_WORK = 32, 256, 2_000_000
 #: A cell is halved while it holds more than this share of the value's whole fall.
 _STEEP = 0.08
-#: No cell narrower than this share of the range is halved in search of hidden switches.
+#: No cell narrower than this share of the range, or of 1, is halved in search of hidden switches.
 _NARROWEST = 1e-7
 
 
@@ -80,7 +80,6 @@ class Search:
 
     def switches(self, radii: Sequence[float]) -> Iterator[Switch]:
         """The switches between the first and the last of some ascending radii, in order."""
-        width = max(RESOLUTION * min(radii[-1], 1), 1e-14 * radii[-1])
         mesh = self._mesh(radii)
         left = next(mesh)
         held = left.is_optimal
@@ -88,6 +87,7 @@ class Search:
             ahead, cuts = [end], 0
             while ahead:
                 right = ahead[-1]
+                width = max(RESOLUTION * min(radii[-1], 1), 1e-14 * right.radius)
                 beaten = ~self._each_state(np.logical_or, held & right.is_optimal)
                 if beaten.any() and right.radius - left.radius > width:
                     cuts += 1
@@ -144,7 +144,8 @@ class Search:
             is_steep = magnitude(right.value - left.value) > _STEEP * fall + 1e-9 * magnitude(
                 top.value
             )
-            if right.radius - left.radius > max(_NARROWEST * span, 1e-14 * right.radius) and (
+            narrowest = max(_NARROWEST * min(span, max(right.radius, 1)), 1e-14 * right.radius)
+            if right.radius - left.radius > narrowest and (
                 is_steep or self._may_hide(before, left, right, after)
             ):
                 ahead.appendleft(self.probe((left.radius + right.radius) / 2))

@@ -49,7 +49,8 @@ def command(**options: Any) -> None:
     save_plots = plot_savers(returns=options["plot"])
     model = shared.chosen_model(options)
     ball = shared.chosen_ball(options, model)
-    policies = {"ordinary": solve(model).policy}
+    # A model that has only intervals has no ordinary policy.
+    policies = {"ordinary": solve(model).policy} if model.has_law else {}
     if options["policy"] is not None:
         policies = {"given": _typed_policy(options["policy"], model), **policies}
     elif ball is not None:

@@ -68,7 +68,7 @@ def _data(result: "Sweep") -> dict[str, Any]:
         "setting": result.description().splitlines(),
         "states": labels(result.model.states),
         **{name: getattr(result, name) for name in figures},
-        "exact": all(solution.is_exact for solution in result.solutions),
+        "exact": result.is_exact,
         "policy": [labels(policy) for policy in result.policy],
         "switches": [dict(zip(s._fields, labels(s), strict=True)) for s in result.switches],
         "has_more_switches": result.has_more_switches,
