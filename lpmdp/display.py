@@ -4,6 +4,7 @@ import html
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from decimal import ROUND_CEILING, Context
 from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.rationals import fraction_text
@@ -96,6 +97,12 @@ def with_gaps(indices: Sequence[int], rows: Iterable[Sequence[str]]) -> list[Seq
 def number(value: Any) -> str:
     """A float to seven significant digits; a rational in full."""
     return f"{value + 0.0:.7g}" if isinstance(value, float) else fraction_text(value)
+
+
+def at_most(value: Any) -> str:
+    """An upper bound to seven digits, rounded up so that it still is one."""
+    digits = Context(prec=7, rounding=ROUND_CEILING).create_decimal(f"{float(value):.13g}")
+    return number(float(digits))
 
 
 def column(values: Sequence[Any]) -> list[str]:

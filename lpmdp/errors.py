@@ -13,6 +13,10 @@ class InputError(LpmdpError, ValueError):
     """A model, file or option is invalid, incomplete or past a stated limit."""
 
 
+class BeyondFloatsError(InputError):
+    """The input is valid, but only exact arithmetic can handle it."""
+
+
 class SolverError(LpmdpError, RuntimeError):
     """The input is valid, but no trustworthy answer was reached."""
 
@@ -31,7 +35,7 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from error.__cause__
+        raise type(error)(f"{place}: {error}") from error.__cause__
 
 
 def suggestion(word: object, choices: Iterable[str]) -> str:

@@ -73,6 +73,11 @@ def test_exit_codes(cli, monkeypatch):
     assert cli("verify", "sharp").code == 1
 
 
+def test_a_true_kernel_from_the_same_family(cli):
+    options = "--set", "coins=4", "--true-set", "bias=0.6", "--radius", "0.5", "--exact", "--json"
+    assert json.loads(cli("verify", "coin-toss", *options).out)["smallest_radius"] == "2/5"
+
+
 def test_a_typed_file(on_file):
     code, out, _ = on_file(TYPED, "verify", "--json")
     assert (code, json.loads(out)["states"]) == (0, [0, 0.5, 1])

@@ -115,6 +115,13 @@ def test_rules_for_unlisted_rewards(rule, filled):
         solve(listed, Wasserstein(1))
 
 
+def test_a_stated_rule_overrides_rewards_that_would_extend():
+    filled = np.where(np.array(LAWS) > 0, np.array(REWARDS)[:, :, None], -9)
+    assert exact_value(model(), Wasserstein(1, unlisted_reward=-9)) == exact_value(
+        model(rewards=filled), Wasserstein(1)
+    )
+
+
 def with_metric(metric):
     return solve(model(), Wasserstein(1, metric=metric))
 
@@ -126,7 +133,9 @@ BAD = {
     ),
     "the probability is -0.5": lambda: model(changed(LAWS, (0, 1), [1.5, -0.5, 0])),
     "state 2, action 0: no next state": lambda: model(changed(LAWS, (2, 0), 0)),
-    "state 1, action 1: the reward is nan": lambda: model(rewards=changed(REWARDS, (1, 1), np.nan)),
+    "state 1, action 1: the reward or cost is nan": lambda: model(
+        rewards=changed(REWARDS, (1, 1), np.nan)
+    ),
     "swapaxes": lambda: model(np.swapaxes(LAWS, 0, 1)),
     "the rewards have shape": lambda: model(rewards=[1, 2, 3]),
     "differ in length": lambda: model(rewards=[[1], [1, 2], [3]]),
@@ -164,6 +173,10 @@ BAD = {
     "one entry for each of the 3 states": lambda: evaluate(model(), [0, 0]),
     "Did you mean 'coins'": lambda: load("coin-toss", coin=3),
     "`bias` is 2": lambda: load("coin-toss", bias=2),
+    "the ball is 0.5": lambda: model(ball=0.5),
+    "another order": lambda: solve(model(ball=Wasserstein(1, 2)), Wasserstein()),
+    "`max_iterations` is": lambda: solve(model(), max_iterations="a"),
+    "rows of `allowed` differ": lambda: model(allowed=[[1], [1, 1], [1, 0]]),
     "as an exponent": lambda: Wasserstein("1e999999999"),
 }
 

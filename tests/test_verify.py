@@ -232,3 +232,38 @@ def test_a_large_model_is_sampled_and_says_so():
     assert "sample of 20 steps" in repr(result)
     assert result.constants == {"L_r": 1, "L_P": 0}
     assert result.verdict == "holds"
+
+
+def test_floats_that_come_from_rationals_keep_an_error_bound():
+    result = verify(load("sharp", radius="1/3", discount=0.7))
+    assert 0 < abs(F(result.gap[0]) - F(17, 9)) <= result.error_bound < 1e-15
+    assert result.robust.value.dtype == float
+
+
+def test_reported_bounds_are_rounded_up():
+    models = two_states(["2/3", "1/3"]), two_states([1, 0])
+    needed = verify(models[0], Wasserstein(1), true=models[1]).smallest_radius
+    assert verify(models[0], Wasserstein(needed), true=models[1]).verdict == "holds"
+    assert "gap <= 0.3333334" in repr(verify(load("sharp", radius="1/9")))
+
+
+def test_close_states_do_not_blur_the_constants():
+    points = [0, 1e-9, *range(1, 100)]
+    rewards = 1e4 + np.minimum(np.floor(points), 5)[:, None]
+    model = MDP(np.full((101, 1, 101), 1 / 101), rewards, 0.99, states=points)
+    result = verify(model, Wasserstein(0.1), backend="compiled")
+    assert result.constants["L_r"] == pytest.approx(1, rel=1e-8)
+    low, high = result.enclosures["instance_bound"]
+    assert low <= 9.9 <= high == result.instance_bound
+
+
+def test_exact_mode_goes_where_floats_cannot():
+    result = verify(load("sharp", discount=1 - F(1, 10**14)), exact=True)
+    assert (result.verdict, result.cvxpy_steps) == ("holds", 0)
+
+
+def test_a_lemma_whose_iterates_never_settle_is_undecided(monkeypatch):
+    monkeypatch.setitem(lemmas._MOST_STEPS, True, 40)
+    result = verify(load("sharp", radius=0.01, slope=0.99, discount=0.999))
+    assert result.claim("lemma-4.1").verdict == "undecided"
+    assert result.verdict == "holds"

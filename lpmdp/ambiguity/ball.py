@@ -14,7 +14,7 @@ from lpmdp.arithmetic.rationals import Rational, fraction, parse, rational, spel
 from lpmdp.errors import InputError, located, one_of
 from lpmdp.model.choices import Choices
 from lpmdp.model.mdp import MDP
-from lpmdp.model.rewards import ListedRewards, Rewards
+from lpmdp.model.rewards import ChoiceRewards, ListedRewards, Rewards
 
 
 class Ball(ABC):
@@ -77,6 +77,9 @@ class Reach:
         """Settle the rewards of unlisted transitions. `moves` says whether nature can move."""
         rewards, word = model.rewards, "reward" if model.sense == "max" else "cost"
         known = f"the model gives the {word} of every destination"
+        if isinstance(rewards, ChoiceRewards) and unlisted_reward is not None:
+            # Such rewards extend to every destination by themselves, but a stated rule comes first.
+            rewards = ListedRewards(rewards.values[model.kernel.row], model.kernel)
         if isinstance(rewards, ListedRewards) and unlisted_reward is not None:
             rewards = rewards.completed(unlisted_reward, model.sign)
             rules = {

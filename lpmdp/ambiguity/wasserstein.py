@@ -68,6 +68,11 @@ class Wasserstein(Ball):
         """`WassersteinBalls`, or `Neighbourhoods` for order ∞. See `Ball.around`."""
         model.require_law()
         ball = self.completed_by(model.ball)
+        if self.radius is None and self.order == 1 != getattr(model.ball, "order", 1):
+            raise InputError(
+                "the model's own radius belongs to a ball of another order. Pass `model.ball`, or "
+                "give a radius for order 1."
+            )
         radii = radii_by_row(ball.radius, model.choices)
         geometry = ground_metric(ball.metric, model.kernel)
         reach = Reach.of(model, ball.support, ball.unlisted_reward, bool(radii.defining.any()))

@@ -8,7 +8,7 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, elementwise
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
-from lpmdp.errors import InputError
+from lpmdp.errors import BeyondFloatsError
 from lpmdp.model.geometry import Geometry
 
 #: Positive float costs are clipped to this range, which keeps every slope finite. Budgets lie
@@ -53,7 +53,7 @@ def float_costs(balls: WassersteinBalls) -> tuple[FloatCosts, Array]:
     unit = float(radii.max()) or separation
     ratios = radii / unit
     if ratios.min(where=ratios > 0, initial=1) ** order < 1e-120:
-        raise InputError("the radii are too far apart for floats. Add --exact (exact=True).")
+        raise BeyondFloatsError("the radii are too far apart for floats. Add --exact (exact=True).")
     return FloatCosts(balls.geometry, balls.order, unit), ratios**order
 
 

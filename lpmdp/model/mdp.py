@@ -130,6 +130,8 @@ class MDP(Printable):
                 f"the discount is {spell(discount)}. It must lie strictly between 0 and 1, or be 1 "
                 "with a horizon."
             )
+        if ball is not None and not hasattr(ball, "around"):
+            raise InputError(f"the ball is {ball!r}. Use, for example, `lpmdp.Wasserstein(0.5)`.")
         notes = [*notes, *kernel.validate()]
         rewards.validate(kernel)
         if true_kernel is not None:
@@ -140,7 +142,7 @@ class MDP(Printable):
             rewards=rewards,
             discount=fraction(discount),
             sense=one_of(sense, ("max", "min"), "sense"),
-            name=name,
+            name=str(name),
             ball=ball,
             true_kernel=true_kernel,
             notes=tuple(dict.fromkeys(notes)),

@@ -52,9 +52,9 @@ class Rewards(ABC):
             flat = self.values.floats.ravel()
             position = int(np.argmin(np.abs(flat) <= limits.MAGNITUDE))
             raise InputError(
-                f"{self.describe(position, kernel)}: the reward is {flat[position]:g}. Use a "
-                "finite "
-                f"number below {limits.MAGNITUDE:g}; to forbid an action, mark it as not `allowed`."
+                f"{self.describe(position, kernel)}: the reward or cost is {flat[position]:g}. "
+                f"Use a finite number below {limits.MAGNITUDE:g}. To forbid an action, leave it "
+                "out of the file, or out of `allowed`."
             )
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, extremes, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
-from lpmdp.errors import InputError
+from lpmdp.errors import BeyondFloatsError
 from lpmdp.progress import Progress
 from lpmdp.solvers.chains import improve
 from lpmdp.solvers.operators import Following, Optimising
@@ -43,7 +43,9 @@ def iterate(
     model = operator.step.model
     discount, rate = float(model.discount), float(1 - model.discount)
     if rate < LEAST_HORIZON_RATE:
-        raise InputError("the discount is too close to 1 for floats. Add --exact (exact=True).")
+        raise BeyondFloatsError(
+            "the discount is too close to 1 for floats. Add --exact (exact=True)."
+        )
     v = np.zeros(len(model.states)) if start is None else _centred(start)
     # Value iteration takes 1 / (1 − α) sweeps to forget a rounding error, so they pile up.
     is_game = operator.step.has_nature and isinstance(operator, Optimising)

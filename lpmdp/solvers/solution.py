@@ -1,6 +1,7 @@
 """The answer to a solve, with its evidence."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -87,9 +88,8 @@ class Solution(Printable):
     def enclosure(self) -> tuple[Array, Array]:
         """Fractions below and above the true value in each state."""
         centre = elementwise(Fraction, self.value)
-        return frozen(centre - Fraction(self.error_bound)), frozen(
-            centre + Fraction(self.error_bound)
-        )
+        error = Fraction(self.error_bound)
+        return frozen(centre - error), frozen(centre + error)
 
     @property
     def iterations(self) -> int:
@@ -156,11 +156,8 @@ class Solution(Printable):
         q, noise = step.values(shape, np.arange(len(self.model.choices)))
         q = q + step.discount * level
         if not self.is_rational:
-            noise += (
-                2
-                * ROUNDOFF
-                * (abs(level) + magnitude(np.maximum.reduceat(q, self.model.choices.start[:-1])))
-            )
+            best = np.maximum.reduceat(q, self.model.choices.start[:-1])
+            noise += 2 * ROUNDOFF * (abs(level) + magnitude(best))
         return RowValues(q, step.discount * error + noise, step)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -181,6 +178,13 @@ class Solution(Printable):
         if self.is_exact or not self.is_rational:
             return values + 0  # A copy, and no float −0.
         return elementwise(lambda value: round(value / self._grain) * self._grain, values)
+
+    def _cells(self, values: Array) -> list[str]:
+        """The centre of an enclosure prints as a marked decimal, unlike any exact number."""
+        if self.is_exact or not self.is_rational:
+            return column(values.tolist())
+        places = len(str(self._grain.denominator)) - 1
+        return [f"~{Decimal(f'{mpq(value) * 10**places}e-{places}'):f}" for value in values]
 
     def accuracy(self) -> str:
         """How the answer was found and how far it can be trusted, in words."""
@@ -205,7 +209,7 @@ class Solution(Printable):
         states, indices = self.model.states, shown(len(self.model.states))
         table = {
             "state": [states.text(s) for s in indices],
-            "value" if self.model.sense == "max" else "cost": column(self.value[indices].tolist()),
+            "value" if self.model.sense == "max" else "cost": self._cells(self.value[indices]),
             "action": [decision_text(self.policy[s]) for s in indices],
         }
         if len(indices) == len(states) and self.method != "evaluation":
@@ -229,7 +233,7 @@ class Solution(Printable):
         cells = zip(
             map(choices.states.text, state),
             map(choices.actions.text, action),
-            column(self.q[state, action].tolist()),
+            self._cells(self.q[state, action]),
             map(self.worst_case.law_text, rows),
             strict=True,
         )

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Array, Numbers
-from lpmdp.arithmetic.rationals import rational
+from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
-from lpmdp.errors import ConvergenceError, InputError, one_of
+from lpmdp.errors import BeyondFloatsError, ConvergenceError, InputError, one_of
 from lpmdp.model.mdp import MDP
+from lpmdp.model.parameters import whole
 from lpmdp.solvers.exact import bits_for, finish
 from lpmdp.solvers.horizon import induct, read_horizon
-from lpmdp.solvers.iteration import LEAST_HORIZON_RATE, iterate
+from lpmdp.solvers.iteration import iterate
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.policies import ByStage, Policy, read_policy
 from lpmdp.solvers.solution import Solution
@@ -117,37 +119,26 @@ def solve_setting(
     model = setting.model
     method = one_of(str(method).replace("_", "-"), ("auto", *METHODS), "method")
     method = "policy-iteration" if method == "auto" else method
-    if (
-        not (tolerance if isinstance(tolerance, float) else rational(tolerance, "the tolerance"))
-        > 0
-    ):
-        raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")
+    width = _read_tolerance(tolerance)
+    most = METHODS[method] if max_iterations is None else whole(max_iterations, "max_iterations", 1)
     if setting.horizon is not None:
         if start is not None:
-            raise InputError(
-                "`start` has no meaning with a horizon. Did you mean `terminal_rewards`?"
-            )
+            raise InputError("`start` has no meaning with a horizon. Use `terminal_rewards`.")
         policies = [policy] * setting.horizon.stages if isinstance(policy, Policy) else policy
-        return induct(
-            setting,
-            policies,
-            exact,
-            rational(min(tolerance, 1.0) if isinstance(tolerance, float) else tolerance),
-        )
+        return induct(setting, policies, exact, width)
     assert not isinstance(policy, list)
     guess = None if start is None else model.sign * read_values(start, model, "`start`").floats
+
+    name = method if policy is None else "evaluation"
 
     def operator(step: Step, rows: Array | None = None) -> Following:
         return Optimising(step, rows) if policy is None else Following(step, policy)
 
     def in_floats(tolerance: float) -> Solution:
         floats = operator(setting.step(plans=False))
-        most = max_iterations or METHODS[method]
         point = iterate(floats, tolerance, method == "policy-iteration", most, guess)
-        name = method if policy is None else "evaluation"
-        solution = Solution(
-            setting, point, floats.policy, name, floats.step.backend, floats.step.programs
-        )
+        step = floats.step
+        solution = Solution(setting, point, floats.policy, name, step.backend, step.programs)
         if not point.converged:
             raise ConvergenceError(
                 f"after {most:,} sweeps the error may still be {point.error:.1e}. Use policy "
@@ -157,23 +148,27 @@ def solve_setting(
         return solution
 
     if not exact:
-        return in_floats(float(tolerance if isinstance(tolerance, float) else rational(tolerance)))
+        return in_floats(float(width))
 
     rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
-    bits = bits_for(model, rewards.size, rational(tolerance, "the tolerance") / 10)
+    bits = bits_for(model, rewards.size, width / 10)
     step = setting.step(exact=True, bits=bits)
     try:
-        rough = in_floats(1e-13) if 1 - model.discount >= LEAST_HORIZON_RATE else None
-    except InputError:  # Past the range of floats, rationals start from nothing.
-        if setting.backend == "cvxpy":
-            raise
-        rough = None
-    rationals = operator(step, rough.played.rows if rough else None)
-    point = finish(rationals, rough.fixed_point.shape if rough else np.zeros(len(model.states)))
-    if rough is None:
-        name = method if policy is None else "evaluation"
+        rough = in_floats(1e-13)
+    except BeyondFloatsError:
+        rationals = operator(step)
+        point = finish(rationals, np.zeros(len(model.states)))
         return Solution(setting, point, rationals.policy, name, step.backend, 0, bits)
+    rationals = operator(step, rough.played.rows)
+    point = finish(rationals, rough.fixed_point.shape)
     return replace(rough, fixed_point=point, played=rationals.policy, bits=bits)
+
+
+def _read_tolerance(tolerance: Any) -> Rational:
+    width = rational(tolerance, "the tolerance")
+    if not width > 0:
+        raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")
+    return min(width, mpq(limits.MAGNITUDE))
 
 
 def read_values(values: Any, model: MDP, what: str) -> Numbers:

@@ -4,6 +4,7 @@ from functools import partial
 
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
+from lpmdp.display import at_most
 from lpmdp.theory.constants import theorem_bound
 from lpmdp.theory.evidence import Evidence
 from lpmdp.theory.lemmas import lemma_4_1, lemma_4_2, lemma_4_3
@@ -22,7 +23,7 @@ def _theorem(factor: int, evidence: Evidence) -> Check:
     least, least_at = _gap_at(evidence, int(evidence.gap.argmin()))
     largest, largest_at = _gap_at(evidence, int(evidence.gap.argmax()))
     left = Comparison(Interval.around(0), least, f"{least_at}, left inequality", lenient=True)
-    scope = f"0 <= gap <= {float(bound):.7g} in every state"
+    scope = f"0 <= gap <= {at_most(bound.high)} in every state"
     return Check([left, Comparison(largest, bound, largest_at)], scope)
 
 
@@ -32,7 +33,7 @@ def _instance_bound(evidence: Evidence) -> Check:
     shortfall = 2 * mpq(evidence.truth.error_bound)
     bound = evidence.instance_bound
     comparison = Comparison(Interval(gap.low - shortfall, gap.high + shortfall), bound, where)
-    return Check([comparison], f"gap <= {float(bound):.7g}; not in the paper")
+    return Check([comparison], f"gap <= {at_most(bound.high)}; not in the paper")
 
 
 _THEOREM = ("same-actions", "in-ball", "contraction")

@@ -70,6 +70,8 @@ def _second_opinion(
         _require_agreement(differences[state], other.error_bound + compiled.error_bound, place)
         solved = f"{other.backend} ({counted(other.cvxpy_steps, setting.program_noun)})"
         account = f"Every robust step went through {solved}; the compiled solver agrees."
+        if not other.cvxpy_steps:
+            account = "Nature has no useful move in any step, so no program needed solving."
         return CrossCheck(compiled, other.cvxpy_steps, account)
 
     from lpmdp.bellman.lp import CvxpyStep
@@ -101,6 +103,6 @@ def _require_agreement(difference: float, allowed: float, place: str) -> None:
     if not difference <= allowed:
         raise SolverError(
             f"{place}: cvxpy and the compiled solver differ by {difference:.2e}, beyond their "
-            "error "
-            f"bounds ({allowed:.2e}). This is a fault in lpmdp; please report it with the model."
+            f"error bounds ({allowed:.2e}). This is a fault in lpmdp; please report it with the "
+            "model."
         )

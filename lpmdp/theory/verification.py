@@ -1,15 +1,16 @@
 """The result of `verify`, on one screen."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import fraction, spell
-from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
+from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, rational, spell
+from lpmdp.display import Block, Printable, Table, at_most, column, number, shown, with_gaps
 from lpmdp.errors import one_of
 from lpmdp.model.labels import Labels
 from lpmdp.solvers.solution import Solution
@@ -25,8 +26,8 @@ _MARKS = {True: "holds", False: "FAILS", None: "undecided"}
 class Verification(Printable):
     """Constants, gaps, bounds and verdicts. Numbers are floats unless `exact` was asked for.
 
-    In exact mode, the quantities named in `enclosures` are irrational or rest on irrational
-    costs. They are given by their centres, and `enclosures` has rational ends for each.
+    The quantities named in `enclosures` are irrational or, in floats, known to fewer than nine
+    digits. Each is given by its upper end, so a bound is always a true one.
     """
 
     evidence: Evidence
@@ -36,6 +37,8 @@ class Verification(Printable):
     cvxpy_steps: int
     #: Which solvers did what.
     account: str
+    #: The evidence in floats, where that was asked for but the verdicts needed rationals.
+    rough: Evidence | None = None
 
     @property
     def states(self) -> Labels:
@@ -45,12 +48,12 @@ class Verification(Printable):
     @property
     def robust(self) -> Solution:
         """The robust solution, V."""
-        return self.evidence.robust
+        return (self.rough or self.evidence).robust
 
     @property
     def true(self) -> Solution:
         """The ordinary solution under the true kernel, V^true."""
-        return self.evidence.truth
+        return (self.rough or self.evidence).truth
 
     @cached_property
     def gap(self) -> Array:
@@ -68,7 +71,8 @@ class Verification(Printable):
     @property
     def error_bound(self) -> Any:
         """A bound on the error of each entry of `gap`."""
-        return self.evidence.gap_error if self.exact else float(self.evidence.gap_error)
+        error = self.evidence.gap_error
+        return error if self.exact else float(error) + 2 * ROUNDOFF * magnitude(self.gap)
 
     @property
     def hypotheses(self) -> dict[str, Hypothesis]:
@@ -108,7 +112,12 @@ class Verification(Printable):
     @property
     def smallest_radius(self) -> Any:
         """The smallest radius whose ball holds the true kernel."""
-        return self._number(self._quantities["smallest_radius"])
+        size = self.evidence.true_distance.high
+        if self.exact:
+            return fraction(size)
+        return (
+            float(size) if rational(float(size)) >= size else math.nextafter(float(size), math.inf)
+        )
 
     @cached_property
     def claims(self) -> tuple[Finding, ...]:
@@ -131,14 +140,15 @@ class Verification(Printable):
 
     @cached_property
     def enclosures(self) -> dict[str, tuple[Any, Any]]:
-        """In exact mode, the ends of each quantity that is not known exactly."""
+        """The ends of each quantity that is not known exactly or, in floats, to nine digits."""
         gap = Interval.around(self.evidence.gap.max(), self.evidence.gap_error)
         ratios = {f"{finding.id} ratio": finding.ratio for finding in self.findings}
-        sizes = {"largest_gap": gap, **self._quantities, **ratios} if self.exact else {}
+        sizes = {"largest_gap": gap, **self._quantities, **ratios}
+        public = fraction if self.exact else float
         return {
-            name: (fraction(x.low), fraction(x.high))
+            name: (public(x.low), public(x.high))
             for name, x in sizes.items()
-            if x and not x.is_point
+            if x and not self._is_known(x)
         }
 
     @cached_property
@@ -146,7 +156,10 @@ class Verification(Printable):
         evidence = self.evidence
         sizes: dict[str, Interval | None] = {
             "instance_bound": evidence.instance_bound,
-            "policy_loss": evidence.policy_loss,
+            # A loss within the error of zero nearly always is zero: the two policies are one.
+            "policy_loss": evidence.policy_loss
+            if evidence.policy_loss.low > 0 or self.exact
+            else Interval.around(0),
             "smallest_radius": evidence.true_distance,
         }
         for prefix, constants in (("", evidence.constants), ("state_", evidence.state_constants)):
@@ -155,25 +168,21 @@ class Verification(Printable):
             sizes[f"{prefix}bound"] = evidence.bound(constants)
         return sizes
 
+    def _is_known(self, size: Interval) -> bool:
+        return size.is_point or (not self.exact and size.high - size.low <= size.high / 10**9)
+
     def _number(self, size: Interval | None) -> Any:
-        """A number inside the interval. For floats, the one with the fewest digits."""
-        if size is None:
-            return None
-        if self.exact:
-            return fraction(size.middle)
-        if size.low <= 0 <= size.high:
-            return 0.0
-        candidates = (float(f"{float(size):.{digits}g}") for digits in (12, 15))
-        return next((x for x in candidates if size.low <= x <= size.high), float(size))
+        """The number itself if it is known, as a float with few digits; else its upper end."""
+        if size is None or self.exact:
+            return size and fraction(size.high)
+        short = (float(f"{float(size):.{digits}g}") for digits in (9, 12, 15))
+        inside = (x for x in short if self._is_known(size) and size.low <= x <= size.high)
+        return next(inside, float(size.high))
 
     def _text(self, size: Interval | None) -> str:
-        if size is None:
-            return "-"
-        if self.exact and size.is_point:
-            return number(size.low)
-        return ("~" if self.exact else "") + number(
-            0.0 if size.low <= 0 <= size.high else float(size)
-        )
+        if size is None or (self.exact and size.is_point):
+            return number(size.low) if size else "-"
+        return ("~" if self.exact else "") + at_most(size.high)
 
     def blocks(self) -> list[Block]:
         """The setting, the constants, gap against bound, and the verdicts."""
@@ -214,32 +223,26 @@ class Verification(Printable):
                 f"radius {spell(balls.radius)}, order {spell(balls.order)}, "
                 f"{balls.geometry.name} metric."
             )
-        for name, (size, witness) in (
-            evidence.constants._asdict().items() if evidence.constants else ()
-        ):
-            lines.append(
-                f"{name} = {self._text(size)}" + (f", attained by {witness}." if witness else ".")
-            )
+        constants = evidence.constants._asdict() if evidence.constants else {}
+        for name, (size, witness) in constants.items():
+            attained = f", attained by {witness}" if witness else ""
+            lines.append(f"{name} = {self._text(size)}{attained}.")
+
         hypotheses = evidence.hypotheses
-        inside = (
-            f"; it needs radius {self._text(sizes['smallest_radius'])}"
-            if not evidence.is_centred
-            else ""
-        )
-        what = "in the ball" if not evidence.is_centred else "at the centre"
+        truth = "the true kernel is the centre"
+        if not evidence.is_centred:
+            truth = f"the true kernel needs radius {self._text(sizes['smallest_radius'])}"
+        first = f"Assumption 2.4 (i) {_MARKS[hypotheses['in-ball'].holds]}: {truth}."
         if self.robust.setting.horizon is not None:
-            return [
-                *lines,
-                f"Assumption 2.4 (i) {_MARKS[hypotheses['in-ball'].holds]} (true kernel "
-                f"{what}{inside}). A finite horizon needs no condition on the discount.",
-            ]
-        lines += [
+            return [*lines, f"{first} A finite horizon needs no condition on the discount."]
+        product = evidence.constants and evidence.constants.L_P.size * evidence.discount
+        return [
+            *lines,
             "Assumptions 2.1 to 2.3 hold: the model is finite, and the discount is below 1.",
-            f"Assumption 2.4: (i) {_MARKS[hypotheses['in-ball'].holds]} (true kernel "
-            f"{what}{inside}); "
-            f"(ii) {_MARKS[hypotheses['contraction'].holds]} (discount * L_P < 1).",
+            first,
+            f"Assumption 2.4 (ii) {_MARKS[hypotheses['contraction'].holds]}: discount * L_P "
+            + (f"= {self._text(product)}." if product else "was not computed."),
         ]
-        return lines
 
     def _gap_table(self) -> Table:
         indices = shown(len(self.states), _STATES_SHOWN)
@@ -256,8 +259,8 @@ class Verification(Printable):
         }
         bound = self._quantities["bound"]
         if bound is not None:
-            table["bound"] = cells(np.full(len(self.states), float(bound)))
-        if self.exact and self.robust.is_exact:
+            table["bound"] = cells(np.full(len(self.states), float(bound.high)))
+        if self.exact and self.evidence.robust.is_exact:
             table["gap, exactly"] = [number(gap) for gap in self.gap[indices]]
         return Table(
             list(table),
@@ -272,11 +275,10 @@ class Verification(Printable):
         is_open = any(finding.verdict == Verdict.UNDECIDED for finding in self.findings)
         if is_open and sets and sets.not_exact:
             lines.append("This kind of set has no exact mode. A slightly larger set may decide.")
-        elif is_open:
+        elif is_open and not (evidence.exact and all(x.is_point for x in sizes.values() if x)):
             lines.append(
-                "The two sides involve irrational distances and may be equal. A smaller "
-                "--tolerance "
-                "decides them if they are not; rational distances (--metric manhattan) always do."
+                "A smaller --tolerance decides two sides that differ. Equal sides are decided "
+                "only if they are rational, as with --metric manhattan and --order 1."
                 if evidence.exact
                 else "Exact arithmetic would decide: add --exact."
             )
@@ -287,7 +289,7 @@ class Verification(Printable):
             lines.append(
                 "Over states alone, L_r = {} and L_P = {}, which prove gap <= {}.".format(*figures)
             )
-        loss = number(0.0 if evidence.policy_loss.low <= 0 else float(evidence.policy_loss))
+        loss = number(float(self.policy_loss))
         lines.append(f"The robust policy's largest loss under the true kernel is {loss}.")
         if evidence.gap_error:
             kind = "Irrational costs: gaps are enclosures," if self.exact else "Gaps are"
@@ -297,6 +299,6 @@ class Verification(Printable):
             )
         else:
             lines.append(self.account)
-        if self.enclosures:
-            lines.append("A number marked ~ is known only within an enclosure.")
+        if self.enclosures and self.exact:
+            lines.append("A number marked ~ is the upper end of an enclosure.")
         return lines

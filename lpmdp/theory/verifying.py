@@ -1,15 +1,18 @@
 """`verify`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lpmdp.ambiguity.ball import Ball
+from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
-from lpmdp.errors import InputError, located
+from lpmdp.errors import BeyondFloatsError, InputError, located
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
+from lpmdp.model.parameters import whole
 from lpmdp.solvers.horizon import EXACT_STAGES, read_horizon
 from lpmdp.solvers.solving import read_values, solve_setting
 from lpmdp.theory.claims import CLAIMS
@@ -62,20 +65,19 @@ def verify(
     ('holds', 1.318182)
     """
     stages = read_horizon(horizon, terminal_rewards, model)
+    if not isinstance(model, MDP) or (ball is None and model.ball is None):
+        raise InputError(
+            "verifying needs a model and a ball. Add --radius (in Python, pass a ball)."
+        )
     ball, true_kernel = ball or model.ball, _true_kernel(model, true)
-    if ball is None:
-        raise InputError("verifying needs a ball. Add --radius (in Python, pass a ball).")
-    if (
-        not model.has_law and true_kernel is not model.kernel
-    ):  # The truth is as good a centre as any.
-        model = model.replace(kernel=true_kernel, true_kernel=None)
+    if not model.has_law and true_kernel is not model.kernel:
+        model = model.replace(kernel=true_kernel, true_kernel=None)  # As good a centre as any.
     setting = Setting.of(model, ball, backend, solver, horizon=stages)
     if not model.has_law:
         return WithoutTruth(solve_setting(setting, exact=exact, tolerance=tolerance))
     if exact:
         setting.require_exact()
-    given = [starts] if len(starts) and not np.ndim(starts[0]) else starts
-    starts = tuple(read_values(start, model, "a start") for start in given)
+    starts, seed = _read_starts(starts, model), whole(seed, "seed", 0)
     gather = Evidence.gather
     if stages is not None:
         if starts:
@@ -83,19 +85,25 @@ def verify(
                 "with a horizon, the lemmas start from the terminal rewards. Give those."
             )
         starts, gather = (stages.terminal_rewards,), StagedEvidence.gather
-    solution, programs, account = solve_twice(setting, backend.strip().lower(), tolerance, seed)
-
+    rough = None
+    try:
+        solution, programs, account = solve_twice(setting, backend.strip().lower(), tolerance, seed)
+    except BeyondFloatsError:
+        if not exact:
+            raise
+        programs, account = 0, "This is beyond floats, so cvxpy gave no second opinion."
     if not exact:
-        evidence = gather(solution, true_kernel, tolerance, starts, seed)
-        findings = judge(evidence)
+        rough = gather(solution, true_kernel, tolerance, starts, seed)
+        findings = judge(rough)
         is_open = any(finding.verdict == Verdict.UNDECIDED for finding in findings)
         if not (is_open and _suits_rationals(setting)):
-            return Verification(evidence, findings, False, programs, account)
+            return Verification(rough, findings, False, programs, account)
         account += " A claim was too close for floats, so all were decided in exact arithmetic."
         tolerance = min(rational(tolerance), mpq(1, 10**30))
-    solution = solve_setting(solution.setting, exact=True, tolerance=tolerance)
+    setting = replace(setting, backend="compiled")
+    solution = solve_setting(setting, exact=True, tolerance=tolerance)
     evidence = gather(solution, true_kernel, tolerance, starts, seed)
-    return Verification(evidence, judge(evidence), exact, programs, account)
+    return Verification(evidence, judge(evidence), exact, programs, account, rough)
 
 
 def judge(evidence: Evidence) -> tuple[Finding, ...]:
@@ -112,6 +120,13 @@ def _suits_rationals(setting: Setting) -> bool:
         and not (sets and sets.not_exact)
         and not (horizon and horizon.stages > EXACT_STAGES // 10)
     )
+
+
+def _read_starts(starts: Any, model: MDP) -> tuple[Numbers, ...]:
+    """From one function on the states, or several."""
+    given = Numbers.read(() if starts is None else starts, "`starts`")
+    rows = given.rearranged(np.atleast_2d) if given.floats.size else given
+    return tuple(read_values(rows[k], model, "a start") for k in range(rows.shape[0]))
 
 
 def _true_kernel(model: MDP, true: MDP | None) -> Kernel:

@@ -1,12 +1,15 @@
 """`lpmdp verify`."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, labels, print_json
+
+if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
 
 
 @click.command("verify", short_help="Check the Neufeld-Sester bound and its lemmas.")
@@ -14,6 +17,12 @@ from lpmdp.cli.output import Exit, labels, print_json
 @shared.ball_options
 @click.option(
     "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
+)
+@click.option(
+    "--true-set",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter in which the true model differs from MODEL; may be repeated.",
 )
 @click.option(
     "--start",
@@ -38,7 +47,6 @@ def command(**options: Any) -> None:
       lpmdp verify coin-toss --radius 0.5
     """
     from lpmdp.cli.pictures import plot_savers
-    from lpmdp.formats.loading import load
     from lpmdp.theory.verifying import verify
 
     save_plot = plot_savers(draw=options["plot"])
@@ -46,7 +54,7 @@ def command(**options: Any) -> None:
     result = verify(
         model,
         shared.chosen_ball(options, model),
-        true=load(options["true_model"]) if options["true_model"] else None,
+        true=_true_model(options),
         starts=[start.split(",") for start in options["starts"]],
         seed=options["seed"],
         **shared.horizon_settings(options),
@@ -84,3 +92,13 @@ def command(**options: Any) -> None:
     save_plot(result)
     codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
     click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))
+
+
+def _true_model(options: shared.Options) -> "MDP | None":
+    """The model of --true, or MODEL again with the parameters of --true-set."""
+    if not (options["true_model"] or options["true_set"]):
+        return None
+    source = options["true_model"] or options["model"]
+    inherited = options["parameters"] if source == options["model"] else ()
+    changes = {"model": source, "parameters": [*inherited, *options["true_set"]]}
+    return shared.chosen_model(options | changes)
