@@ -22,9 +22,10 @@ from lpmdp.solvers.solving import solve_setting
 
 #: A warm solve that needs more sweeps than this is done again from nothing.
 _MOST_SWEEPS = 200
-#: The solutions that a guess is extrapolated from.
-_MEMORY = 3
-#: Extrapolation with a weight past this would magnify noise, so the last solution is the guess.
+#: The solutions that a guess is extrapolated from: few near a kink, and many where V is smooth,
+#: for there the guess can be good enough to need only the sweep that checks it.
+_NEAR_KINKS, _SMOOTH = 2, 5
+#: Extrapolation with weights past this would magnify noise, so the last solution is the guess.
 _LARGEST_WEIGHT = 100
 
 
@@ -59,7 +60,7 @@ class Continuation:
         self._balls = widest.sets if isinstance(widest.sets, WassersteinBalls) else None
         self._step: ResizableStep | None = None
         self._rows = widest.model.choices.start[:-1]
-        self._recent: deque[tuple[float, Array]] = deque(maxlen=_MEMORY)
+        self._recent: deque[tuple[float, Array]] = deque(maxlen=_SMOOTH)
 
     def setting(self, radius: Fraction) -> Setting:
         """The setting at one radius. Wasserstein balls all share one geometry."""
@@ -83,6 +84,9 @@ class Continuation:
             stop = Stop(radius, found.fixed_point, found.played, found.backend, found.cvxpy_steps)
         self._rows = stop.played.rows
         self._recent.append((size, stop.point.shape))
+        # Between kinks the step is linear in v, so one Newton step and its check are enough.
+        while len(stop.point.history) > 2 and len(self._recent) > _NEAR_KINKS:
+            self._recent.popleft()
         return stop
 
     def solution(self, stop: Stop) -> Solution:
@@ -112,9 +116,9 @@ class Continuation:
         if not known:
             return None
         weights = [
-            math.prod((radius - other) / (node - other) for other in known if other != node)
+            math.prod([(radius - other) / (node - other) for other in known if other != node])
             for node in known
         ]
-        if not all(abs(weight) <= _LARGEST_WEIGHT for weight in weights):
+        if not sum(map(abs, weights)) <= _LARGEST_WEIGHT:
             return self._recent[-1][1]
-        return np.asarray(sum(w * v for w, v in zip(weights, known.values(), strict=True)))
+        return np.asarray(np.einsum("k,ks->s", weights, list(known.values())))
