@@ -23,7 +23,7 @@ from lpmdp.bellman.loops.listed import (
 from lpmdp.bellman.step import Laws, Step, rounding
 from lpmdp.jit import fastest
 from lpmdp.model.kernel import Kernel
-from lpmdp.model.rewards import ChoiceRewards
+from lpmdp.model.rewards import ChoiceRewards, TableRewards
 from lpmdp.threads import in_blocks
 
 _SINGLE_ROWS = frozen(np.empty(0, np.int64))
@@ -51,14 +51,25 @@ class ListedStep(Step):
             *map(frozen, (mass, room, budget)),
         )
         if isinstance(rewards, ChoiceRewards):
-            self._base, self._reward = sign * rewards.values.of(exact), zeros(0, exact)
+            self._base, self._reward = sign * rewards.values.of(exact), frozen(zeros(0, exact))
         else:
-            self._base, self._reward = zeros(count, exact), sign * rewards.along(listing, exact)
+            table = rewards.values.of(exact)
+            is_dense = isinstance(rewards, TableRewards) and table.size == len(mass)
+            earned = table.ravel() if is_dense else rewards.along(listing, exact)
+            self._base, self._reward = zeros(count, exact), frozen(earned if sign > 0 else -earned)
         self._moving_reward = rewards.size if len(self._reward) else 0.0
         self._answers = Answers(
-            np.zeros(count, bool), zeros(len(mass), exact), np.zeros(count, np.int32),
-            np.zeros(count), zeros(count, exact), np.empty(count, np.int32),
-        )  # fmt: skip
+            is_known=np.zeros(count, bool),
+            law=zeros(len(mass), exact),
+            ceiling=np.full(0 if exact else count, np.inf),
+            edge=np.zeros(count, np.int32),
+            steepness=np.zeros(count),
+            spilt=zeros(count, exact),
+            sink=np.empty(count, np.int32),
+        )
+        self._largest_reward = rewards.size
+        #: The αv of the last sweep, and the error of a Q there.
+        self._last: tuple[Any, float] = 0.0, 0.0
 
     def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.values`."""
@@ -88,6 +99,7 @@ class ListedStep(Step):
         else:
             # Nature's law is off by at most 12 roundings for each entry, in total mass.
             tie = rounding(5 * listing.widest + 6, magnitude(future) + self._moving_reward)
+            self._lift_ceilings(future, tie)
         best = np.empty(len(chosen), future.dtype)
         sink = int(future.argmin()) if self.spills else -1
         sweep = Pass(
@@ -106,6 +118,12 @@ class ListedStep(Step):
         if exact:
             return best / unit, 0
         return best, 2 * tie + max(gaps) + 4 * ROUNDOFF * magnitude(best)
+
+    def _lift_ceilings(self, future: Array, tie: float) -> None:
+        """No Q has risen by more than αv has, so most rows can be dismissed without being read."""
+        (before, error), self._last = self._last, (future, tie)
+        size = self._largest_reward + magnitude(future) + np.abs(before).max()
+        self._answers.ceiling[:] += max((future - before).max(), 0) + error + rounding(0, size)
 
 
 class IntervalStep(ListedStep):

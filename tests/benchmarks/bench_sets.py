@@ -20,6 +20,8 @@ DISCOUNT, ACTIONS, TOLERANCE = 0.95, 4, 1e-8
 SIZES = [int(size) for size in sys.argv[1:]] or [1_000, 10_000, 100_000]
 #: Rows that cvxpy solves, from which the time of its whole sweep is extrapolated.
 SAMPLE = 60
+#: The states of the models in which every transition is possible.
+DENSE = 1_000
 
 
 def garnet(size, rng):
@@ -106,6 +108,13 @@ def against_the_ordinary_solve(model):
     return [duration(robust), duration(ordinary), times(robust / ordinary)]
 
 
+def dense_models():
+    rng = np.random.default_rng(0)
+    laws = rng.dirichlet(np.ones(DENSE), (DENSE, ACTIONS))
+    for name, shape in ("dense, r(x, a)", laws.shape[:2]), ("dense, r(x, a, y)", laws.shape):
+        yield [name, f"{DENSE:,}"], lpmdp.MDP(laws, rng.random(shape), DISCOUNT)
+
+
 def against_cvxpy(model):
     """The estimate favours cvxpy: it leaves out building the programs, and the linear solves."""
     ball = lpmdp.KullbackLeibler(0.05)
@@ -135,6 +144,7 @@ def main():
             intervals.append(name + against_storm(model, laws, rewards))
             variation.append(name + against_the_ordinary_solve(model))
             divergence.append(name + against_cvxpy(model))
+    variation += [name + against_the_ordinary_solve(model) for name, model in dense_models()]
     first = ["model", "states"]
     show("Intervals of ±20%, to 1e-8", [*first, "lpmdp", "Storm", "speed-up"], intervals)
     show("Total variation 0.1", [*first, "robust", "ordinary", "ratio"], variation)

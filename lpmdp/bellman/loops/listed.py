@@ -29,6 +29,8 @@ class Answers(NamedTuple):
 
     is_known: Array
     law: Array
+    #: An upper bound on each row's Q, up to rounding. Rationals go without: it is then empty.
+    ceiling: Array
     #: The place in each row at which the budget ran out. It seldom changes between sweeps.
     edge: Array
     #: For Kullback–Leibler balls, the β of each row.
@@ -66,7 +68,7 @@ def sweep_listed(
     last: int,
 ) -> None:
     """Update `chosen` and `best` for the groups `first:last`. `scratch` has three rows."""
-    f = scratch[0]
+    f, has_ceilings = scratch[0], len(answers.ceiling) > 0
     for group in range(first, last):
         incumbent = chosen = sweep.chosen[group]
         low = high = incumbent
@@ -79,9 +81,13 @@ def sweep_listed(
                 if row == incumbent:
                     continue
                 floor = best - sweep.tie if row < chosen else best + sweep.tie
+            if has_ceilings and answers.ceiling[row] <= floor:
+                continue
             # The last law is still in the set, so its mean bounds Q from above.
             ceiling = _read_outcomes(lists, answers, sweep, f, row)
             if answers.is_known[row] and ceiling <= floor:
+                if has_ceilings:
+                    answers.ceiling[row] = ceiling
                 continue
             if lists.kind == INTERVALS:
                 mean = _pour(lists, answers, scratch, row)
@@ -99,6 +105,8 @@ def sweep_listed(
                 )
                 widest_gap[0] = max(widest_gap[0], gap)
             answers.is_known[row], value = True, sweep.base[row] + mean
+            if has_ceilings:
+                answers.ceiling[row] = value + widest_gap[0]
             if value > floor:
                 best, chosen = max(best, value), row
         sweep.best[group], sweep.chosen[group] = best, chosen
@@ -107,13 +115,18 @@ def sweep_listed(
 @inlined
 def _read_outcomes(lists: Lists, answers: Answers, sweep: Pass, f: Array, row: int) -> Any:
     """Fill in f = r + αv, without the row's base. Return the value of the last law."""
-    start, mean = lists.start[row], sweep.tie - sweep.tie
-    for entry in range(start, lists.start[row + 1]):
-        outcome = sweep.future[lists.successor[entry]]
-        if len(sweep.reward) > 0:
-            outcome += sweep.reward[entry]
-        f[entry - start] = outcome
-        mean += answers.law[entry] * outcome
+    start, end, mean = lists.start[row], lists.start[row + 1], sweep.tie - sweep.tie
+    successor, reward, law = (
+        lists.successor[start:end],
+        sweep.reward[start:end],
+        answers.law[start:end],
+    )
+    for place in range(len(law)):
+        outcome = sweep.future[successor[place]]
+        if len(reward) > 0:
+            outcome += reward[place]
+        f[place] = outcome
+        mean += law[place] * outcome
     if sweep.sink >= 0:
         mean += answers.spilt[row] * sweep.future[sweep.sink]
     return sweep.base[row] + mean
@@ -145,14 +158,15 @@ def _skim(lists: Lists, answers: Answers, sweep: Pass, scratch: Array, row: int)
     mean = moved = nothing = spare - spare
     lowest, least = 0, f[0]
     for place in range(len(law)):
-        taken = p[place] if f[place] > level else nothing
-        if f[place] == level:
-            taken, answers.edge[row] = min(spare, p[place]), place
+        outcome, mass = f[place], p[place]
+        taken = mass if outcome > level else nothing
+        if outcome == level:
+            taken, answers.edge[row] = min(spare, mass), place
             spare -= taken
-        if f[place] < least:
-            lowest, least = place, f[place]
-        law[place] = p[place] - taken
-        mean, moved = mean + law[place] * f[place], moved + taken
+        if outcome < least:
+            lowest, least = place, outcome
+        law[place] = mass - taken
+        mean, moved = mean + (mass - taken) * outcome, moved + taken
     if sweep.sink >= 0:
         answers.spilt[row], answers.sink[row] = moved, sweep.sink
         return mean + moved * sweep.future[sweep.sink]
@@ -172,8 +186,9 @@ def _level(scratch: Array, sign: int, room: Array, budget: Any, guess: int) -> t
     while True:
         before = at = nothing
         for k in range(count):
-            before += weight[k] if sign * f[k] < sign * level else nothing
-            at += weight[k] if f[k] == level else nothing
+            outcome, share = f[k], weight[k]  # Reading first lets the choices go without a branch.
+            before += share if sign * outcome < sign * level else nothing
+            at += share if outcome == level else nothing
         if before <= budget <= before + at:
             return level, budget - before
         side, kept = sign if budget < before else -sign, 0
@@ -198,8 +213,9 @@ def gather_listed(
     for place in range(len(rows)):
         row, start[place] = rows[place], size
         for entry in range(lists.start[row], lists.start[row + 1]):
-            successor[size], mass[size] = lists.successor[entry], answers.law[entry]
-            size += answers.law[entry] > 0
+            share = answers.law[entry]
+            successor[size], mass[size] = lists.successor[entry], share
+            size += share > 0
         if answers.spilt[row] > 0:
             successor[size], mass[size] = answers.sink[row], answers.spilt[row]
             size += 1
