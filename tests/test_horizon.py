@@ -137,6 +137,12 @@ def test_the_worst_case_occupancy_earns_the_robust_value(horizon, mixed):
     assert (visits.measure * [[0, 0], [2, 6], [4, 6], [0, 10]]).sum() == solution.value[1]
 
 
+def test_the_multipliers_of_the_primal_are_the_occupancy():
+    program = lpmdp.linear_program(lpmdp.load("machine-replacement"), {0: 1})
+    (visits,) = program.dual.variables()
+    assert program.primal.constraints[0].dual_value == pytest.approx(visits.value)
+
+
 def test_the_occupancy_of_a_large_model():
     rng, size = np.random.default_rng(0), 600
     entries = np.repeat(np.arange(2 * size), 4), rng.integers(0, size // 2, 8 * size)

@@ -144,7 +144,10 @@ class IntervalSets(Ambiguity):
                 f"{listing.choices.describe(row)}: every upper bound is 0, so the set is empty. "
                 "Give the pair intervals, or mark it as not `allowed`."
             )
-        ordered = (lower >= 0) & (lower <= upper) & (upper <= 1)
+        # Fractions can be out of order by less than floats show.
+        exact = object in (self.lower.defining.dtype, self.upper.defining.dtype)
+        low, high = self.lower.of(exact), self.upper.of(exact)
+        ordered = (low >= 0) & (low <= high) & (high <= 1)
         for entry in np.flatnonzero(~ordered)[:1]:
             raise InputError(
                 f"{listing.describe(int(entry))}: the interval is [{lower[entry]:.16g}, "

@@ -48,6 +48,8 @@ def extremes(
     """
     if ball is None and getattr(model, "has_law", True):
         raise InputError("a best and a worst case need a ball. Add --radius (in Python, a ball).")
+    if "nature" in options:
+        raise InputError("`extremes` solves for both kinds of nature. Leave out `nature`.")
 
     def side(nature: str) -> Solution:
         if policy is None:

@@ -89,7 +89,7 @@ class StagedSolution(Solution):
 
     def at_stage(self, stage: int) -> "StagedSolution":
         """The solution from that stage on, with its own Q-values and worst case."""
-        if stage not in range(self.horizon):
+        if not (isinstance(stage, int | np.integer) and 0 <= stage < self.horizon):
             raise InputError(f"there is no stage {stage!r}. Stages are 0 to {self.horizon - 1}.")
         assert self.setting.horizon is not None
         left = self.setting.horizon._replace(stages=self.horizon - stage)
@@ -129,7 +129,8 @@ class StagedSolution(Solution):
                 states, self.values[stage].tolist(), policy, strict=True
             )
         )
-        write_cells(path, ["stage", "state", "value", "action", "error_bound"], cells)
+        accuracy = "error_bound" if self.is_proved else "error_estimate"
+        write_cells(path, ["stage", "state", "value", "action", accuracy], cells)
 
     @cached_property
     def row_values(self) -> RowValues:

@@ -137,15 +137,18 @@ def linear_program(model: MDP, initial: Any = None, *, solver: str = "HIGHS") ->
 
     v, x = cp.Variable(size, name="value"), cp.Variable(len(rows), nonneg=True, name="occupancy")
     if model.sense == "max":
-        lower, higher, bellman = cp.Minimize, cp.Maximize, [flow @ v >= reward]
+        primal_goal, dual_goal, bellman = cp.Minimize, cp.Maximize, [flow @ v >= reward]
     else:
-        lower, higher, bellman = cp.Maximize, cp.Minimize, [flow @ v <= reward]
-    primal = _solved(cp.Problem(lower(start @ v), bellman), solver)
-    dual = _solved(cp.Problem(higher(reward @ x), [flow.T @ x == start]), solver)
-    if not start.all():  # States that are never visited are pinned down only by positive weights.
-        _solved(cp.Problem(lower(cp.sum(v)), bellman), solver)
-
+        primal_goal, dual_goal, bellman = cp.Maximize, cp.Minimize, [flow @ v <= reward]
+    # Only positive weights pin down the states that are never visited. The real primal comes
+    # second, so that the variable and the multipliers are left holding its own solution.
+    primal = cp.Problem(primal_goal(start @ v), bellman)
+    _solved(primal if start.all() else cp.Problem(primal_goal(cp.sum(v)), bellman), solver)
     value, chosen = v.value + 0.0, choices.start[:-1].copy()
+    if not start.all():
+        _solved(primal, solver)
+    dual = _solved(cp.Problem(dual_goal(reward @ x), [flow.T @ x == start]), solver)
+
     image, noise = setting.step().best(model.sign * value, chosen)
     residual = magnitude(image - model.sign * value) * (1 + 8 * ROUNDOFF)
     error = float((residual + noise) / float(1 - model.discount))

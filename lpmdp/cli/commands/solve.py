@@ -37,9 +37,12 @@ if TYPE_CHECKING:
 @click.option("--out", metavar="FILE", help="Save the values and the policy as .csv or .tsv.")
 @click.option("--plot", metavar="FILE", help="Save them as a picture: .png, .svg or .pdf.")
 @click.option("--details", is_flag=True, help="Also print the Q-values and the worst-case kernel.")
+@shared.seed_option
 @shared.json_option
 def command(**options: Any) -> None:
     """Solve MODEL, a bundled name or a file. Without a radius this is the ordinary problem.
+
+    Solving makes no random choice, so every seed gives the same result.
 
     \b
     Examples:
