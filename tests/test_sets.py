@@ -1,6 +1,7 @@
 """The conformance suite for the other sets: every back end, against independent optima."""
 
 from fractions import Fraction as F
+from functools import partial
 from itertools import permutations
 from math import inf
 
@@ -25,7 +26,9 @@ from lpmdp import (
     Wasserstein,
 )
 from lpmdp.bellman import conic
+from lpmdp.bellman.backends import Setting
 from lpmdp.solvers.extremes import extremes
+from lpmdp.theory.enclosing import holds_kernel
 
 LAW, OUTCOMES = [F(4, 10), F(3, 10), F(1, 10), F(2, 10)], [1, 2, 5, 4]
 KINDS = ["tv", "intervals", "kl", "order inf"]
@@ -241,6 +244,7 @@ def test_a_model_of_intervals_has_no_ordinary_problem():
         ([0, 0], [0, 0], "state 0, action 0: every upper bound is 0"),
         ([0.5, 0], [0.4, 1], r"next state 0: the interval is \[0.5, 0.4\]"),
         ([0.5, 0], [0, 1], r"next state 0: the interval is \[0.5, 0\]"),
+        ([F(1, 2) + F(1, 10**30), 0], [F(1, 2), 1], "next state 0: the interval"),
         ([0, 0], [np.nan, 1], "next state 0: the interval"),
     ],
 )
@@ -274,6 +278,66 @@ def test_a_users_set_is_within_its_estimate(own, built_in):
     assert "not proved" in str(found)
 
 
+@pytest.mark.parametrize(
+    "scaled",
+    [
+        lambda law, nominal, k: k * cp.norm1(law - nominal) <= k / 5,
+        lambda law, nominal, k: k * law == k * nominal,
+        lambda law, nominal, k: k * cp.norm2(law - nominal) <= k / 5,
+        lambda law, nominal, k: cp.SOC(cp.Constant(k / 5), k * (law - nominal)),
+    ],
+)
+def test_the_units_of_a_constraint_do_not_matter(scaled):
+    plain, tiny = (
+        lpmdp.bellman_step(repeated(LAW, OUTCOMES), ConvexSet(partial(scaled, k=k)), 0, 0)
+        for k in (1, 1e-12)
+    )
+    assert abs(plain.value - tiny.value) <= plain.error_bound + tiny.error_bound <= 1e-6
+
+
+def test_a_function_gets_the_arguments_that_it_names():
+    def fixed(law, nominal=None, state=None, radius=0):
+        yield cp.norm1(law - nominal) <= radius + state
+
+    step = lpmdp.bellman_step(repeated(LAW, OUTCOMES), ConvexSet(fixed), 0, 0)
+    assert step.value == pytest.approx(2.3)
+    with pytest.raises(InputError, match="in that order"):
+        ConvexSet(lambda law, state, action: [])
+
+
+@pytest.mark.parametrize(("miss", "inside"), [(0, True), (1e-10, None), (1e-3, False)])
+@pytest.mark.parametrize("has_variable", [False, True])
+def test_a_solvers_tolerance_does_not_put_the_truth_in_a_set(miss, inside, has_variable):
+    def capped(law, nominal):
+        first = cp.Variable() if has_variable else law[0]
+        return [first == law[0], first <= nominal[0] - miss]
+
+    model = repeated(LAW, OUTCOMES)
+    sets = (Wasserstein(0.5) & ConvexSet(capped)).around(model)
+    assert holds_kernel(sets, model.kernel).holds is inside
+
+
+@pytest.mark.parametrize(("miss", "inside"), [(0, True), (F(1, 10**12), False)])
+def test_a_ball_in_an_intersection_is_measured_exactly(miss, inside):
+    ball = Wasserstein(F(1, 4) - miss) & TotalVariation(1)
+    true = repeated([F(1, 4), F(3, 4)], [0, 1]).kernel
+    assert holds_kernel(ball.around(repeated([0.5, 0.5], [0, 1])), true).holds is inside
+
+
+@pytest.mark.parametrize("kind", ["intervals", "kl", "tv"])
+def test_rows_that_were_dismissed_come_back(engine, kind):
+    rng = np.random.default_rng(1)
+    laws = rng.dirichlet(np.ones(6), (6, 5))
+    model = MDP(laws, rng.normal(size=(6, 5)), 0.9)
+    setting = Setting.of(model, ball_of(kind, laws, 0.1))
+    step, chosen, v = setting.step(plans=False), np.arange(6) * 5, np.zeros(6)
+    for size in 1, 0.01, 10, 0.1, 1, 100, 1:
+        v = v + size * rng.normal(size=6)
+        best, error = step.best(v, chosen)
+        q, other_error = setting.step().values(v, np.arange(30))
+        assert abs(best - q.reshape(6, 5).max(axis=1)).max() <= error + other_error
+
+
 def test_intersections():
     model, points = repeated([0, 1, 0], [0, 4, 2]), np.arange(3)
     same_mean = ConvexSet(lambda law, nominal: [points @ law == points @ nominal])
@@ -294,6 +358,8 @@ def test_intersections():
         (lambda law: [law[0] == cp.Variable(boolean=True)], "state 0, action keep: .*not convex"),
         (lambda law, _, x, a: [law[0] >= 2] * (a == "replace"), "state 1, action replace: .*empty"),
         (lambda law: [cp.norm2(law) <= 0.1], "state 0, action keep: the set is empty"),
+        (lambda law: [law <= cp.Parameter(4)], "state 0, action keep: .*missing or not finite"),
+        (lambda law: [np.inf * law[0] <= 1], "missing or not finite"),
         (lambda law: [True], "returned a bool"),
         (lambda law: [law <= np.ones(7)], "state 0, action keep: .*raised ValueError"),
     ],
@@ -318,7 +384,7 @@ def test_a_solver_that_is_wrong_is_caught(monkeypatch):
 def test_the_command_line(cli):
     base = "solve", "machine-replacement", "--radius", "1/4"
     assert "Total-variation ball: radius 0.25" in cli(*base, "--ball", "TV").out
-    assert "order inf" in cli(*base, "--order", "inf").out
+    assert "order inf" in cli(*base, "--order", "inf", "--seed", "3").out
     assert "best case" in cli(*base, "--ball", "kl", "--nature", "both").out
     assert '"optimistic": {' in cli(*base, "--nature", "both", "--json").out
     for extra, message in (

@@ -1,7 +1,8 @@
 """Sets that users write in cvxpy, and intersections of any sets."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
 from typing import Any
@@ -14,6 +15,8 @@ from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 
 _ARGUMENTS = "law", "nominal", "state", "action"
+#: A constraint whose two sides typically differ by less than this is scaled up.
+_SMALL = 2.0**-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +71,11 @@ class ConvexSets(Ambiguity):
 
     def summary(self) -> str:
         """See `Ambiguity.summary`."""
-        return "Convex set given by cvxpy constraints" + f" ({self.name})" * (
-            self.name != "<lambda>"
-        )
+        name = "" if self.name == "<lambda>" else f" ({self.name})"
+        return f"Convex set given by cvxpy constraints{name}"
 
     def constraints(self, law: Any, row: int) -> list[Any]:
         """See `Ambiguity.constraints`."""
-        import cvxpy as cp
-
         model, choices, size = self.model, self.model.choices, len(self.model.states)
         arguments = (
             _widened(law, self.destinations(row), np.arange(size)),
@@ -84,14 +84,8 @@ class ConvexSets(Ambiguity):
             model.actions[choices.action[row]],
         )
         given = self.function(*arguments[: _argument_count(self.function)])
-        constraints = list(given) if isinstance(given, list | tuple) else [given]
-        for constraint in constraints:
-            if not isinstance(constraint, cp.Constraint):
-                raise InputError(
-                    f"the set's function returned a {type(constraint).__name__}. It must return "
-                    "a list of cvxpy constraints, such as [law <= 2 * nominal]."
-                )
-        return constraints
+        constraints = list(given) if isinstance(given, list | tuple | Iterator) else [given]
+        return [_well_scaled(_checked(constraint)) for constraint in constraints]
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,6 +147,65 @@ class Intersections(Ambiguity):
         ]
 
 
+def _checked(constraint: Any) -> Any:
+    """`constraint`, if it is one and all of its numbers are known and finite."""
+    import cvxpy as cp
+
+    if not isinstance(constraint, cp.Constraint):
+        raise InputError(
+            f"the set's function returned a {type(constraint).__name__}. It must return a list "
+            "of cvxpy constraints, such as [law <= 2 * nominal]."
+        )
+    for leaf in (*constraint.constants(), *constraint.parameters()):
+        value: Any = leaf.value
+        if value is None or not np.isfinite(value.data if hasattr(value, "nnz") else value).all():
+            raise InputError(
+                f"a number in {str(constraint)[:120]} is missing or not finite. Give each "
+                "Parameter a value, and divide by `nominal` only where it is positive."
+            )
+    return constraint
+
+
+def _well_scaled(constraint: Any) -> Any:
+    """The same constraint, with its small rows multiplied by powers of two.
+
+    Solvers' tolerances are absolute, so they take `1e-12 * law[0] <= 0` to be met by any law.
+    """
+    import cvxpy as cp
+    from cvxpy.constraints import Equality, Inequality
+    from cvxpy.constraints.cones import Cone
+
+    if not isinstance(constraint, Equality | Inequality):  # A cone: one factor for all its parts.
+        factor = _enlargement(max(_typical_size(part).max() for part in constraint.args))
+        if factor == 1 or not isinstance(constraint, Cone):
+            return constraint
+        return constraint.copy([factor * part for part in constraint.args])
+    factors = _enlargement(_typical_size(constraint.expr))
+    if (factors == 1).all():
+        return constraint
+    excess = cp.multiply(factors, constraint.expr)
+    return excess == 0 if isinstance(constraint, Equality) else excess <= 0
+
+
+def _typical_size(expression: Any) -> Array:
+    """The largest size of each entry at a few points, with variables between 0 and 1."""
+    size, rng = np.zeros(expression.shape), np.random.default_rng(0)
+    for _ in range(3):
+        for variable in expression.variables():
+            variable.value = variable.project(rng.random(variable.shape))
+        with np.errstate(all="ignore"):  # The point may be outside a function's domain.
+            size = np.maximum(size, abs(expression.value))
+    for variable in expression.variables():
+        variable.value = None
+    return size
+
+
+def _enlargement(size: Array) -> Array:
+    """The power of two that brings a small size near 1, and 1 for any other."""
+    small = np.where((size > 1e-300) & (size < _SMALL), size, 1)
+    return np.asarray(2.0 ** -np.ceil(np.log2(small)))
+
+
 def _widened(law: Any, some: Array, more: Array) -> Any:
     """A law on the states `some`, as one on the states `more`, which include them."""
     from scipy.sparse import csr_array
@@ -164,14 +217,17 @@ def _widened(law: Any, some: Array, more: Array) -> Any:
 
 
 def _argument_count(function: Any) -> int:
-    """The fewest of `_ARGUMENTS` that `function` needs. Its own defaults are left alone."""
-    for count in range(1, len(_ARGUMENTS) + 1 if callable(function) else 0):
-        try:
-            inspect.signature(function).bind(*_ARGUMENTS[:count])
-        except TypeError:
-            continue
-        return count
+    """How many of `_ARGUMENTS` to pass: those that `function` needs, or asks for by name."""
+    if callable(function):
+        signature = inspect.signature(function)
+        places = {name: k for k, name in enumerate(signature.parameters) if name in _ARGUMENTS}
+        is_in_order = all(_ARGUMENTS.index(name) == k for name, k in places.items())
+        for count in range(max(places.values(), default=0) + 1, len(_ARGUMENTS) + 1):
+            with suppress(TypeError):
+                signature.bind(*_ARGUMENTS[:count])
+                if is_in_order:
+                    return count
     raise InputError(
         f"a ConvexSet needs a function of ({', '.join(_ARGUMENTS)}), or of the first few of "
-        "these, that returns a list of cvxpy constraints."
+        "these in that order, that returns a list of cvxpy constraints."
     )

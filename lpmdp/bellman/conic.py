@@ -106,7 +106,10 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
             succeeded |= is_optimal
             yield Answer(mass, _CAUTION * (tolerance + missed) if is_optimal else np.inf, solver)
         if not succeeded and outcomes[solver] == cp.INFEASIBLE:
-            raise InputError("the set is empty: no law meets its constraints. Loosen them.")
+            raise InputError(
+                "the set is empty: no law meets its constraints. Loosen them or, if they have tiny "
+                "coefficients, bring those nearer to 1."
+            )
     if not succeeded:
         tried = "; ".join(f"{solver}: {outcome}" for solver, outcome in outcomes.items())
         raise UnsolvedError(
@@ -116,8 +119,9 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
 
 
 def _cost_of_violation(constraint: cp.Constraint) -> float:
+    """A solver that overlooks a constraint prices it at 0, so no price counts as less than 1."""
     prices = [dual.value for dual in constraint.dual_variables if dual.value is not None]
-    price = max((float(np.abs(price).max()) for price in prices), default=1.0)
+    price = max([1.0, *(float(np.abs(price).max()) for price in prices)])
     cost = price * float(np.sum(constraint.violation()))
     return cost if np.isfinite(cost) else np.inf
 
@@ -193,7 +197,7 @@ class ConicStep(Step):
             cause = "may be off" if expected is None else "differs from the compiled solver"
             raise (SolverError if off > WRONG * spread else UnsolvedError)(
                 f"{place}: {answer.solver} {cause} by {off / (spread or 1):.1e} of the outcomes' "
-                "range. Try another solver or back end."
+                "range. Try another solver or back end, or bring a set's coefficients nearer to 1."
             )
         self._laws[row] = destinations, answer.law
         self._runs[answer.solver] += 1

@@ -17,14 +17,16 @@ from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, Numbers, zeros
-from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.arithmetic.intervals import Interval
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq, rational
 from lpmdp.model.kernel import Kernel
-from lpmdp.theory.verdicts import Hypothesis
+from lpmdp.theory.distances import Distances
+from lpmdp.theory.verdicts import Hypothesis, decide
 
 #: Up to this many entries, intervals are compared with a law in rationals.
 _EXACT_ENTRIES = 100_000
-#: A law that a solver finds this near a set, in L1, is inside; one beyond the second is outside.
-_INSIDE, _OUTSIDE = 1e-9, 1e-6
+#: A law that a solver finds further than this from a set, in L1, is outside.
+_OUTSIDE = 1e-6
 
 #: Whether the true law is in every set, and if not (or too close to call) the row at fault.
 Membership = tuple[bool | None, int]
@@ -103,6 +105,8 @@ def _membership(sets: Ambiguity, true: Kernel) -> Membership:
     if sets.has_kernel and true is sets.model.kernel:  # A ball holds its centre.
         return True, 0
 
+    if isinstance(sets, WassersteinBalls):
+        distances = Distances(sets.geometry, sets.order, true, sets.model.kernel, exact=True)
     doubtful = []
     for row in np.flatnonzero(sets.model.choices.is_live).tolist():
         law = _law(true, row)
@@ -114,8 +118,11 @@ def _membership(sets: Ambiguity, true: Kernel) -> Membership:
             holds = _is_near(sets, law, row)
         elif isinstance(sets, Neighbourhoods):
             holds = _can_flow(sets, law, row)
+        elif isinstance(sets, WassersteinBalls):
+            budget = Interval.around(rational(sets.radii.defining[row])).power(sets.order)
+            holds = decide(distances.cost(row, row), budget)
         else:
-            holds = _solver_finds(sets, law, row)
+            holds = _meets_constraints(sets, true, row)
         if holds is False:
             return False, row
         doubtful += [row] * (holds is None)
@@ -155,15 +162,36 @@ def _can_flow(sets: Neighbourhoods, law: dict[int, Any], row: int) -> bool:
     return bool(nx.maximum_flow_value(graph, "from", "to") == 1)
 
 
-def _solver_finds(sets: Ambiguity, law: dict[int, Any], row: int) -> bool | None:
-    """Whether cvxpy finds `law` in the set, up to its tolerance."""
+def _meets_constraints(sets: Ambiguity, true: Kernel, row: int) -> bool | None:
+    """Whether the true law meets a user's constraints, up to the rounding of their floats.
+
+    A solver's tolerance proves nothing, so a solver only proposes values for the other variables.
+    """
     import cvxpy as cp
 
     from lpmdp.bellman.conic import answers, row_constraints
 
-    variable, constraints = row_constraints(sets, row)
-    wanted = np.array([law.get(y, 0) for y in sets.destinations(row).tolist()], float)
-    problem = cp.Problem(cp.Minimize(cp.norm1(variable - wanted)), constraints)
-    sure = (found.law for found in answers(problem, variable, None) if found.estimate < np.inf)
-    distance = np.abs(next(sure, np.nan) - wanted).sum()
-    return True if distance <= _INSIDE else False if distance > _OUTSIDE else None
+    law, constraints = row_constraints(sets, row)
+    entries = true.entries(row)
+    wanted = np.bincount(
+        true.successor[entries], true.probabilities()[entries], len(sets.model.states)
+    )[sets.destinations(row)]
+
+    def is_met(constraint: cp.Constraint) -> bool:
+        size = max(1, *(np.max(abs(side.value)) for side in constraint.args))
+        return bool(np.max(constraint.violation()) <= (law.size + 8) * ROUNDOFF * size < np.inf)
+
+    def is_inside() -> bool:
+        law.value = wanted
+        with np.errstate(all="ignore"):
+            return all(map(is_met, constraints))
+
+    problem = cp.Problem(cp.Minimize(cp.norm1(law - wanted)), constraints)
+    if len(problem.variables()) == 1 and is_inside():
+        return True
+    for found in answers(problem, law, None):
+        if is_inside():
+            return True
+        if found.estimate < np.inf:
+            return False if np.abs(found.law - wanted).sum() > _OUTSIDE else None
+    return None
