@@ -5,7 +5,9 @@ import math
 import os
 import signal
 import socket
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from lpmdp.conjectures.rounds import Plan
 from lpmdp.conjectures.screen import Measures
 from lpmdp.conjectures.simplifying import rounded
 from lpmdp.theory.claims import CLAIMS
+from lpmdp.theory.verdicts import Unfinished
 
 TINY = SearchSpace(states=2, actions=1, order=1, true_kernel="centre")
 
@@ -130,7 +133,11 @@ def test_the_optimiser_reaches_what_samples_miss():
         (lambda i: i.gap <= 1 / 3 * i.bound * 3, False),
         (lambda i: (i.gap, 0.1 * i.bound / 0.1), False),
         (lambda i: (max(i.gaps), 0.9 * i.bound), True),
-        (lambda i: min(i.value) >= 1 or len(i.model.states) > 2, True),
+        (lambda i: min(i.value) >= 1 or i.states > 2, True),
+        (lambda i: all(i.gaps[x] >= 0 for x in range(i.states)), False),
+        (lambda i: (i.gap, (1 - 0.9) * 10 * i.bound), False),
+        (lambda i: (i.gap, i.bound / math.sqrt(2)), True),
+        ("min(1 / radius, 100) <= 3", True),
     ],
 )
 def test_ties_are_decided_exactly(claim, found):
@@ -142,6 +149,11 @@ def test_floats_cannot_decide_a_python_conjecture():
         search(lambda i: math.sqrt(i.gap) <= 0.1, TINY)
     with pytest.raises(InputError, match="in floats"):
         search(lambda i: (float(lpmdp.solve(i.model).value[0]), 1.0), TINY, instances=8)
+    with pytest.raises(InputError, match="rounding may have decided"):
+        search(lambda i: lpmdp.solve(i.model, i.ball).value[0] <= lpmdp.solve(i.model).value[0])
+    mixed = search(lambda i: (lpmdp.solve(i.model).value[0], i.true_value[0]), TINY, instances=64)
+    assert not mixed.found
+    assert search(lambda i: lpmdp.solve(i.model, exact=i.exact).value[0] < 1, instances=8).found
     with pytest.raises(InputError, match="True or False"):
         search(lambda i: i.gap, TINY)
     with pytest.raises(Undecided):
@@ -200,7 +212,7 @@ def test_the_screen_agrees_with_exact_arithmetic(space):
     for shape, genes in zip(family.shapes, subject.shapes, strict=True):
         with np.errstate(all="ignore"):
             drafts = rounded(family.drafts(shape, random.random((1, genes))), space, 1)[[13]]
-            measures, exact = Measures(drafts), Exact(drafts)
+            measures, exact = Measures(drafts), Exact(drafts, space)
             for name in NAMES:
                 estimate = getattr(measures, name)[0]
                 if not np.isnan(estimate):
@@ -238,6 +250,31 @@ def test_a_grid_with_undecided_points_proves_nothing():
     space = SearchSpace(radius=1, discount="1/2", true_kernel="centre")
     result = search("(2 ** 0.5) ** 2 <= 2", space, exhaustive=1)
     assert (result.found, result.proved, result.undecided) == (False, False, 64)
+
+
+@pytest.mark.parametrize("budget", [{"exhaustive": 1}, {"instances": 2048}])
+def test_a_guard_against_division_by_zero_skips_nothing(budget):
+    space = SearchSpace(radius="0:1", discount="1/2", true_kernel="centre")
+    assert search("radius > 0 and gap / radius <= 1e9", space, **budget).found
+    assert search("radius > 0", space, assume="gap / radius >= 0 or radius == 0", **budget).found
+    unguarded = search("radius > 0 or gap / radius < 0", space, **budget)
+    assert not unguarded.found
+    assert 0 < unguarded.met < unguarded.tried
+    assert "undefined does not count" in str(unguarded)
+    assert not search("gap / (states - states) <= -1", space, **budget).proved
+
+
+def test_the_numbers_of_the_space_are_kept_exactly():
+    assert not search("radius == 1/3000001", SearchSpace(radius="1/3000001"), instances=64).found
+    assert search("gap <= 0", SearchSpace(radius="1e-16", true_kernel="centre"), exhaustive=1).found
+    with pytest.raises(InputError, match="too fine"):
+        search("gap <= 1", SearchSpace(rewards="0:1e-16"), exhaustive=1)
+
+
+def test_a_lemma_that_was_not_followed_to_its_end_is_not_proved(monkeypatch):
+    claim = CLAIMS["lemma-4.1"]
+    cut_short = replace(claim, check=lambda evidence: Unfinished(*claim.check(evidence)))
+    assert search(cut_short, TINY, exhaustive=1, instances=4).undecided == 4
 
 
 def outcome(result):
@@ -283,12 +320,29 @@ def test_a_cluster_that_does_not_answer_is_bad_input(monkeypatch):
             search("gap <= bound", cluster=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
 
 
-def test_an_edited_function_does_not_inherit_a_proof(tmp_path):
+def within(i, share):
+    return i.gap <= share * i.bound
+
+
+@pytest.mark.parametrize(
+    ("first", "same", "edited"),
+    [
+        [lambda i: i.gap <= 2 * i.bound] * 2 + [lambda i: i.gap <= 0.5 * i.bound],
+        [
+            lambda i: all(gap <= 2 * i.bound for gap in i.gaps),
+            lambda i: all(gap <= 2 * i.bound for gap in i.gaps),
+            lambda i: all(gap <= 0.5 * i.bound for gap in i.gaps),
+        ],
+        [partial(within, share=share) for share in (2, 2, 0.5)],
+        [lambda i, shares=[share]: within(i, *shares) for share in (2, 2, 0.5)],
+    ],
+)
+def test_an_edited_function_does_not_inherit_a_proof(tmp_path, first, same, edited):
     settings = {"space": TINY, "exhaustive": 1, "instances": 5, "resume": tmp_path / "state.json"}
-    search(lambda i: i.gap <= 2 * i.bound, **settings)
-    search(lambda i: i.gap <= 2 * i.bound, **settings)
+    search(first, **settings)
+    search(same, **settings)
     with pytest.raises(InputError, match="another function"):
-        search(lambda i: i.gap <= 0.5 * i.bound, **settings)
+        search(edited, **settings)
 
 
 def test_ctrl_c_keeps_the_best_and_the_search_resumes(cli, monkeypatch):
@@ -329,6 +383,7 @@ def test_ctrl_c_keeps_the_best_and_the_search_resumes(cli, monkeypatch):
         "gap <= min(1)",
         "open('made', 'w') <= 1",
         "gap <= " + "-" * 500 + "1",
+        "gap <= bound # / 2",
         "theorem-9",
         "",
     ],
@@ -345,6 +400,7 @@ def test_a_bad_expression_lists_the_names(cli, claim):
     [
         ("", "either a claim or"),
         ("--claim gap<=0.5**2000", "power is too large"),
+        ("--claim gap<=-10**400 --exhaustive 1", "Scale it down"),
         ("--claim gap<=bound --drop contraction", "diverges"),
         ("--claim gap<=bound --drop convex", "same-actions, in-ball, contraction"),
         ("--claim theorem-3.1-ii --true-kernel off", "--drop centred"),

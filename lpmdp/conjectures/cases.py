@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.rationals import fraction_text, mpq
+from lpmdp.conjectures.built_in import BuiltIn
 from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.goals import BuiltIn, Goal, Ruling
+from lpmdp.conjectures.goals import Goal, Ruling
 from lpmdp.conjectures.instances import Exact
 from lpmdp.conjectures.outcome import certificate_path, figure, figure_text
 from lpmdp.conjectures.quantities import Undecided, Undefined

@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from lpmdp.conjectures.built_in import BuiltIn
 from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.goals import goal_of
+from lpmdp.conjectures.functions import Function
+from lpmdp.conjectures.goals import Expression, Goal
 from lpmdp.conjectures.robust import RobustSubject
 from lpmdp.conjectures.space import SearchSpace
 from lpmdp.conjectures.subject import Subject
 from lpmdp.errors import InputError
 from lpmdp.theory.claims import CLAIMS
+from lpmdp.theory.verdicts import Claim
 
 
 def subject_of(
@@ -36,11 +39,22 @@ def subject_of(
             raise InputError(f"{claim.statement} takes no further hypotheses. Leave out --assume.")
         subject = claim if space is None else claim.within(space)
     else:
-        goal = goal_of(maximize, "maximize") if claim is None else goal_of(claim, "claim")
-        assumed = tuple(goal_of(hypothesis, "assume") for hypothesis in assume)
+        goal = _goal_of(maximize, "maximize") if claim is None else _goal_of(claim, "claim")
+        assumed = tuple(_goal_of(hypothesis, "assume") for hypothesis in assume)
         space = space or SearchSpace()
         subject = RobustSubject(goal, assumed, space.for_grid() if on_grid else space)
     return subject.without([str(name).strip().lower() for name in drop]) if drop else subject
+
+
+def _goal_of(given: Any, role: str) -> Goal:
+    """What the user gave as the argument `role` of `search`."""
+    if isinstance(given, Claim):
+        return BuiltIn(given)
+    if isinstance(given, str):
+        return Expression(given, role == "maximize")
+    if callable(given):
+        return Function(given, role == "maximize")
+    raise InputError(f"`{role}` is {given!r}. Give an expression in quotes, or a function.")
 
 
 def _built_in(name: str) -> Any:

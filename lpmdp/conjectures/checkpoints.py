@@ -22,10 +22,11 @@ class Checkpoint:
 
     def __init__(self, path: PathLike | None, plan: Plan) -> None:
         self._path, self._plan = path, plan
+        makeup = "" if path is None else plan.subject.fingerprint()
         self._search = {
             "conjecture": plan.subject.statement,
             "space": plan.subject.description(),
-            "function or model": sha256(plan.subject.fingerprint().encode()).hexdigest()[:12],
+            "function or model": sha256(makeup.encode()).hexdigest()[:12],
             "seed": plan.seed,
             "grid": plan.grid,
             "version of lpmdp": __version__,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from string import ascii_lowercase
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.conjectures.space import SearchSpace
 from lpmdp.errors import InputError, located
 from lpmdp.model.geometry import Paths
 from lpmdp.model.mdp import MDP
@@ -25,6 +26,11 @@ def fraction_of(value: float) -> Fraction:
     exact = Fraction(value)
     simple = exact.limit_denominator(10**6)
     return simple if abs(simple - exact) <= 1e-13 * abs(value) + 1e-15 else Fraction(repr(value))
+
+
+def fraction_within(ends: tuple[Fraction, Fraction], value: float) -> Fraction:
+    """The same for a number from a range, whose ends need not be simple."""
+    return min(max(fraction_of(float(value)), ends[0]), ends[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,24 +84,30 @@ class Drafts:
         differs = (np.abs(self.true - self.centre) > 1e-12) & self.allowed[..., None]
         return np.asarray(~differs.reshape(len(self), -1).any(axis=1))
 
-    def model(self) -> MDP:
-        """The first instance in exact numbers, with its ball and its true kernel."""
+    def model(self, space: SearchSpace | None = None) -> MDP:
+        """The first instance in exact numbers, with its ball and its true kernel.
+
+        With a `space`, no number leaves its range through having been a float.
+        """
         shape, near = (self.states, self.actions, self.states), self.near
         first = {part: getattr(self, part)[0] for part in PARTS}
-        centre, true, rewards = (
-            elementwise(fraction_of, first[part]).reshape(shape)
-            for part in ("centre", "true", "rewards")
-        )
-        ball = Wasserstein(fraction_of(float(first["radius"])), self.order)
+
+        def exact(part: str) -> Array:
+            ends = space.ranges.get(part) if space else None
+            read = partial(fraction_within, ends) if ends else fraction_of
+            return elementwise(read, np.atleast_1d(first[part]))
+
+        centre, true, rewards = (exact(p).reshape(shape) for p in ("centre", "true", "rewards"))
+        [discount], [radius] = exact("discount"), exact("radius")
+        ball = Wasserstein(radius, self.order)
         if near is None:
-            points = elementwise(fraction_of, first["points"]).tolist()
+            points = exact("points").tolist()
             states = [tuple(point) if len(point) > 1 else point[0] for point in points]
             labels: dict[str, Any] = {"states": states, "actions": [*ascii_lowercase[: shape[1]]]}
         else:
             labels = {n: getattr(near.model, n) for n in ("states", "actions", "sense", "terminal")}
             rewards, ball = near.model.sign * rewards, replace(ball, metric=near.metric)
         labels |= {"allowed": first["allowed"].reshape(shape[:2]), "name": "instance", "ball": ball}
-        discount = fraction_of(float(first["discount"]))
         model = MDP(centre, rewards, discount, **labels)
         if self.is_centred[0]:
             return model

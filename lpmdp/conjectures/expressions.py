@@ -3,13 +3,13 @@
 import ast
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import reduce
 from typing import Any, NamedTuple, NoReturn
 
 from lpmdp import limits
-from lpmdp.arithmetic.rationals import Rational, parse
+from lpmdp.arithmetic.rationals import parse
 from lpmdp.errors import InputError
 
 NAMES = (
@@ -38,11 +38,15 @@ class Node(NamedTuple):
     kind: str
     parts: tuple[Any, ...]
 
+    def walk(self) -> Iterator["Node"]:
+        """This node and all below it."""
+        yield self
+        for part in () if self.kind in ("name", "number") else self.parts:
+            yield from part.walk()
+
     def names(self) -> set[str]:
         """The quantities that it mentions."""
-        if self.kind in ("name", "number"):
-            return set(self.parts) if self.kind == "name" else set()
-        return set().union(*(part.names() for part in self.parts))
+        return {node.parts[0] for node in self.walk() if node.kind == "name"}
 
     def terms(self) -> list["Node"]:
         """What it adds or subtracts at the top level."""
@@ -52,10 +56,13 @@ class Node(NamedTuple):
     def value(
         self,
         look_up: Callable[[str], Any],
-        number: Callable[[Rational], Any],
+        number: Callable[[Any], Any],
         maximum: Callable[[Any, Any], Any],
     ) -> Any:
-        """The value of an arithmetic node, in the arithmetic that the three functions supply."""
+        """The value of an arithmetic node, in the arithmetic that the three functions supply.
+
+        `number` receives each constant, and the result of each operation.
+        """
         if self.kind in ("name", "number"):
             return (look_up if self.kind == "name" else number)(*self.parts)
         values = [part.value(look_up, number, maximum) for part in self.parts]
@@ -63,7 +70,7 @@ class Node(NamedTuple):
             return reduce(maximum, values)
         if self.kind == "min":
             return -reduce(maximum, map(operator.neg, values))
-        return _OPERATIONS[self.kind](*values)
+        return number(_OPERATIONS[self.kind](*values))
 
 
 def read(text: str, *, condition: bool) -> Node:
@@ -79,6 +86,8 @@ def read(text: str, *, condition: bool) -> Node:
             tree = ast.parse(reader.source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         reader.refuse(f"it is not an expression ({getattr(error, 'msg', 'too deeply nested')}).")
+    if "#" in text:  # Python's parser would drop the rest, which the report would still print.
+        reader.refuse("it has a '#'.")
     return reader.condition(tree, 0) if condition else reader.number(tree, 0)
 
 

@@ -119,7 +119,7 @@ class Family:
             beyond = np.maximum(low - values, values - high).reshape(count, -1)
             return np.asarray(largest(beyond) <= 1e-13 * max(-low, high, 1))
 
-        tests = [inside(space.discount, drafts.discount), inside(space.radius, drafts.radius)]
+        tests = [inside(ends, getattr(drafts, name)) for name, ends in space.ranges.items()]
         if space.true_kernel != "any":
             tests.append(drafts.is_centred == (space.true_kernel == "centre"))
         if near:
@@ -128,7 +128,6 @@ class Family:
             tests.append(inside((-mass, mass), drafts.centre - own.centre))
             tests.append(inside((-room, room), drafts.rewards - own.rewards))
             return np.asarray(np.all(tests, axis=0))
-        tests.append(inside(space.rewards, drafts.rewards))
         if drafts.points.shape[2] == 1:
             tests.append(inside((1e-6, 1e6), np.diff(drafts.points[..., 0], prepend=-1)))
         else:
@@ -162,16 +161,9 @@ class Family:
         heights = _mixed(genes["rewards"], plane, np.clip(6 * tilt[:, 2:] - 1, 0, 1))
         rewards, zeros = _between(self.space.rewards, heights), np.zeros(count)
         return Drafts(
-            points,
-            centre,
-            true,
-            rewards,
-            allowed,
-            zeros,
-            zeros,
-            np.zeros((count, size)),
-            shape.order,
-        )
+            points, centre, true, rewards, allowed,
+            discount=zeros, radius=zeros, start=np.zeros((count, size)), order=shape.order,
+        )  # fmt: skip
 
     def _nearby(self, near: Neighbourhood, genes: dict[str, Array]) -> Drafts:
         """Laws and rewards each go their own share of the way to the edge of the neighbourhood."""

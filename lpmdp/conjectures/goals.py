@@ -1,17 +1,11 @@
-"""The three ways to state a conjecture: an expression, a function, or a built-in claim.
+"""What a conjecture gives the search: a float score for a batch, and an exact ruling on one draft.
 
-Each gives a float score to a batch, and an exact ruling on one instance.
+Here it is an expression. It may also be one of the user's `functions`, or a `built_in` claim.
 """
 
-import inspect
-import numbers
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial, reduce
-from itertools import islice
-from types import FunctionType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,20 +14,18 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.conjectures import expressions
 from lpmdp.conjectures.expressions import Node
-from lpmdp.conjectures.instances import Exact, Instance
+from lpmdp.conjectures.instances import Exact
 from lpmdp.conjectures.outcome import figure_text
 from lpmdp.conjectures.quantities import Quantity, Undecided, Undefined
-from lpmdp.conjectures.screen import ROUNDING, Measures, largest
+from lpmdp.conjectures.screen import ROUNDING, Measures
 from lpmdp.errors import InputError
-from lpmdp.theory.evidence import Evidence
-from lpmdp.theory.verdicts import Check, Claim, Verdict
 
 _RELATIONS = {
     "<=": operator.le, "<": operator.lt, ">=": operator.ge, ">": operator.gt,
     "==": operator.eq, "!=": operator.ne,
 }  # fmt: skip
-#: The iterates of Lemmas 4.1 and 4.2 that the screen looks at. The exact check follows them all.
-_ITERATES = 8
+#: Larger numbers could be neither screened nor printed as floats.
+_LARGEST = 1e300
 
 
 class Ruling(NamedTuple):
@@ -44,17 +36,20 @@ class Ruling(NamedTuple):
     detail: str = ""
 
 
+TOO_CLOSE = Ruling(None, Interval.around(-1))
+
+
 class Goal(ABC):
     """A condition, whose score is positive where it fails; or a quantity to maximise."""
 
     statement: str
-    #: What `statement` leaves unsaid.
-    source = ""
     is_quantity = False
     #: By default, those of Theorem 3.1 (i).
     hypotheses: tuple[str, ...] = ("same-actions", "in-ball", "contraction")
     #: Whether it speaks of a series that diverges unless αL_P < 1.
     needs_contraction = False
+    #: Whether an instance can meet the hypotheses and still give it no value.
+    may_be_undefined = False
     #: Whether it is quick enough for large batches.
     is_vectorised = True
 
@@ -66,16 +61,9 @@ class Goal(ABC):
     def rule(self, exact: Exact) -> Ruling:
         """The exact ruling. It may raise `Undefined` or `Undecided`."""
 
-
-def goal_of(given: Any, role: str) -> Goal:
-    """What the user gave as the argument `role` of `search`."""
-    if isinstance(given, Claim):
-        return BuiltIn(given)
-    if isinstance(given, str):
-        return Expression(given, role == "maximize")
-    if callable(given):
-        return Function(given, role == "maximize")
-    raise InputError(f"`{role}` is {given!r}. Give an expression in quotes, or a function.")
+    def fingerprint(self) -> str:
+        """What `statement` leaves unsaid. A search resumes only if this is unchanged."""
+        return ""
 
 
 def margin(left: Any, right: Any, scale: Any = None) -> Array:
@@ -84,17 +72,19 @@ def margin(left: Any, right: Any, scale: Any = None) -> Array:
     return np.where(scale == 0, -1.0, (left - right) / scale)
 
 
-def _exact_margin(excess: Interval, terms: list[Interval]) -> Interval:
+def exact_margin(excess: Interval, terms: list[Interval]) -> Interval:
+    """Encloses the `margin` of a comparison whose sides are sums of `terms`."""
     scale = sum((term.max(-term).max(0) for term in terms), Interval.around(0))
     return excess / scale if scale.low > 0 else Interval.around(-1)
 
 
-def _compared(relation: str, left: Quantity, right: Quantity, terms: list[Quantity]) -> Ruling:
+def compared(relation: str, left: Quantity, right: Quantity, terms: list[Quantity]) -> Ruling:
+    """The ruling on one comparison, whose sides are sums of `terms`."""
     try:
         holds = bool(_RELATIONS[relation](left, right))
     except Undecided:
         holds = None
-    size = _exact_margin(_excess(relation, left - right).size, [term.size for term in terms])
+    size = exact_margin(_excess(relation, left - right).size, [term.size for term in terms])
     detail = f"the left side is {figure_text(left.size)} and the right {figure_text(right.size)}"
     return Ruling(holds, size, detail)
 
@@ -107,197 +97,77 @@ def _excess(relation: str, difference: Any) -> Any:
 
 
 class Expression(Goal):
-    """A conjecture typed as text."""
+    """A conjecture typed as text.
+
+    A comparison may be undefined, as by a division by zero. `and` and `or` then are too, unless
+    another part settles them: `radius > 0 and gap / radius <= 1` fails at radius 0.
+    """
 
     def __init__(self, text: str, is_quantity: bool) -> None:
         self.tree = expressions.read(text, condition=not is_quantity)
         self.statement, self.is_quantity = " ".join(text.split()), is_quantity
         self.needs_contraction = "bound" in self.tree.names()
+        self.may_be_undefined = any(
+            node.kind in ("/", "**") and node.names() for node in self.tree.walk()
+        )
 
     def screen(self, measures: Measures) -> Array:
         """See `Goal.screen`."""
 
         def value(node: Node) -> Any:
-            return node.value(partial(getattr, measures), np.float64, np.maximum)
+            return node.value(partial(getattr, measures), _finite, np.maximum)
 
         def score(node: Node) -> Any:
             if node.kind in ("and", "or"):
-                return reduce(
-                    np.maximum if node.kind == "and" else np.minimum, map(score, node.parts)
-                )
+                parts, is_and = [score(part) for part in node.parts], node.kind == "and"
+                known = reduce(np.fmax if is_and else np.fmin, parts)
+                is_settled = (known > ROUNDING) == is_and
+                return np.where(is_settled | ~np.isnan(sum(parts)), known, np.nan)
             left, right = node.parts
             scale = sum(np.abs(value(term)) for term in left.terms() + right.terms())
             scores = margin(_excess(node.kind, value(left) - value(right)), 0, scale)
-            is_strict = node.kind in ("<", ">", "!=")
-            return (
-                np.where((scale == 0) | (np.abs(scores) < ROUNDING), 1, scores)
-                if is_strict
-                else scores
-            )
+            if node.kind in ("<", ">", "!="):  # A tie fails.
+                return np.where((scale == 0) | (np.abs(scores) < ROUNDING), 1, scores)
+            return scores
 
-        return np.broadcast_to(
-            (value if self.is_quantity else score)(self.tree), len(measures.drafts)
-        )
+        scores = value(self.tree) if self.is_quantity else score(self.tree)
+        return np.broadcast_to(scores, len(measures.drafts))
 
     def rule(self, exact: Exact) -> Ruling:
         """See `Goal.rule`."""
 
         def value(node: Node) -> Quantity:
-            return Quantity.of(node.value(exact.look_up, Quantity.of, Quantity.maximum))
+            return Quantity.of(node.value(exact.look_up, _moderate, Quantity.maximum))
 
         def ruling(node: Node) -> Ruling:
             if node.kind in _RELATIONS:
                 terms = [value(term) for side in node.parts for term in side.terms()]
-                return _compared(node.kind, value(node.parts[0]), value(node.parts[1]), terms)
+                return compared(node.kind, value(node.parts[0]), value(node.parts[1]), terms)
+            defined, is_and = [], node.kind == "and"
+            for part in node.parts:
+                try:
+                    defined.append(ruling(part))
+                except Undecided:
+                    defined.append(TOO_CLOSE)
+                except Undefined:
+                    continue
+            # Unless a part settles it, or still might, an undefined part leaves it undefined.
+            if len(defined) < len(node.parts) and all(r.holds is is_and for r in defined):
+                raise Undefined
             rank = {True: 0, None: 1, False: 2}
-            choose = max if node.kind == "and" else min
-            return choose(map(ruling, node.parts), key=lambda r: (rank[r.holds], r.score.low))
+            return (max if is_and else min)(defined, key=lambda r: (rank[r.holds], r.score.low))
 
         return Ruling(True, value(self.tree).size) if self.is_quantity else ruling(self.tree)
 
 
-class Function(Goal):
-    """A conjecture written in Python. See `Instance` for its argument."""
-
-    is_vectorised = False
-
-    def __init__(self, function: Callable[[Instance], Any], is_quantity: bool) -> None:
-        self.function, self.is_quantity = function, is_quantity
-        name = getattr(function, "__name__", "<lambda>")
-        self.statement = "value of the function" if is_quantity else "the conjecture"
-        self.statement += "" if name == "<lambda>" else f" `{name}`"
-        if isinstance(function, FunctionType):  # Its code, and the numbers that it refers to.
-            code, outer = function.__code__, inspect.getclosurevars(function)
-            used = *code.co_consts, *outer.nonlocals.values(), *outer.globals.values()
-            numeric = [
-                x for x in (*used, *(function.__defaults__ or ())) if isinstance(x, numbers.Number)
-            ]
-            self.source = repr((code.co_code, code.co_names, numeric))
-
-    def screen(self, measures: Measures) -> Array:
-        """See `Goal.screen`."""
-        sign = measures.drafts.near.model.sign if measures.drafts.near else 1
-
-        def look_up(index: int, name: str) -> Any:
-            if name == "model":
-                return measures.drafts[[index]].model()
-            entry = getattr(measures, name)[index]
-            if np.ndim(entry):
-                return entry * (1 if name == "gaps" else sign)
-            if np.isnan(entry):
-                raise Undefined
-            return float(f"{entry:.13g}")  # So that most ties are ties in floats too.
-
-        def sides(index: int) -> tuple[Any, Any]:
-            try:
-                answer = self._answer(Instance(partial(look_up, index), exact=False))
-            except (Undefined, ZeroDivisionError, OverflowError):
-                return np.nan, np.nan
-            return (not answer, answer) if isinstance(answer, bool) else answer
-
-        pairs = np.array([sides(index) for index in range(len(measures.drafts))], complex)
-        left, right = np.where(pairs.imag == 0, pairs.real, np.nan).T
-        return np.asarray(left) if self.is_quantity else margin(left, right)
-
-    def rule(self, exact: Exact) -> Ruling:
-        """See `Goal.rule`."""
-        answer = self._answer(Instance(exact.look_up, exact=True))
-        if isinstance(answer, bool):
-            return Ruling(answer, Interval.around(-1 if answer else 1))
-        if all(isinstance(side, float) for side in answer[: 1 if self.is_quantity else 2]):
-            raise InputError(
-                f"{self.statement} is worked out in floats, where rounding could pass for a "
-                "result. Use the instance's own numbers, or pass `exact=instance.exact` to "
-                "`lpmdp.solve`."
-            )
-        left, right = map(Quantity.of, answer)
-        return (
-            Ruling(True, left.size)
-            if self.is_quantity
-            else _compared("<=", left, right, [left, right])
-        )
-
-    def _answer(self, instance: Instance) -> bool | tuple[Any, Any]:
-        answer = self.function(instance)
-        if isinstance(answer, bool | np.bool_) and not self.is_quantity:
-            return bool(answer)
-        pair = (answer, 0) if self.is_quantity else answer
-        is_pair = isinstance(pair, tuple | list) and len(pair) == 2
-        if is_pair and all(isinstance(side, Quantity | numbers.Number) for side in pair):
-            return pair[0], pair[1]
-        wanted = "a number" if self.is_quantity else "True or False, or a pair (left, right)"
-        raise InputError(f"the function returned {answer!r}. It must return {wanted}.")
+def _finite(value: Any) -> Array:
+    """NaN for an infinity, which `min` or a further division would otherwise hide."""
+    floats = np.asarray(value, float)
+    return np.where(np.isinf(floats), np.nan, floats)
 
 
-class BuiltIn(Goal):
-    """One of `CLAIMS`. Its exact ruling is the claim's own; only the screen is written here."""
-
-    def __init__(self, claim: Claim[Evidence]) -> None:
-        self.claim, self.hypotheses = claim, claim.hypotheses
-        self.statement = f"{claim.id} ({claim.statement})"
-        self.needs_contraction = "contraction" in claim.hypotheses
-
-    def screen(self, measures: Measures) -> Array:
-        """See `Goal.screen`."""
-        return np.asarray(reduce(np.maximum, _SCREENS[self.claim.id](measures)))
-
-    def rule(self, exact: Exact) -> Ruling:
-        """See `Goal.rule`. The subject has seen to the hypotheses that are kept."""
-        comparisons = list(self.claim.check(exact.evidence).comparisons)
-        bare = replace(self.claim, hypotheses=(), check=lambda _: Check(comparisons))
-        finding = bare.judge(exact.evidence, {})
-        margins = (
-            _exact_margin(c.left - c.right, [c.left, c.right])
-            for c in comparisons
-            if not c.lenient or c.verdict == Verdict.VIOLATED
-        )
-        holds = {Verdict.HOLDS: True, Verdict.VIOLATED: False}.get(finding.verdict)
-        ratio = (
-            f"the largest left side over its right side is {figure_text(finding.ratio.shortened())}"
-        )
-        return Ruling(
-            holds, reduce(Interval.max, margins), ratio if holds else f"at {finding.detail}"
-        )
-
-
-def _theorem(factor: int, m: Measures) -> Iterator[Array]:
-    yield margin(m.gap, factor * m.K)
-    yield np.where(largest(-m.gaps) > 0, 1.0, -1.0)
-
-
-def _lemma_4_1(m: Measures) -> Iterator[Array]:
-    right, term = m.L_r, m.L_r * m.L_P * (1 + m.discount)
-    for v in islice(m.iterates(), _ITERATES):
-        right, term = right + term, term * m.discount * m.L_P
-        yield margin(m.slope(v), right)
-
-
-def _double_sums(m: Measures) -> Iterator[Array]:
-    """Σ_{i<n} α^i Σ_{j≤i} L_P^j for n = 1, 2, ..."""
-    total, term, power = 0 * m.discount, 1 + 0 * m.discount, 1
-    while True:
-        power = power * m.discount * m.L_P
-        total, term = total + term, term * m.discount + power
-        yield total
-
-
-def _lemma_4_2(m: Measures) -> Iterator[Array]:
-    scale = m.factor * m.L_r * m.radius * (1 + m.discount)
-    steps = zip(m.iterates(worst_case=True), m.iterates(), _double_sums(m), strict=True)
-    for one, two, total in islice(steps, _ITERATES):
-        yield margin(m.cleaned(largest(np.abs(one - two))), scale * total)
-
-
-def _lemma_4_3(m: Measures) -> Iterator[Array]:
-    closed = 1 / ((1 - m.discount) * (1 - m.discount * m.L_P))
-    yield margin(next(islice(_double_sums(m), 100, None)), closed)
-
-
-_SCREENS: dict[str, Callable[[Measures], Any]] = {
-    "theorem-3.1-i": partial(_theorem, 2),
-    "theorem-3.1-ii": partial(_theorem, 1),
-    "lemma-4.1": _lemma_4_1,
-    "lemma-4.2": _lemma_4_2,
-    "lemma-4.3": _lemma_4_3,
-    "instance-bound": lambda m: [margin(m.gap, m.instance_bound)],
-}
+def _moderate(value: Any) -> Quantity:
+    quantity = Quantity.of(value)
+    if abs(quantity).size.low > _LARGEST:
+        raise InputError(f"the expression reaches a number above {_LARGEST:g}. Scale it down.")
+    return quantity

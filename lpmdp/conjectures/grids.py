@@ -10,7 +10,7 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.rationals import spell
-from lpmdp.conjectures.drafts import Drafts
+from lpmdp.conjectures.drafts import Drafts, fraction_within
 from lpmdp.conjectures.families import Family, Shape
 from lpmdp.errors import InputError
 
@@ -29,6 +29,11 @@ class Grid(Sequence[Drafts]):
         low, high = space.rewards
         self._rewards = sorted({low + (high - low) * Fraction(k, n) for k in range(n + 1)})
         self._discounts, self._radii = _multiples(space.discount, n), _multiples(space.radius, n)
+        # A point travels as floats. The proof is for the stated grid only if each comes back whole.
+        axes = {"discount": self._discounts, "radius": self._radii, "rewards": self._rewards}
+        for name, ends in space.ranges.items():
+            if any(fraction_within(ends, float(value)) != value for value in axes[name]):
+                raise InputError(f"the grid's numbers are too fine. Give --{name} rounder ends.")
         self._blocks = [(shape, self._axes(shape)) for shape in self._shapes()]
         self._sizes = [math.prod(map(len, axes)) for _, axes in self._blocks]
         limits.require(min(sum(self._sizes), 10**30), GRID_POINTS, "points in the grid", _REMEDY)

@@ -1,8 +1,7 @@
 """One robust problem in exact arithmetic, by the same `Evidence` that `verify` gathers."""
 
-from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,8 +10,8 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.conjectures.drafts import Drafts, fraction_of
-from lpmdp.conjectures.expressions import NAMES
 from lpmdp.conjectures.quantities import Quantity, Undefined
+from lpmdp.conjectures.space import SearchSpace
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.constants import theorem_bound
 from lpmdp.theory.evidence import Evidence
@@ -26,33 +25,11 @@ PER_STATE = ("value", "true_value", "gaps")
 _TOLERANCE = mpq(1, 10**30)
 
 
-class Instance:
-    """What a conjecture written in Python receives.
-
-    It has every name of an expression (`gap`, `bound`, `L_P`, ...); `value`, `true_value` and
-    `gaps`, with an entry for each state; and the `model` and its `ball`. While the search screens,
-    numbers are floats. When it confirms, `exact` is true, and they are exact numbers that stay so
-    when they meet a float.
-    """
-
-    def __init__(self, look_up: Callable[[str], Any], exact: bool) -> None:
-        self._look_up, self.exact = look_up, exact
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "ball":
-            return self.model.ball
-        if name not in (*NAMES, *PER_STATE, "model"):
-            known = ", ".join([*NAMES, *PER_STATE, "model", "ball", "exact"])
-            raise AttributeError(f"an instance has no {name!r}. It has: {known}.")
-        vars(self)[name] = self._look_up(name)
-        return vars(self)[name]
-
-
 class Exact:
-    """The model of a draft, and enclosures of its quantities."""
+    """The model of a draft from `space`, and enclosures of its quantities."""
 
-    def __init__(self, draft: Drafts) -> None:
-        self.model: MDP = draft.model()
+    def __init__(self, draft: Drafts, space: SearchSpace) -> None:
+        self.model: MDP = draft.model(space)
         start = self.model.sign * elementwise(fraction_of, draft.start[0])
         self.starts = (Numbers.read(start, "a start"),) if start.any() else ()
 
@@ -100,8 +77,10 @@ class Exact:
         solution = evidence.robust if name == "value" else evidence.truth
         return [Interval.around(value, solution.error_bound) for value in solution.value]
 
-    def look_up(self, name: str) -> "Quantity | Array | MDP":
+    def look_up(self, name: str) -> "Quantity | Array | MDP | bool":
         """An attribute of an exact `Instance`."""
+        if name == "exact":
+            return True
         if name in PER_STATE:
             return np.array([Quantity(size) for size in self.per_state(name)], object)
         return self.model if name == "model" else Quantity(self.size(name))

@@ -109,7 +109,7 @@ def _reply(
     rows.budget[0] = problems.budget[n, row]
     for y in range(len(f)):
         rows.probability[y], worst[n, row, y] = problems.laws[n, row, y], 0.0
-    terrain = Terrain(f, f, lowest, f[lowest], 0.0)
+    terrain = Terrain(f=f, lows=f, lowest=lowest, least=f[lowest], negligible=0.0)
     mean, _ = spend(
         rows, plans, bench.space, terrain, bench.frontier, bench.hulls, bench.offers, 0, -math.inf
     )

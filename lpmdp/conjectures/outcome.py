@@ -41,7 +41,8 @@ class SearchResult(Printable):
     @property
     def proved(self) -> bool:
         """Whether a whole grid was decided: it has no counterexample, or no larger `value`."""
-        return 0 < self.grid_size == self.tried and not (self.found or self.undecided)
+        is_complete = 0 < self.grid_size == self.tried and not self.undecided
+        return is_complete and self.met > 0 and not self.found
 
     @property
     def value(self) -> Any:
@@ -64,7 +65,7 @@ class SearchResult(Printable):
         ]
         if self.interrupted:
             account.insert(0, "Interrupted: this is the best so far.")
-        if self.grid and not (self.proved or self.found):
+        if self.grid and self.met and not (self.proved or self.found):
             account.append(
                 f"This is no proof for the grid: of its {self.grid_size:,} points, "
                 f"{self.grid_size - self.tried:,} were not reached and {self.undecided:,} were too "

@@ -13,6 +13,9 @@ from lpmdp.theory.verdicts import decide
 
 #: Powers are refused past these, which no conjecture needs and a tower of powers soon reaches.
 HIGHEST_POWER, POWER_BITS = 1000, 1_000_000
+#: A float that was computed, not typed, is trusted to this share of 1 + its size. That is ample
+#: for a constant such as `math.pi`, and covers the tolerance of a solver.
+_DOUBT = 1e-7
 
 
 class Undecided(ArithmeticError):
@@ -55,11 +58,23 @@ def _power(base: Interval, exponent: Interval) -> Interval:
     return Interval(min(ends[0], 0 * power) if base.high > 0 else ends[0], ends[1])
 
 
+def _meaning(value: float) -> Interval:
+    """A short decimal or a simple fraction stands for itself. Any other float has been rounded."""
+    if float(f"{value:.12g}") == value:
+        return Interval.around(rational(value))
+    simple = Fraction(value).limit_denominator(10**4)
+    if float(simple) == value:
+        return Interval.around(simple)
+    return Interval.around(value, _DOUBT * (1 + abs(value)))
+
+
 class Quantity:
     """An enclosure that acts as a number. A float that it meets means what was typed.
 
     >>> 0.1 * Quantity.of(3) == 0.3, 1 / 3 * Quantity.of(3) == 1
     (True, True)
+    >>> Quantity.of(0.1 + 0.2).size.is_point
+    False
     """
 
     def __init__(self, size: Interval) -> None:
@@ -69,8 +84,7 @@ class Quantity:
     def of(cls, value: "Quantity | Rational | float") -> "Quantity":
         """`value` as a Quantity."""
         if isinstance(value, float) and math.isfinite(value):
-            simple = Fraction(value).limit_denominator(10**6)
-            value = simple if float(simple) == value else value
+            return cls(_meaning(value))
         return value if isinstance(value, cls) else cls(Interval.around(rational(value)))
 
     __add__ = __radd__ = _operator(lambda a, b: a + b)
@@ -110,6 +124,11 @@ class Quantity:
 
     def __bool__(self) -> bool:
         return self != 0
+
+    def __index__(self) -> int:
+        if not (self.size.is_point and self.size.low.denominator == 1):
+            raise TypeError(f"{self} is not a whole number")
+        return int(self.size.low)
 
     def __float__(self) -> float:
         raise InputError(

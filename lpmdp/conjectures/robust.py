@@ -9,11 +9,10 @@ from math import prod
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.arithmetic.intervals import Interval
 from lpmdp.conjectures.cases import RobustCase
 from lpmdp.conjectures.drafts import PARTS, Drafts
 from lpmdp.conjectures.families import Family
-from lpmdp.conjectures.goals import Goal, Ruling
+from lpmdp.conjectures.goals import TOO_CLOSE, Goal
 from lpmdp.conjectures.grids import Grid
 from lpmdp.conjectures.instances import Exact
 from lpmdp.conjectures.quantities import Undecided, Undefined
@@ -61,11 +60,14 @@ class RobustSubject(Subject[Drafts]):
     def description(self) -> str:
         """See `Subject.description`."""
         hypotheses = [*self.kept, *(each.statement for each in self.assumed)]
-        return f"Hypotheses: {', '.join(hypotheses) or 'none'}.\nSpace: {self.space}."
+        lines = [f"Hypotheses: {', '.join(hypotheses) or 'none'}.", f"Space: {self.space}."]
+        if any(each.may_be_undefined for each in (self.goal, *self.assumed)):
+            lines.append("An instance on which an expression is undefined does not count.")
+        return "\n".join(lines)
 
     def fingerprint(self) -> str:
         """See `Subject.fingerprint`."""
-        parts: list[object] = [each.source for each in (self.goal, *self.assumed)]
+        parts: list[object] = [each.fingerprint() for each in (self.goal, *self.assumed)]
         if near := self.family.near:
             parts += [near.distances.tolist(), *(getattr(near.itself, p).tolist() for p in PARTS)]
         return repr(parts)
@@ -121,7 +123,7 @@ class RobustSubject(Subject[Drafts]):
         """See `Subject.judge`."""
         if not self.family.contains(draft)[0]:
             return None
-        exact = Exact(draft)
+        exact = Exact(draft, self.space)
         try:
             met = [exact.evidence.hypotheses[name].holds for name in self.kept]
             met += [each.rule(exact).holds for each in self.assumed if False not in met]
@@ -133,7 +135,7 @@ class RobustSubject(Subject[Drafts]):
         except Undefined:
             return None
         except (Undecided, ZeroDivisionError):  # The second: by an enclosure of 0.
-            ruling = Ruling(None, Interval.around(-1))
+            ruling = TOO_CLOSE
         return RobustCase(exact, ruling, self.goal, self.dropped)
 
     def grid(self, denominator: int) -> tuple[Grid, str]:

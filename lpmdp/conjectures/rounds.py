@@ -15,7 +15,6 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.conjectures.subject import NOISE, Subject
-from lpmdp.errors import LpmdpError
 
 #: Bounds are attained where things tie or vanish, which continuous samples never do. So most
 #: samples lie on a lattice with one of these numbers of steps.
@@ -155,8 +154,8 @@ class _Round:
                 vectorized=True,
                 rng=self.random,
             )
-        except RuntimeError as error:  # SciPy wraps any ValueError.
-            raise (error.__cause__ if isinstance(error.__cause__, LpmdpError) else error) from None
+        except RuntimeError as error:  # SciPy wraps a TypeError or ValueError of the conjecture.
+            raise (error.__cause__ or error) from None
 
     def _energies(self, genes: Array) -> Array:
         """Screen and count `genes`. An energy is what SciPy minimises."""

@@ -249,18 +249,20 @@ def _bench(size: int) -> loops.Bench:
 
     space = _table(size)
     rows = Rows(
-        np.array([0, size]), np.arange(size), real(size), real(1), real(1), real(1, size), real(0),
-        np.ones(1, bool), False, real(0), DUST,
+        start=np.array([0, size]), successor=np.arange(size), probability=real(size),
+        budget=real(1), base=real(1), table=real(1, size), listed=real(0), is_own=np.ones(1, bool),
+        listed_only=False, line=real(0), dust=DUST,
     )  # fmt: skip
+    plans = Plans(
+        target=whole(), split_entry=whole(1), split_target=whole(1), split_mass=real(1),
+        multiplier=real(1),
+    )  # fmt: skip
+    offers = Offers(
+        paid=real(size), state=whole(), cost=real(size), vertex=whole(), slopes=real(size),
+        sources=whole(),
+    )  # fmt: skip
+    hulls = Hulls(state=whole(0), cost=real(0), onward=whole(0), used=whole(1))
     return loops.Bench(
-        rows,
-        Plans(whole(), whole(1), whole(1), real(1), real(1)),
-        space,
-        new_frontier(space),
-        Hulls(whole(0), real(0), whole(0), whole(1)),
-        Offers(real(size), whole(), real(size), whole(), real(size), whole()),
-        real(size),
-        real(size, size),
-        whole(),
-        real(size),
-    )
+        rows, plans, space, new_frontier(space), hulls, offers,
+        f=real(size), system=real(size, size), chosen=whole(), best=real(size),
+    )  # fmt: skip

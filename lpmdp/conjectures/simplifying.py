@@ -58,8 +58,8 @@ def rounded(draft: Drafts, space: SearchSpace, variants: int) -> Drafts:
         for name in ("centre", "true")
     }
     parts |= {name: snap(getattr(drafts, name), offsets()) for name in _NUMBERS}
-    for name in ("discount", "radius") if draft.near else ("discount", "radius", "rewards"):
-        parts[name] = parts[name].clip(*np.array(getattr(space, name), float))
+    for name, ends in space.ranges.items():
+        parts[name] = parts[name].clip(*np.array(ends, float))
     drafts = drafts.but(**parts)
     if not draft.near:
         return drafts

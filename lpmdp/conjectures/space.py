@@ -79,6 +79,12 @@ class SearchSpace:
             within=number(given.get("within", "0.1"), "within", 0, 1),
         )
 
+    @property
+    def ranges(self) -> dict[str, tuple[Fraction, Fraction]]:
+        """The ends between which an instance's numbers lie. Near a model, rewards follow it."""
+        names = ("discount", "radius") if self.near else ("discount", "radius", "rewards")
+        return {name: getattr(self, name) for name in names}
+
     def for_grid(self) -> "SearchSpace":
         """The space with the least of each size and order that was left out: grids grow fast."""
         unset = vars(self)["_unset"] & {"states", "actions", "order"}
