@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction as F
+from itertools import combinations
 
 import networkx as nx
 import numpy as np
@@ -267,3 +268,17 @@ def test_a_lemma_whose_iterates_never_settle_is_undecided(monkeypatch):
     result = verify(load("sharp", radius=0.01, slope=0.99, discount=0.999))
     assert result.claim("lemma-4.1").verdict == "undecided"
     assert result.verdict == "holds"
+
+
+@given(seeds)
+def test_listed_rewards_against_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    laws, points = random_laws(rng, (10, 5), support=3).astype(float), random_points(rng, 5, 2)
+    rewards, d = rng.random((10, 5)) * (laws > 0), euclidean(points)
+    model = MDP(csr_array(laws), csr_array(rewards), 0.01, states=points, actions=[0, 0.1])
+    result = verify(model, Wasserstein(0.1, support="listed"), backend="compiled")
+    slopes = [
+        abs(rewards[i, y] - rewards[j, z]) / (d[i // 2, j // 2] + abs(i % 2 - j % 2) / 10 + d[y, z])
+        for (i, y), (j, z) in combinations(np.argwhere(laws), 2)
+    ]
+    assert result.constants["L_r"] == pytest.approx(max(slopes))

@@ -26,6 +26,9 @@ from lpmdp.theory.verdicts import Check, Comparison, Unfinished, Verdict
 
 #: Iterates have settled when all later movement is below this share of the bound.
 _SETTLED = mpq(1, 10**9)
+#: A start of slope L_r often makes a lemma an equality, which floats cannot decide. So theirs
+#: have this share of it.
+_NEARLY = 1 - 1e-6
 #: Small models are followed at least this far, so that the reported ratio is representative.
 _PATIENCE, _SMALL = 25, 50_000
 #: Steps after which to stop regardless, in floats and in rationals, whose digits grow with n.
@@ -77,7 +80,7 @@ def lipschitz_starts(evidence: Evidence, *, steep: bool = True) -> dict[str, Arr
     for name, shape in shapes.items() if steep else ():
         slope = evidence.slopes.largest(shape[None]).size.high
         factor = evidence.constants.L_r.size.low / slope if slope else mpq(0)
-        starts[name] = shape * (factor if exact else float(factor))
+        starts[name] = shape * (factor if exact else float(factor) * _NEARLY)
     for number, start in enumerate(evidence.starts, 1):
         starts[f"start {number}"] = sign * start.of(exact)
     return starts

@@ -1,13 +1,13 @@
 """The Lipschitz constant of a function that is known only at scattered arguments."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, magnitude, runs
+from lpmdp.arithmetic.arrays import Array, magnitude, offsets, runs
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.model.geometry import Geometry
@@ -40,7 +40,12 @@ def steepest_samples(samples: Samples, error: Any = 0) -> Slope:
     length_of = cache(lambda argument, i, j: arguments[argument][0].power(i, j, 1))
 
     best = Slope(Interval.around(0))
-    for first, second in _pairs(group):
+    cells = _Cells(floats, *arguments[0], group)
+
+    def could_win(rise: Array, length: Array) -> Array:
+        return np.asarray((rise + noise) * (1 + slack) >= float(best.size.low) * length)
+
+    for first, second in cells.pairs(could_win):
         lengths = sum(
             _distances(geometry, point[first], point[second]) for geometry, point in arguments
         )
@@ -75,17 +80,44 @@ def _distances(geometry: Geometry, first: Array, second: Array) -> Array:
     )
 
 
-def _pairs(group: Array) -> Iterator[tuple[Array, Array]]:
-    """All pairs of samples in the same group, a block at a time."""
-    order = np.argsort(group, kind="stable")
-    position = np.arange(len(group))
-    later = np.searchsorted(group[order], group[order], side="right") - position - 1
-    total = int(later.sum())
-    remedy = "Add --unlisted-reward, or verify a smaller model."
-    limits.require(total, limits.LAW_PAIRS, "pairs of listed rewards to compare", remedy)
-    cuts = np.searchsorted(np.cumsum(later), np.arange(_BLOCK, total, _BLOCK))
-    with Progress("Comparing rewards", "pairs", total) as progress:
-        for block in np.split(position, cuts):
-            if later[block].any():
-                yield np.repeat(order[block], later[block]), order[runs(block + 1, later[block])]
-                progress.advance(int(later[block].sum()))
+class _Cells:
+    """Samples that share their group and first argument. Most pairs of cells can be passed over."""
+
+    def __init__(self, values: Array, geometry: Geometry, point: Array, group: Array) -> None:
+        self.geometry, self.order = geometry, np.lexsort((point, group))
+        keys = (group.astype(np.int64) * geometry.size + point)[self.order]
+        self.start = np.flatnonzero(np.diff(keys, prepend=-1))
+        self.count = np.diff(self.start, append=len(keys))
+        self.group, self.point = np.divmod(keys[self.start], geometry.size)
+        self.low = np.minimum.reduceat(values[self.order], self.start)
+        self.high = np.maximum.reduceat(values[self.order], self.start)
+
+    def pairs(self, could_win: Callable[[Array, Array], Array]) -> Iterator[tuple[Array, Array]]:
+        """Blocks of pairs of samples, from the cells whose values and distance `could_win`."""
+        cell = np.arange(len(self.start))
+        onward = np.searchsorted(self.group, self.group, side="right") - cell
+        remedy = "Add --unlisted-reward, or verify a smaller model."
+        limits.require(onward.sum(), limits.LAW_PAIRS, "pairs of listed rewards to compare", remedy)
+        with Progress("Comparing rewards", "pairs", int(onward.sum())) as progress:
+            for block in _blocks(onward, _BLOCK // 10):
+                one, two = np.repeat(block, onward[block]), runs(block, onward[block])
+                progress.advance(len(one))
+                rise = np.maximum(self.high[one] - self.low[two], self.high[two] - self.low[one])
+                kept = could_win(rise, _distances(self.geometry, self.point[one], self.point[two]))
+                yield from self._samples(one[kept], two[kept])
+
+    def _samples(self, one: Array, two: Array) -> Iterator[tuple[Array, Array]]:
+        sizes = self.count[one] * self.count[two]
+        for block in _blocks(sizes, _BLOCK):
+            pair = np.repeat(block, sizes[block])
+            i, j = np.divmod(runs(np.zeros_like(block), sizes[block]), self.count[two][pair])
+            i, j = i + self.start[one][pair], j + self.start[two][pair]
+            if (i < j).any():
+                yield self.order[i[i < j]], self.order[j[i < j]]
+
+
+def _blocks(sizes: Array, most: int) -> list[Array]:
+    """The indices of `sizes`, in runs whose sizes add up to about `most`."""
+    ends = offsets(sizes)[1:]
+    cuts = np.searchsorted(ends, np.arange(most, sizes.sum(), most))
+    return np.split(np.arange(len(sizes)), cuts)

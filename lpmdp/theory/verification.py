@@ -182,7 +182,7 @@ class Verification(Printable):
     def _text(self, size: Interval | None) -> str:
         if size is None or (self.exact and size.is_point):
             return number(size.low) if size else "-"
-        return ("~" if self.exact else "") + at_most(size.high)
+        return ("~" if self.exact else "") + at_most(self._number(size))
 
     def blocks(self) -> list[Block]:
         """The setting, the constants, gap against bound, and the verdicts."""
