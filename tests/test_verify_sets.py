@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from fractions import Fraction as F
+from functools import partial
 from math import comb, inf, log
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 import lpmdp
 from lpmdp import MDP, ConvexSet, Intervals, KullbackLeibler, TotalVariation, Wasserstein
 from lpmdp.theory.verifying import judge
+from lpmdp.theory.vouching import vouched
 
 
 def coin(heads, discount="1/2"):
@@ -61,7 +63,7 @@ def test_sets_that_the_theorem_says_nothing_about():
     assert lpmdp.verify(coin("0.9"), BOX).verdict == "inapplicable"
     alone = lpmdp.verify(coin("1/2"), CAPPED)
     assert (alone.verdict, alone.enclosing_ball) == ("inapplicable", None)
-    assert "not proofs" in alone.account
+    assert "gaps and ratios are estimates" in alone.account
 
 
 def test_a_model_of_intervals_needs_a_true_kernel():
@@ -110,3 +112,18 @@ def test_a_cone_solver_that_gives_up_does_not_block_the_verdict():
     result = lpmdp.verify(model, KullbackLeibler(1e-10))
     assert (result.verdict, result.cvxpy_steps) == ("holds", 0)
     assert "stands alone" in result.account
+
+
+@pytest.mark.parametrize("horizon", [None, 2])
+def test_no_verdict_rests_on_an_estimate(horizon):
+    result = lpmdp.verify(coin("1/2"), Wasserstein(0.1) & CAPPED, horizon=horizon)
+    assert result.verdict == "holds"
+
+    def refuting(the_ball, evidence):
+        findings = judge(evidence)
+        failed = tuple(replace(finding, verdict="violated") for finding in findings)
+        return failed if evidence.robust.is_proved == the_ball else findings
+
+    for the_ball in True, False:
+        findings = vouched(result.evidence, partial(refuting, the_ball), True)
+        assert {f.id: f.verdict for f in findings}[result.evidence.main_claim] == "undecided"

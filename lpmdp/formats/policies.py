@@ -29,7 +29,7 @@ def read_policy_file(path: PathLike, model: MDP) -> dict[Label, Any]:
     file = Path(path)
     with located(path):
         if file.suffix.lower() == ".json":
-            return _of_json(parse_document(read_text(file), "JSON"), model)
+            return policy_of_json(parse_document(read_text(file), "JSON"), model)
         if file.suffix.lower() not in (".csv", ".tsv"):
             raise InputError(
                 "unknown kind of policy file. Use one that ends in .csv, .tsv or .json."
@@ -77,7 +77,8 @@ def _positions(column: Column, labels: Labels) -> list[Any]:
     return [found[code] for code in codes]
 
 
-def _of_json(data: Any, model: MDP) -> dict[Label, Any]:
+def policy_of_json(data: Any, model: MDP) -> dict[Label, Any]:
+    """The policy in parsed JSON. See `read_policy_file`."""
     states: Any = model.states
     if isinstance(data, dict) and isinstance(data.get("policy"), list | dict):
         listed, data = data.get("states"), data["policy"]

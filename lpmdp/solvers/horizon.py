@@ -114,6 +114,7 @@ class StagedSolution(Solution):
     def to_csv(self, path: PathLike) -> None:
         """Write a line for each stage and state, as a .csv or .tsv file."""
         from lpmdp.model.cells import label_cell, number_cell, write_cells
+        from lpmdp.solvers.tables import accuracy_name
 
         def action_cell(decision: Any) -> str:
             if decision is None:
@@ -129,8 +130,7 @@ class StagedSolution(Solution):
                 states, self.values[stage].tolist(), policy, strict=True
             )
         )
-        accuracy = "error_bound" if self.is_proved else "error_estimate"
-        write_cells(path, ["stage", "state", "value", "action", accuracy], cells)
+        write_cells(path, ["stage", "state", "value", "action", accuracy_name(self)], cells)
 
     @cached_property
     def row_values(self) -> RowValues:

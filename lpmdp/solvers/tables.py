@@ -22,7 +22,8 @@ def solution_frame(solution: "Solution") -> Any:
     frame = pd.DataFrame(rows, columns=header)
     if None in solution.policy:  # Or pandas would turn the action 1 into 1.0, beside a NaN.
         frame["action"] = pd.Series([row[2] for row in rows], dtype=object)
-    frame.attrs.update(setting=solution.setting.description(), error_bound=solution.error_bound)
+    frame.attrs["setting"] = solution.setting.description()
+    frame.attrs[accuracy_name(solution)] = solution.error_bound
     return frame
 
 
@@ -42,7 +43,12 @@ def write_solution(solution: "Solution", path: PathLike) -> None:
         ]
         for state, value, action, *weight in rows
     )
-    write_cells(path, [*header, "error_bound"], cells)
+    write_cells(path, [*header, accuracy_name(solution)], cells)
+
+
+def accuracy_name(solution: "Solution") -> str:
+    """What a table calls the error, which is no bound unless it is proved."""
+    return "error_bound" if solution.is_proved else "error_estimate"
 
 
 def _table(solution: "Solution") -> tuple[list[str], list[tuple[Any, ...]]]:

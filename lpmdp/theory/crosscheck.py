@@ -36,8 +36,8 @@ def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> Cr
     if not balls.has_kernel:
         only = solve_setting(setting, tolerance=tolerance)
         account = (
-            f"Only {only.backend} can solve this set, so the verdicts rest on its estimated errors "
-            "and are not proofs."
+            f"Only {only.backend} can solve this set, so the gaps and ratios are estimates. The "
+            "verdicts rest on the proved gaps of the ball around the set."
         )
         return CrossCheck(only, only.cvxpy_steps, account)
     compiled = solve_setting(replace(setting, backend="compiled"), tolerance=tolerance)

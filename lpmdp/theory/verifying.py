@@ -21,6 +21,7 @@ from lpmdp.theory.evidence import Evidence
 from lpmdp.theory.stages import STAGED_CLAIMS, StagedEvidence
 from lpmdp.theory.verdicts import Finding, Verdict
 from lpmdp.theory.verification import Verification
+from lpmdp.theory.vouching import vouched
 from lpmdp.theory.without_truth import WithoutTruth
 
 #: Up to these sizes, a claim that floats cannot decide is redone in rationals unasked.
@@ -94,6 +95,9 @@ def verify(
         programs, account = 0, "This is beyond floats, so cvxpy gave no second opinion."
     if not exact:
         rough = gather(solution, true_kernel, tolerance, starts, seed)
+        if not solution.is_proved:
+            findings = vouched(rough, judge, _suits_rationals(replace(setting, sets=rough.balls)))
+            return Verification(rough, findings, False, programs, account)
         findings = judge(rough)
         is_open = any(finding.verdict == Verdict.UNDECIDED for finding in findings)
         if not (is_open and _suits_rationals(setting)):

@@ -101,14 +101,15 @@ def _read_policy(path: str, model: "MDP") -> Any:
     """The policy in a file. What `--horizon N --json` printed has one for each stage."""
     from lpmdp.files import read_text
     from lpmdp.formats.document import parse_document
-    from lpmdp.formats.policies import _of_json, read_policy_file
+    from lpmdp.formats.policies import policy_of_json, read_policy_file
     from lpmdp.solvers.policies import ByStage
 
     if path.lower().endswith(".json"):
         with located(path):
             data = parse_document(read_text(path), "JSON")
             if isinstance(data, dict) and isinstance(data.get("policies"), list):
-                return ByStage(_of_json(data | {"policy": one}, model) for one in data["policies"])
+                stages = (data | {"policy": one} for one in data["policies"])
+                return ByStage(policy_of_json(stage, model) for stage in stages)
     return read_policy_file(path, model)
 
 

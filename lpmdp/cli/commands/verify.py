@@ -78,6 +78,7 @@ def command(**options: Any) -> None:
                 "verdict": result.verdict,
                 "states": labels(model.states),
                 **{name: getattr(result, name) for name in figures},
+                "error_bound_proved": result.robust.is_proved,
                 "enclosures": result.enclosures,
                 "hypotheses": [
                     {"id": name, **found._asdict()} for name, found in result.hypotheses.items()
