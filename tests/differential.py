@@ -45,7 +45,9 @@ def instance(seed):
         terminal=[tuple(points[0])] if size > 1 and pick(0, 0, 0, 1) else None,
     )
     radius = unit * pick(0, F(1, 10**12), F(1, 1000), F(1, 4), F(1, 2), 1, 3, 10**9)
-    ball = lpmdp.Wasserstein(radius, pick(1, 1, 2, 4, F(3, 2)), support=pick("all", "all", "listed"))
+    ball = lpmdp.Wasserstein(
+        radius, pick(1, 1, 2, 4, F(3, 2)), support=pick("all", "all", "listed")
+    )
     return model, ball, np.broadcast_to(rewards, laws.shape)
 
 
@@ -56,7 +58,9 @@ def check_against_the_dual(solution, ball, rewards):
     for a in range(len(model.actions)):
         entries = model.kernel.entries(model.choices.row(model.states[s], a))
         listed, masses = model.kernel.successor[entries], model.kernel.probabilities(True)[entries]
-        law = {y: F(int(p.numerator), int(p.denominator)) for y, p in zip(listed, masses, strict=True)}
+        law = {
+            y: F(int(p.numerator), int(p.denominator)) for y, p in zip(listed, masses, strict=True)
+        }
         usable = list(listed) if ball.support == "listed" else list(range(len(x)))
         f = [model.sign * (rewards[s, a, y] + model.discount * solution.value[y]) for y in usable]
         cost = [[abs(x[i] - x[j]) ** ball.order for j in usable] for i in usable]

@@ -21,7 +21,7 @@ from lpmdp.model.parameters import number, whole
 from lpmdp.progress import Progress
 from lpmdp.solvers.policies import Policy, read_policy
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.verifying import _true_kernel
+from lpmdp.theory.verifying import read_true_kernel
 
 #: Episodes of one policy, and their steps in all.
 MOST_EPISODES, MOST_STEPS = 10**7, 10**10
@@ -161,7 +161,7 @@ def _kernel(setting: Setting, under: Any, played: Policy) -> tuple[Kernel, str]:
                 raise InputError("it must have the model's states and allowed actions.")
         return under, "the given kernel"
     if not isinstance(under, str):
-        return _true_kernel(model, under), "the transitions of the given model"
+        return read_true_kernel(model, under), "the transitions of the given model"
     word = one_of(under, ("true", "nominal", "worst"), "kernel to simulate under")
     if word == "true" and model.true_kernel is not None:
         return model.true_kernel, "the model's true kernel"

@@ -30,7 +30,7 @@ from lpmdp.theory.bounds import Bounds, bounds_along
 from lpmdp.theory.derivative import right_derivative
 from lpmdp.theory.radii import read_radii
 from lpmdp.theory.switches import Search, Switch, probe_work
-from lpmdp.theory.verifying import _true_kernel
+from lpmdp.theory.verifying import read_true_kernel
 
 #: Each switch takes several solves. By default, as many are located as this number divided by
 #: the size of the model, and at least `_FEWEST_SWITCHES`.
@@ -77,7 +77,7 @@ def sweep(
     )
     if max_switches is None:
         max_switches = max(SWITCH_WORK // probe_work(model), _FEWEST_SWITCHES)
-    most, true_kernel = whole(max_switches, "max_switches", 0), _true_kernel(model, true)
+    most, true_kernel = whole(max_switches, "max_switches", 0), read_true_kernel(model, true)
     allowed = rational(tolerance, "the tolerance")
     if allowed <= 0:
         raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")

@@ -70,7 +70,7 @@ def verify(
         raise InputError(
             "verifying needs a model and a ball. Add --radius (in Python, pass a ball)."
         )
-    ball, true_kernel = ball or model.ball, _true_kernel(model, true)
+    ball, true_kernel = ball or model.ball, read_true_kernel(model, true)
     if not model.has_law and true_kernel is not model.kernel:
         model = model.replace(kernel=true_kernel, true_kernel=None)  # As good a centre as any.
     setting = Setting.of(model, ball, backend, solver, horizon=stages)
@@ -133,7 +133,8 @@ def _read_starts(starts: Any, model: MDP) -> tuple[Numbers, ...]:
     return tuple(read_values(rows[k], model, "a start") for k in range(rows.shape[0]))
 
 
-def _true_kernel(model: MDP, true: MDP | None) -> Kernel:
+def read_true_kernel(model: MDP, true: MDP | None) -> Kernel:
+    """The transitions of `true` if it is given, else the model's own true kernel or centre."""
     if true is None:
         return model.true_kernel or model.kernel
     with located("the true model"):
@@ -150,3 +151,6 @@ def _true_kernel(model: MDP, true: MDP | None) -> Kernel:
                 "it must have the same allowed actions and terminal states as the model."
             )
     return true.kernel
+
+
+_true_kernel = read_true_kernel
