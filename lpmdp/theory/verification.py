@@ -176,7 +176,7 @@ class Verification(Printable):
         if size is None or self.exact:
             return size and fraction(size.high)
         short = (float(f"{float(size):.{digits}g}") for digits in (9, 12, 15))
-        inside = (x for x in short if self._is_known(size) and size.low <= x <= size.high)
+        inside = (x for x in short if self._is_known(size) and size.low <= rational(x) <= size.high)
         return next(inside, float(size.high))
 
     def _text(self, size: Interval | None) -> str:
