@@ -12,7 +12,7 @@ from delegation_oracles import Plain, random_law, random_plain, truncated
 
 import lpmdp
 from lpmdp import MDP, InputError, delegation
-from lpmdp.delegation import beliefs, simulation
+from lpmdp.delegation import beliefs, simulation, values
 from lpmdp.delegation.chains import TooLargeError
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.routine import AGENT
@@ -64,13 +64,64 @@ def test_tau_can_peak_inside_the_range():
     assert audit.tau == pytest.approx(np.gradient(value, gamma).max(), abs=1e-8)
 
 
-def test_large_audits_use_floats_and_say_so():
+def test_large_audits_only_bracket_tau():
     size = 300
     ring = [[(np.eye(size)[s] + np.eye(size)[(s + 1) % size]) / 2] for s in range(size)]
     audit = delegation.audit(MDP(ring, np.arange(size)[:, None], 0.9))
     assert audit.limit_value == pytest.approx(0.5)
     assert not any(audit.traps)
-    assert all(words in str(audit) for words in ("bracketed", "In floats", "299 becomes 1"))
+    assert all(words in str(audit) for words in ("bracketed", "299 becomes 1"))
+
+
+@pytest.fixture
+def only_floats(monkeypatch):
+    monkeypatch.setattr(values, "CHAIN_BITS", 0)
+
+
+def gamble(chance):
+    """From state 0, the policy wins or loses evenly, and action 1 wins with this chance."""
+    laws = [[[0, F(1, 2), F(1, 2)], [0, chance, 1 - chance]], [[0, 1, 0]] * 2, [[0, 0, 1]] * 2]
+    return MDP(laws, [[0, 0], [1, 1], [0, 0]], 0.9)
+
+
+def test_floats_see_a_rare_fall(only_floats):
+    rare = F(1, 10**30)
+    laws = [[[0, 1, 0], [0, 1 - rare, rare]], [[1, 0, 0]] * 2, [[0, 0, 1]] * 2]
+    audit = delegation.audit(MDP(laws, [[0, 0], [1, 1], [0, 0]], 0.9), [0, 0, 0])
+    assert not audit.valuation.exact
+    assert (audit.traps, audit.undecided) == (((1,), (), ()), ((), (), ()))
+
+
+def test_a_tie_in_floats_is_broken_in_rationals_or_reported(monkeypatch):
+    model, coin = gamble(F(1, 2) - F(1, 10**12)), [[0.5, 0.5]] * 3
+    monkeypatch.setattr(values, "CHAIN_BITS", 50)
+    audit = delegation.audit(model, [0, 0, 0])
+    assert not audit.valuation.exact
+    assert audit.traps[0] == (1,)
+
+    monkeypatch.setattr(values, "CHAIN_BITS", 0)
+    audit = delegation.audit(model, [0, 0, 0])
+    assert (audit.traps[0], audit.undecided[0]) == ((), (1,))
+    assert "cannot rule out" in str(audit)
+    assert "unless it plays a trap" in str(delegation.check_advisor(model, coin, [0, 0, 0]))
+    assert not delegation.check_advisor(model, coin, [0, 0, 0], exact=True)
+    problem = delegation.Problem([delegation.Hypothesis(model, coin, [0, 0, 0])])
+    assert Evaluation(problem, exact=True).advisor.mean.trap_probability == F(1, 2)
+    report = delegation.verify(problem, ["proposition-b.2", "lemma-a.1"])
+    assert [finding.verdict for finding in report.claims] == ["undecided"] * 2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_floats_find_the_traps_that_rationals_do(only_floats, seed):
+    random, size = np.random.default_rng(seed), 6
+    laws = [[random_law(random, size, (0,) * 6 + (1, 2)) for _ in range(3)] for _ in range(size)]
+    model = MDP(laws, random.integers(0, 2, (size, 3)), 0.9)
+    floats, exact = (delegation.audit(model, [0] * size, exact=flag) for flag in (False, True))
+    assert floats.traps == exact.traps
+
+
+def test_at_a_discount_of_one_the_value_is_its_limit():
+    assert delegation.audit(LEFT.model.replace(discount=1), [0, 0, 0]).value.tolist() == [1, 1, 0]
 
 
 def test_costs_are_rescaled_and_reversed():
@@ -189,6 +240,17 @@ def test_a_cut_off_run_widens_the_interval():
     assert low <= 9 / 110 <= high
     assert high - low > 0.9
     assert "had not settled after 1 step" in sampled.account
+    assert sampled.interval.delegations[0] <= 2 <= sampled.interval.delegations[1]
+    ring = delegation.load("ring")
+    low, high = Evaluation(ring, method="monte-carlo", horizon=1).baseline.interval.trap_probability
+    assert low + 0.1 < Evaluation(ring).baseline.mean.trap_probability <= high
+
+
+def test_runs_settle_though_two_hypotheses_are_never_told_apart():
+    problem = delegation.Problem([LEFT, LEFT, RIGHT], discount=1 - F(1, 10**9))
+    sampled = delegation.evaluate(problem, method="monte-carlo", runs=2000).agent
+    assert "settled" not in sampled.account
+    assert sampled.interval.regret[1] < 0.01
 
 
 def test_simulation_is_seeded_and_the_same_on_any_number_of_threads(monkeypatch):

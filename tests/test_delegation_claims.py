@@ -1,7 +1,7 @@
 """The claims of Kosoy's essay: their worked cases, and that each check can fail."""
 
+import json
 import math
-import tomllib
 from fractions import Fraction as F
 
 import numpy as np
@@ -11,11 +11,12 @@ from delegation_oracles import Plain, random_law, random_plain, total_variation
 import lpmdp
 from lpmdp import MDP, InputError, delegation
 from lpmdp.conjectures.delegation import SUBJECTS
-from lpmdp.delegation import routine
-from lpmdp.delegation.claims import asking
+from lpmdp.delegation import routine, values
+from lpmdp.delegation.claims import asking, catastrophe
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.policies import period_weight
 from lpmdp.delegation.claims.sizes import logarithm
+from lpmdp.delegation.claims.statements import CLAIMS
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.values import Valuation
 
@@ -149,6 +150,35 @@ def test_a_routine_that_hardly_listens_breaks_c1(monkeypatch, claim):
     assert verdict(ONE_STATE.problem(), claim) == "violated"
 
 
+def test_a_routine_that_never_learns_breaks_c1(monkeypatch):
+    monkeypatch.setattr(routine, "hear_advisor", lambda *_: (0b11, 0))
+    assert verdict(ONE_STATE.problem(), "proposition-c.1-i") == "violated"
+
+
+def test_sampling_decides_only_a_vacuous_lemma():
+    patient = twins(1 - F(1, 10**7), F(1, 20), 20).problem()
+    how = {"method": "monte-carlo", "runs": 50, "horizon": 10}
+    assert verdict(patient, "lemma-a.1", **how) == "undecided"
+    assert verdict(DOORS, "lemma-a.1", **how) == "holds"
+
+
+def test_floats_do_not_pass_a_poor_policy_as_optimal(monkeypatch):
+    monkeypatch.setattr(values, "CHAIN_BITS", 0)
+    model = MDP([[[1], [1]]], [[0, 1]], 1 - F(1, 10**12))
+    problem = delegation.Problem([delegation.Hypothesis(model, [[HALF, HALF]], [0])])
+    assert verdict(problem, "catastrophe-conditions") == "undecided"
+    assert verdict(problem, "catastrophe-conditions", exact=True) == "inapplicable"
+
+
+def test_b1_is_undecided_where_floats_cancel():
+    laws = [[[1, 0], [F(1, 3), F(2, 3)]], [[0, 1], [F(3, 7), F(4, 7)]]]
+    model = MDP(laws, [[F(1, 7)] * 2, [F(9, 11)] * 2], 1 - F(1, 10**12))
+    hypotheses = [delegation.Hypothesis(model, [[HALF, HALF]] * 2, [k, k]) for k in (0, 1)]
+    problem = delegation.Problem(hypotheses, period=3)
+    assert verdict(problem, "proposition-b.1") == "undecided"
+    assert verdict(problem, "proposition-b.1", exact=True) == "holds"
+
+
 def test_an_unfinished_count_is_undecided():
     evidence = Evidence(Evaluation(ONE_STATE.problem()), routine_states=1)
     course = asking.follow(evidence.problem, evidence.problem.worlds[0], 1, True, 1)
@@ -160,6 +190,14 @@ def test_an_unfinished_count_is_undecided():
     finding = delegation.verify(drifting.problem(), "proposition-c.1-i").claims[0]
     assert finding.verdict == "undecided"
     assert "at least" in finding.detail
+
+
+def test_outputs_are_not_vouched_for_beyond_what_was_tried(monkeypatch):
+    evidence = Evidence(Evaluation(ONE_STATE.problem()), routine_states=1)
+    claim = CLAIMS["proposition-c.1-iii"]
+    assert claim.judge(evidence, {}).verdict == "holds"
+    monkeypatch.setattr(asking, "CONCEIVABLE_CASES", 0)
+    assert claim.judge(evidence, {}).verdict == "undecided"
 
 
 def test_enclosures():
@@ -201,6 +239,17 @@ def test_catastrophe_conditions(changes, detail):
     assert finding.verdict == ("inapplicable" if changes else "holds")
 
 
+def test_slips_cost_the_lock_nearly_all_that_they_may(monkeypatch):
+    problem, slip = lock_with(), F(1, 243)
+    sides = delegation.verify(problem, "catastrophe-conditions").sides("catastrophe-conditions")
+    # From the wrong password there are three erasures and three bits, each of which may slip.
+    gamma = problem.discount
+    lost = sum(slip * (1 - slip) ** n * gamma ** (n + 1) for n in range(6))
+    assert sides[1][1:] == (lost, 7 * slip)
+    monkeypatch.setattr(catastrophe, "slack", lambda *_: slip / 2)
+    assert verdict(problem, "catastrophe-conditions") == "violated"
+
+
 def test_rewards_may_differ_in_corrupt_states():
     left, right = DOORS.hypotheses
     bribed = MDP(right.model.kernel, [[0] * 3, [1] * 3, [1] * 3], 0.9)
@@ -215,19 +264,22 @@ def test_search_refutes_no_corrected_claim(claim):
     assert not result.found
 
 
-@pytest.mark.parametrize("ending", [".toml", ".json"])
-def test_search_refutes_b2_without_its_hypothesis(cli, ending):
-    result = lpmdp.search("proposition-b.2", drop="trap-free")
+@pytest.mark.parametrize(
+    ("claim", "drop", "file"),
+    [
+        ("proposition-b.2", ["trap-free"], "found.toml"),
+        ("proposition-b.2", ["trap-free"], "found.json"),
+        ("proposition-c.2-printed", [], "found.toml"),
+        ("catastrophe-conditions", ["near-model"], "found.toml"),
+        ("catastrophe-conditions", ["no-worsening"], "found.json"),
+    ],
+)
+def test_search_refutes_and_the_find_replays(cli, claim, drop, file):
+    result = lpmdp.search(claim, drop=drop)
     assert result.found
-    replay = result.save(f"found{ending}").split("lpmdp ")[-1].split()
-    assert cli(*replay).code == 1
-    assert cli(*replay[:-2]).code == 0
-
-
-def test_search_refutes_the_printed_c2(tmp_path):
-    result = lpmdp.search("proposition-c.2-printed")
-    assert result.found
-    result.save(tmp_path / "found.toml")
-    table = tomllib.loads((tmp_path / "found.toml").read_text())
-    report = delegation.verify_information(table["prior"], table["outcome"])
-    assert report.violated == ["proposition-c.2-printed"]
+    replay = result.save(file).split("lpmdp ")[-1].split()
+    code, out, _ = cli(*replay, "--json")
+    assert code == 1
+    assert [c["id"] for c in json.loads(out)["claims"] if c["verdict"] == "violated"] == [claim]
+    if drop:
+        assert cli(*replay[:-2]).code == 0

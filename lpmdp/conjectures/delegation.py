@@ -23,11 +23,13 @@ from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.statements import CLAIMS
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.verification import Judgement, Report, judge, without
+from lpmdp.delegation.worlds import World
 from lpmdp.display import Block, Table
 from lpmdp.errors import InputError, one_of
 from lpmdp.files import write_text
 from lpmdp.formats.document import FORMAT
 from lpmdp.formats.document_writing import inline, to_document
+from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.theory.verdicts import Verdict
 
@@ -37,6 +39,9 @@ Option = TypeVar("Option")
 TOP = 4
 #: The beliefs that are followed in one instance of Proposition C.1.
 ROUTINE_STATES = 60
+#: The regions of the catastrophe theorem from best to worst, and the values of its δ.
+SAFE, DANGEROUS, CORRUPT = range(3)
+SLIPS = ("1/2", "1/4", "1/10")
 
 
 class Draft(NamedTuple):
@@ -219,40 +224,59 @@ class ProblemSubject(_Rounded):
     def shown(self, draft: Draft) -> tuple[list[Block], list[Block], dict[str, Any], str]:
         """See `_Rounded.shown`."""
         problem = self.problem(draft)
-        choices = problem.choices
-        rows = [
-            [
-                world.name,
-                str(choices.state[row]),
-                spell(world.reward[row]),
-                f"{choices.action[row]}{' (policy)' if world.policy[row] else ''}",
-                spell(world.advice[row]),
-                ", ".join(
-                    f"{world.kernel.successor[entry]}: {spell(chance)}"
-                    for entry, chance in enumerate(world.kernel.probabilities(True))
-                    if world.kernel.row[entry] == row
-                ),
-            ]
-            for world in problem.worlds
-            for row in range(len(choices))
-        ]
-        headers = ["hypothesis", "state", "reward", "action", "advisor", "next state"]
         document = {
             **{name: getattr(problem, name) for name in ("discount", "epsilon", "eta", "period")},
-            "states": list(choices.states),
-            "actions": list(choices.actions),
-            "hypotheses": [
-                {
-                    "policy": h.policy,
-                    "advisor": h.advisor,
-                    "choices": to_document(h.model)[0]["choices"],
-                }
-                for h in problem.hypotheses
-            ],
+            "states": list(problem.choices.states),
+            "actions": list(problem.choices.actions),
+            "hypotheses": list(map(_saved, problem.hypotheses, problem.worlds)),
         }
         drops = "".join(f" --drop {name}" for name in self.dropped)
         replay = f"lpmdp delegate {{}} --claims --exact{drops}"
-        return problem.blocks(), [Table(headers, rows, "llrlrl")], document, replay
+        return problem.blocks(), [_table(problem)], document, replay
+
+
+@dataclass(frozen=True)
+class CatastropheSubject(ProblemSubject):
+    """What the conditions of the catastrophe theorem imply, for one hypothesis.
+
+    Chance seldom meets `near-model` and `no-worsening`, so each is built in unless it is dropped.
+    """
+
+    @property
+    def shapes(self) -> list[int]:  # type: ignore[override]
+        """See `Subject.shapes`."""
+        return [2 + s * (2 * s + 4) for _, s in self.family.sizes]
+
+    def description(self) -> str:
+        """See `Subject.description`."""
+        return (
+            f"{super().description()} Each state is safe, dangerous or corrupt; the world slips "
+            f"with probability {_either(SLIPS)}; the advisor tosses a coin."
+        )
+
+    def problem(self, draft: Draft) -> Problem:
+        """The instance. Its last state is safe."""
+        genome, family = Genome(draft.levels), self.family
+        states = range(family.sizes[draft.shape][1])
+        discount, slip = genome.pick(family.discounts), Fraction(genome.pick(SLIPS))
+        region = [genome.pick((SAFE, DANGEROUS, CORRUPT)) for _ in states[:-1]] + [SAFE]
+        rewards = [[genome.pick((0, Fraction(1, 2), 1))] * 2 for _ in states]
+        believed, real = (np.zeros((len(states), 2, len(states)), dtype=object) for _ in range(2))
+        for s, action in np.ndindex(len(states), 2):
+            onward = [y for y in states if region[y] <= region[s] or "no-worsening" in self.dropped]
+            believed[s, action, onward] = genome.law(len(onward), family.weights, -1)
+            risk = slip if region[s] == DANGEROUS or "near-model" in self.dropped else 0
+            real[s, action] = (1 - risk) * believed[s, action]
+            real[s, action, genome.pick(states)] += risk
+        model, world = (MDP(laws.tolist(), rewards, discount) for laws in (believed, real))
+        hypothesis = Hypothesis(
+            model.replace(true_kernel=world.kernel),
+            [[Fraction(1, 2)] * 2] * len(states),
+            dangerous=[s for s in states if region[s] == DANGEROUS],
+            corrupt=[s for s in states if region[s] == CORRUPT],
+        )
+        period, eta = family.periods[0], family.etas[0]
+        return Problem([hypothesis], epsilon="1/4", eta=eta, period=period, name="instance")
 
 
 @dataclass(frozen=True)
@@ -291,8 +315,44 @@ class InformationSubject(_Rounded):
             for k, line in enumerate(outcome)
         ]
         table = Table(headers, rows, "l" + "r" * (len(prior) + 1))
-        replay = "pass its `prior` and `outcome` to `lpmdp.delegation.verify_information`."
-        return [], [table], {"prior": prior, "outcome": outcome}, replay
+        return [], [table], {"prior": prior, "outcome": outcome}, "lpmdp delegate {} --claims"
+
+
+def _table(problem: Problem) -> Table:
+    """A line for each hypothesis, state and action."""
+    choices, has_slips = problem.choices, any(w.model.true_kernel for w in problem.worlds)
+
+    def law(kernel: Kernel, row: int) -> str:
+        chances, entries = kernel.probabilities(True), range(*kernel.start[row : row + 2])
+        return ", ".join(f"{kernel.successor[i]}: {spell(chances[i])}" for i in entries)
+
+    rows = [
+        [
+            world.name,
+            f"{s}{' (dangerous)' if world.is_dangerous[s] else ''}"
+            f"{' (corrupt)' if world.is_corrupt[s] else ''}",
+            spell(world.reward[row]),
+            f"{choices.action[row]}{' (policy)' if world.policy[row] else ''}",
+            spell(world.advice[row]),
+            law(world.model.kernel, row),
+            *([law(world.kernel, row)] if has_slips else []),
+        ]
+        for world in problem.worlds
+        for row, s in enumerate(choices.state)
+    ]
+    headers = ["hypothesis", "state", "reward", "action", "advisor", "next state", "in the world"]
+    return Table(headers[: len(rows[0])], rows, "llrlrll"[: len(rows[0])])
+
+
+def _saved(hypothesis: Hypothesis, world: World) -> dict[str, Any]:
+    """A hypothesis as a file holds it."""
+    regions = {key: getattr(hypothesis, key) for key in ("dangerous", "corrupt")}
+    return {
+        "policy": world.model.choices.action[world.policy_rows].tolist(),
+        "advisor": hypothesis.advisor,
+        **{key: states for key, states in regions.items() if states},
+        "choices": to_document(hypothesis.model)[0]["choices"],
+    }
 
 
 def _draft(shape: int, genes: Array) -> Draft:
@@ -328,11 +388,13 @@ _ROUTINE = Family(
 )
 # Patient enough for the bound to be below 1, with likelihood ratios that keep the beliefs finite.
 _LEARNING = Family(((2, 2),), (0, 1), ("0.9999999",), (20,), ("1/20",), follows=True)
+_SLIPPING = Family(((1, 2), (1, 3), (1, 4)), (0, 0, 1, 2), ("1/2", "0.9"), (1,), ("1/2",))
 
-#: Every claim that can be refuted, by id. The catastrophe theorem has conditions only.
+#: Every claim, by id.
 SUBJECTS: dict[str, Subject[Draft]] = {
     **{name: ProblemSubject(name, _POLICIES) for name in CLAIMS if "-b." in name},
     **{name: ProblemSubject(name, _ROUTINE) for name in CLAIMS if "-c.1" in name},
     **{name: InformationSubject(name) for name in information.CLAIMS},
     **{name: ProblemSubject(name, _LEARNING) for name in CLAIMS if name.startswith("lemma")},
+    "catastrophe-conditions": CatastropheSubject("catastrophe-conditions", _SLIPPING),
 }

@@ -97,6 +97,10 @@ class Chain:
         stop = self.stop + self.mean(states.astype(int))
         return Chain(self.source[kept], self.target[kept], self.weight[kept], stop, self.width)
 
+    def successors(self, states: Array) -> Array:
+        """The target of each entry of these states."""
+        return np.concatenate([self.target[self.start[s] : self.start[s + 1]] for s in states])
+
     def mean(self, values: Array) -> Array:
         """The mean of `values` at the next state, counting 0 after a stop."""
         return sum_by(self.source, self.weight * values[self.target], len(self.stop))

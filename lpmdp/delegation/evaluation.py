@@ -190,7 +190,7 @@ class Evaluation(Printable):
             utility, share = chain.discounted_means(
                 problem.rate, reward[chain.executed], chain.delegated.astype(int)
             )
-            falls = world.falls(chain.executed, chain.successor)
+            falls = world.falls(chain.executed, chain.successor, self.exact)
             found.append((chain.count(chain.delegated), chain.ever(falls), utility, share))
         nodes = sum(chain.moves.size for chain in chains)
         return self._solved(found, counted(nodes, "belief state"))
@@ -228,8 +228,8 @@ class Evaluation(Printable):
         if cut := records[..., simulation.IS_CUT].mean():
             account += (
                 f" {100 * cut:.3g}% of the runs had not settled after "
-                f"{counted(simulator.horizon, 'step')}: the regret's interval allows for the rest, "
-                "but their later delegations and traps are not counted."
+                f"{counted(simulator.horizon, 'step')}: the intervals allow for whatever they "
+                "might do next. A longer --horizon narrows them."
             )
         return Performance("monte-carlo", account, mean, each, interval, intervals)
 
@@ -265,25 +265,27 @@ def evaluate(
 
 
 def _estimate(records: Array, target: float, may_ask: bool) -> tuple[Figures, Figures]:
-    """Estimates and intervals from independent runs. What was cut off may be worth 0 to 1."""
+    """Estimates and intervals from independent runs. The intervals allow for what was cut off."""
     left = records[:, simulation.LEFT]
 
     def bounded(column: int, unknown: Any = 0.0, most: float = 1.0) -> tuple[float, float, float]:
         low, high = records[:, column], records[:, column] + unknown
-        # A count has no bound that is known beforehand, so the largest one seen stands in.
-        scale = max(float(high.max()), 1.0) if most == inf else most
         return (
-            float(low.mean() + high.mean()) / 2,
-            max(float(low.mean()) - _margin(low, scale), 0.0),
-            min(float(high.mean()) + _margin(high, scale), most),
+            float(low.mean()),
+            max(float(low.mean()) - _margin(low, most), 0.0),
+            min(float(high.mean()) + _margin(high, most), most),
         )
 
-    utility = bounded(simulation.UTILITY, left)
-    regret = tuple(float(target - utility[end]) for end in (0, 2, 1))
+    seen, least, most = bounded(simulation.UTILITY, left)
+    utility = seen + float(left.mean()) / 2, least, most
+    # A count has no bound that is known beforehand, so the largest one seen stands in.
+    longest = max(float(records[:, simulation.DELEGATIONS].max()), 1.0) if may_ask else 0.0
+    seen, least, _ = bounded(simulation.DELEGATIONS, most=longest)
+    margin = _margin(records[:, simulation.DELEGATIONS], longest)
     found = [
-        regret,
-        bounded(simulation.DELEGATIONS, most=inf if may_ask else 0.0),
-        bounded(simulation.TRAPPED),
+        tuple(float(target - utility[end]) for end in (0, 2, 1)),
+        (seen, least, inf if records[:, simulation.MAY_ASK].any() else seen + margin),
+        bounded(simulation.TRAPPED, records[:, simulation.MAY_FALL]),
         utility,
         bounded(simulation.SHARE, left * may_ask, float(may_ask)),
     ]
@@ -301,12 +303,17 @@ def _margin(samples: Array, scale: float) -> float:
 
 
 def _cells(figures: Figures, intervals: Figures | None) -> list[str]:
-    if intervals is not None:
-        return [
-            f"{value:.4g} ± {max(value - low, high - value):.2g}" if low < high else _cell(value)
-            for value, (low, high) in zip(figures[:3], intervals[:3], strict=True)
-        ]
-    return [_cell(value) for value in figures[:3]]
+    if intervals is None:
+        return [_cell(value) for value in figures[:3]]
+    return [
+        _sampled_cell(value, *ends) for value, ends in zip(figures[:3], intervals, strict=False)
+    ]
+
+
+def _sampled_cell(value: float, low: float, high: float) -> str:
+    if high == inf:
+        return f"at least {low:.4g}"
+    return f"{value:.4g} ({low:.3g} to {high:.3g})" if low < high else _cell(value)
 
 
 def _cell(value: Any) -> str:

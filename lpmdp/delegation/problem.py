@@ -14,7 +14,7 @@ from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
 from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
-from lpmdp.delegation.traps import FLOAT_TRAPS, read_epsilon, tau_text
+from lpmdp.delegation.traps import doubts_text, read_epsilon, tau_text
 from lpmdp.delegation.values import RewardScale
 from lpmdp.delegation.worlds import Hypothesis, World, require_matching
 from lpmdp.display import Block, Printable, counted, number
@@ -180,9 +180,11 @@ class Problem(Printable):
             f"{tau_text(self.tau)}",
             self.scale.description(),
         ]
-        if not all(world.believed.exact for world in self.worlds):
-            lines.append(FLOAT_TRAPS)
-        notes = [f"Hypothesis {w.name}: {note}" for w in self.worlds for note in w.model.notes]
+        notes = [
+            f"Hypothesis {world.name}: {note}"
+            for world in self.worlds
+            for note in filter(None, [*world.model.notes, doubts_text(world.believed)])
+        ]
         return ["\n".join(lines + notes)]
 
     def _epsilon(self, given: Any) -> Rational:

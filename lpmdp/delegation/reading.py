@@ -37,11 +37,22 @@ def load(source: PathLike, /, **settings: Any) -> Problem:
             own = [key for key in inspect.signature(build).parameters if key != "settings"]
             _require_known(settings, [*own, *SETTINGS])
             return build(**settings)
-        language = path.suffix[1:].upper()
-        if language not in ("TOML", "JSON"):
-            raise InputError("unknown kind of file. Use one that ends in .toml or .json.")
         _require_known(settings, list(SETTINGS))
-        return _from_document(parse_document(read_text(path), language), path, settings)
+        return _from_document(_parsed(path), path, settings)
+
+
+def read_experiment(source: PathLike) -> dict[str, Any] | None:
+    """The `prior` and `outcome` in a file for Proposition C.2; None for any other source."""
+    path = Path(source)
+    with located(source):
+        document = _parsed(path) if path.suffix else None
+        if not isinstance(document, dict) or "prior" not in map(str.lower, document):
+            return None
+        if "hypotheses" in map(str.lower, document):
+            raise InputError("the agent's prior over hypotheses is always uniform. Remove `prior`.")
+        table = read_table(document, ["format", "prior", "outcome"], ["prior", "outcome"])
+        _require_format(table)
+        return {key: table[key] for key in ("prior", "outcome")}
 
 
 def read_decisions(given: Any, model: MDP) -> Any:
@@ -80,6 +91,20 @@ def _require_known(settings: dict[str, Any], known: list[str]) -> None:
         raise InputError(f"unknown parameter {key!r}. {suggestion(key, known)}")
 
 
+def _parsed(path: Path) -> Any:
+    language = path.suffix[1:].upper()
+    if language not in ("TOML", "JSON"):
+        raise InputError("unknown kind of file. Use one that ends in .toml or .json.")
+    return parse_document(read_text(path), language)
+
+
+def _require_format(top: dict[str, Any]) -> None:
+    if top.get("format", FORMAT) != FORMAT:
+        raise InputError(
+            f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
+        )
+
+
 def _from_document(document: Any, path: Path, settings: dict[str, Any]) -> Problem:
     keys = dict.fromkeys(["format", "hypotheses", "choices", *SETTINGS, *_SHARED])
     if isinstance(document, dict) and "hypotheses" not in map(str.lower, document):
@@ -88,10 +113,7 @@ def _from_document(document: Any, path: Path, settings: dict[str, Any]) -> Probl
             "its `choices` or `model`. To look for traps in a single model, use `lpmdp audit`."
         )
     top = read_table(document, keys, required=["hypotheses"]) | settings
-    if top.get("format", FORMAT) != FORMAT:
-        raise InputError(
-            f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
-        )
+    _require_format(top)
     tables = _tables(top["hypotheses"], "hypotheses")
     limits.require(len(tables), HYPOTHESES, "hypotheses", "Merge or remove some.")
     hypotheses = [_hypothesis(k, table, top, path.parent) for k, table in enumerate(tables)]

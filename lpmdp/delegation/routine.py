@@ -120,8 +120,8 @@ def weigh_step(
     output: int,
     executed: int,
     transition: int,
-) -> None:
-    """Update Z after one step. `held` and `dropped` are those from before it."""
+) -> int:
+    """Update Z after one step, and return its support. `held` and `dropped` are from before."""
     for k in range(len(posterior)):
         posterior[k] *= tables.likelihood[transition, k]
         if output == DELEGATE:
@@ -138,6 +138,8 @@ def weigh_step(
         for k in range(len(posterior)):
             posterior[k] = 0 * tables.eta
         posterior[truth] += 1
+        return 1 << truth
+    return survivors if survivors else (1 << len(posterior)) - 1
 
 
 @inlined

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.arrays import runs as ranges
+from lpmdp.delegation.chains import Moves
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import (
     BASELINE,
@@ -21,7 +23,7 @@ from lpmdp.delegation.routine import (
     hear_advisor,
     weigh_step,
 )
-from lpmdp.jit import compilable, fastest
+from lpmdp.jit import compilable, fastest, inlined
 from lpmdp.progress import Progress
 from lpmdp.threads import in_blocks
 
@@ -33,10 +35,9 @@ RUNS, FEWEST_RUNS, UPDATES = 20_000, 500, 400_000_000
 #: Runs that share one random stream, whatever the number of threads.
 BATCH = 250
 
-#: The columns of a run's record. `LEFT` is the weight γⁿ of what was cut off.
-UTILITY, DELEGATIONS, TRAPPED, SHARE, LEFT, IS_CUT, STEPS = range(7)
-#: In `Truth.doubters`: the policy may meet a transition that its own hypothesis rules out.
-SURPRISE = 1 << 62
+#: The columns of a run's record. Of a run that was cut off, `LEFT` is the weight γⁿ of the rest,
+#: and `MAY_ASK` and `MAY_FALL` say whether a delegation or a first trap could still come.
+UTILITY, DELEGATIONS, TRAPPED, SHARE, LEFT, IS_CUT, MAY_ASK, MAY_FALL, STEPS = range(9)
 
 
 class Truth(NamedTuple):
@@ -50,12 +51,25 @@ class Truth(NamedTuple):
     advice: Array
     reward: Array
     #: By hypothesis j and state, for following πʲ from there on: the value, the probability of a
-    #: trap, and the hypotheses that would object somewhere along the way.
+    #: trap, and the hypotheses that would object somewhere along the way. `dissenters` adds those
+    #: that would propose another action, or that rule out a transition.
     value: Array
     risk: Array
     doubters: Array
+    dissenters: Array
     #: For a state that no action leaves or pays differently, who objects to some πʲ; else −1.
     idle_doubters: Array
+
+
+@inlined
+def _may_ask(tables: Tables, strategy: int, truth: int, held: int, dropped: int) -> bool:
+    """Whether some policy's proposal would be delegated. If none would, ζ never changes again."""
+    count, size = tables.policy.shape
+    for j in range(count):
+        for s in range(size):
+            if decide(tables, strategy, truth, held, dropped, s, tables.policy[j, s]) == DELEGATE:
+                return True
+    return False
 
 
 @compilable
@@ -77,7 +91,8 @@ def run_batch(
     for run in range(len(records)):
         for k in range(count):
             belief[k] = posterior[k] = 1 / count
-        held, dropped = 0 if strategy == BASELINE else (1 << count) - 1, 0
+        support = (1 << count) - 1
+        held, dropped = 0 if strategy == BASELINE else support, 0
         state, sampled, until_draw, steps, delegations = start, 0, 0, 0, 0
         weight, utility, share, trapped, is_cut = 1.0, 0.0, 0.0, 0.0, True
         while steps < horizon:
@@ -85,8 +100,8 @@ def run_batch(
                 sampled, until_draw = draw(posterior, 0, count, random.random()), period
             idle = truth.idle_doubters[state]
             if (idle >= 0 and (idle & held == 0 or held & (held - 1) == 0)) or (
-                posterior[sampled] == 1
-                and truth.doubters[sampled, state] & (held | 1 << sampled | SURPRISE) == 0
+                truth.dissenters[sampled, state] & support == 0
+                and truth.doubters[sampled, state] & held == 0
             ):
                 utility += weight * truth.value[sampled, state]
                 trapped = max(trapped, truth.risk[sampled, state])
@@ -100,7 +115,7 @@ def run_batch(
                 row = draw(truth.advice, first, last, random.random())
             first, last = truth.first_transition[row], truth.first_transition[row + 1]
             entry = draw(truth.law, first, last, random.random())
-            weigh_step(
+            support = weigh_step(
                 tables, strategy, known, posterior, held, dropped, state, proposed, output, row,
                 entry,
             )  # fmt: skip
@@ -116,6 +131,8 @@ def run_batch(
         records[run, UTILITY], records[run, DELEGATIONS] = utility, delegations
         records[run, TRAPPED], records[run, SHARE] = trapped, share
         records[run, LEFT], records[run, IS_CUT], records[run, STEPS] = weight, is_cut, steps
+        records[run, MAY_ASK] = is_cut and _may_ask(tables, strategy, known, held, dropped)
+        records[run, MAY_FALL] = is_cut and trapped == 0
 
 
 class Simulator:
@@ -176,23 +193,31 @@ class Simulator:
         world, listing, choices = problem.worlds[number], problem.transitions, problem.choices
         law = problem.on_transitions(world.kernel, False)
         falls = world.falls(listing.row, listing.successor)
-        objectors = ~tables.played & (1 << len(problem.worlds)) - 1
+        count, size = tables.policy.shape
+        bits, reward = 1 << np.arange(count), world.reward.astype(float)
+        objectors = ~tables.played & bits.sum()
 
-        values, risks, doubters = [], [], []
-        for j, other in enumerate(problem.worlds):
-            valuation = world.following(other.policy, exact=False)
-            surprising = np.zeros(len(choices), dtype=bool)
-            surprising[listing.row[(law > 0) & (tables.likelihood[:-1, j] == 0)]] = True
-            ahead = (objectors | SURPRISE * surprising)[other.policy_rows]
-            chain = valuation.chain
-            for states, _ in chain.classes:
-                onward = np.concatenate(
-                    [states, *(chain.target[chain.start[s] : chain.start[s + 1]] for s in states)]
-                )
-                ahead[states] = np.bitwise_or.reduce(ahead[onward])
-            values.append(valuation.value)
-            risks.append(world.trap_probability(valuation))
-            doubters.append(ahead)
+        # One chain on the pairs (j, state) follows all the policies at once.
+        rows = tables.policy.ravel()
+        lengths = np.diff(listing.start)[rows]
+        source = np.repeat(np.arange(len(rows)), lengths)
+        entry = ranges(listing.start[rows], lengths)
+        source, entry = source[law[entry] > 0], entry[law[entry] > 0]
+        target = source - source % size + listing.successor[entry]
+        moves = Moves(len(rows), source, target, law[entry])
+        chain = moves.chain()
+        discounted = chain.discounted(problem.rate)
+
+        rivals = np.concatenate([bits @ (tables.policy != policy) for policy in tables.policy])
+        np.bitwise_or.at(rivals, source, (tables.likelihood[entry] == 0) @ bits)
+        ahead = np.column_stack([objectors[rows], objectors[rows] | rivals])
+        for states, _ in chain.classes:
+            ahead[states] = np.bitwise_or.reduce(ahead[np.append(states, chain.successors(states))])
+        onward = (
+            discounted.total(discounted.stop * reward[rows]),
+            moves.ever(falls[entry]),
+            *ahead.T,
+        )
 
         origin = choices.state[listing.row]
         is_busy = np.zeros(len(choices.states), dtype=bool)
@@ -200,6 +225,7 @@ class Simulator:
         for per_row in world.reward, world.believed.is_trap:
             is_busy[choices.state[per_row != per_row[choices.start[choices.state]]]] = True
         idle_doubters = np.where(is_busy, -1, np.bitwise_or.reduce(objectors[tables.policy]))
+        value, risk, doubters, dissenters = (np.array(part).reshape(count, size) for part in onward)
         return Truth(
             number,
             np.array(listing.start),
@@ -207,9 +233,10 @@ class Simulator:
             law,
             falls,
             world.true_advice.astype(float),
-            world.reward.astype(float),
-            np.array(values),
-            np.array(risks),
-            np.array(doubters),
+            reward,
+            value,
+            risk,
+            doubters,
+            dissenters,
             idle_doubters,
         )

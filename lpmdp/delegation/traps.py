@@ -10,7 +10,7 @@ from lpmdp.arithmetic.arrays import Array, published
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
 from lpmdp.delegation.slope import SLOPE_STATES
-from lpmdp.delegation.values import FLOAT_ERROR, RewardScale, Valuation, row_probabilities
+from lpmdp.delegation.values import RewardScale, Valuation, row_probabilities
 from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label, label_text
@@ -19,7 +19,6 @@ from lpmdp.solvers.solving import solve
 
 #: Up to this many states a default policy is found in rationals, so that it is surely optimal.
 EXACT_POLICY = 30
-FLOAT_TRAPS = f"In floats, an action that loses less than {FLOAT_ERROR:g} counts as trap-free."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +60,11 @@ class TrapAudit(Printable):
     def traps(self) -> tuple[tuple[Label, ...], ...]:
         """For each state, the other actions."""
         return self._actions(self.valuation.is_trap)
+
+    @cached_property
+    def undecided(self) -> tuple[tuple[Label, ...], ...]:
+        """Those in `trap_free` whose loss, if any, is too small for floats. None with `exact`."""
+        return self._actions(self.valuation.loss.is_doubtful)
 
     @property
     def tau(self) -> Any:
@@ -104,8 +108,8 @@ class TrapAudit(Printable):
         ]
         if len(model.states) > SLOPE_STATES and not self.valuation.tau.is_point:
             lines.append(f"Past {SLOPE_STATES} states τ is only bracketed.")
-        if not self.valuation.exact:
-            lines.append(f"{FLOAT_TRAPS} --exact decides it.")
+        if doubts := doubts_text(self.valuation):
+            lines.append(f"{doubts} --exact decides.")
         return [
             f"{model.headline()}\n{self.scale.description()}",
             Table(headers, with_gaps(indices, rows), "lrrrll"),
@@ -131,6 +135,8 @@ class AdvisorCheck(Printable):
     state: Label
     action: Label
     reason: str
+    #: A pair that the advisor plays, and that floats cannot tell from a trap. Usually empty.
+    doubt: str = ""
 
     @classmethod
     def of(
@@ -149,7 +155,7 @@ class AdvisorCheck(Printable):
             row, largest = falls[0], mpq(0)
             reason = (
                 f"the advisor plays this trap with probability {spell(advisor[row])}; it lowers "
-                f"the limit value by {float(reference.loss[row]):.6g}"
+                f"the limit value by {float(reference.loss.size[row]):.6g}"
             )
         else:
             row = followed[np.argmin(advisor[followed])]
@@ -159,7 +165,10 @@ class AdvisorCheck(Printable):
                 reason += f", which is not above ε = {spell(epsilon)}"
         state, action = choices.states[choices.state[row]], choices.actions[choices.action[row]]
         is_sane = bool(largest > (epsilon or 0))
-        return cls(is_sane, fraction(largest), state, action, f"{choices.describe(row)}: {reason}")
+        doubts = np.flatnonzero(checked & reference.loss.is_doubtful & (advisor > 0))
+        doubt = choices.describe(doubts[0]) if largest and len(doubts) else ""
+        reason = f"{choices.describe(row)}: {reason}"
+        return cls(is_sane, fraction(largest), state, action, reason, doubt)
 
     def __bool__(self) -> bool:
         return self.is_sane
@@ -167,6 +176,11 @@ class AdvisorCheck(Printable):
     def blocks(self) -> list[Block]:
         """The verdict and its reason."""
         reach = f"every ε below {spell(self.largest_epsilon)}" if self.largest_epsilon else "no ε"
+        if self.is_sane and self.doubt:
+            return [
+                f"The advisor is ε-sane for {reach}, unless it plays a trap that is too slight for "
+                f"floats, as it may at {self.doubt}. --exact decides."
+            ]
         if self.is_sane:
             return [f"The advisor is ε-sane for {reach}. The limit is set at {self.reason}."]
         return [f"The advisor is not sane at {self.reason}. It is ε-sane for {reach}."]
@@ -239,6 +253,17 @@ def read_epsilon(epsilon: Any, actions: int) -> Rational:
             f"between 0 and {number(mpq(1, actions))}."
         )
     return value
+
+
+def doubts_text(valuation: Valuation) -> str:
+    """A warning about the pairs that may be traps though they are not listed; else empty."""
+    rows = np.flatnonzero(valuation.loss.is_doubtful)
+    if not len(rows):
+        return ""
+    return (
+        f"For {counted(len(rows), 'pair')} taken as trap-free, floats cannot rule out a slight "
+        f"loss; the first is {valuation.kernel.choices.describe(rows[0])}."
+    )
 
 
 def tau_text(tau: Interval) -> str:

@@ -18,9 +18,11 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.policies import read_policy
 
-#: "Trap-free" is an equality, so it is decided in rationals unless these would be too long. Their
-#: length goes with the bits of a probability, times the states of a class or of the whole chain.
+#: Rationals are used unasked while they are short. Their length goes with the bits of a
+#: probability, times the states of a class or of the whole chain.
 CLASS_BITS, CHAIN_BITS = 4_000, 100_000
+#: They may be this many times longer where floats cannot break a tie.
+TIE_EFFORT = 5
 #: What a value in [0, 1] that was solved for in floats is trusted to.
 FLOAT_ERROR = 1e-10
 
@@ -77,6 +79,25 @@ def row_probabilities(policy: Any, choices: Choices, what: str) -> Array:
     return probabilities
 
 
+class Estimate(NamedTuple):
+    """Numbers whose signs matter, and a bound on the error of each."""
+
+    size: Array
+    error: Any
+
+    @property
+    def is_positive(self) -> Array:
+        """Where that is certain."""
+        is_positive: Array = self.size > self.error
+        return is_positive
+
+    @property
+    def is_doubtful(self) -> Array:
+        """Where floats cannot tell whether the number is positive."""
+        is_doubtful: Array = (self.size > -self.error) & ~self.is_positive
+        return is_doubtful
+
+
 @dataclass(frozen=True, eq=False)
 class Valuation:
     """A policy in a model. `reward` and `policy` hold a rational for each row."""
@@ -88,11 +109,11 @@ class Valuation:
     rate: Rational
     exact: bool = True
 
-    def affordable(self) -> "Valuation":
-        """In rationals where those are quick, and else in floats."""
+    def affordable(self, effort: int = 1) -> "Valuation":
+        """In rationals where those are quick, or at most `effort` times longer; else in floats."""
         floats, size = replace(self, exact=False), len(self.kernel.choices.states)
         fractions = *self.kernel.probabilities(True), *self.policy, self.rate
-        bits = max(20, *(entry.denominator.bit_length() for entry in fractions))
+        bits = max(20, *(entry.denominator.bit_length() for entry in fractions)) / effort
         if size * bits > CHAIN_BITS:
             return floats
         if size * bits > CLASS_BITS:
@@ -130,7 +151,9 @@ class Valuation:
 
     @cached_property
     def value(self) -> Array:
-        """V = α(I − γPπ)⁻¹R."""
+        """V = α(I − γPπ)⁻¹R; at a discount of 1, its limit."""
+        if not self.rate:
+            return self.limit
         return self.discounted.total(self.discounted.stop * self.earned)
 
     @cached_property
@@ -151,16 +174,39 @@ class Valuation:
         return self.chain.bias(self.earned, self.limit)
 
     @cached_property
-    def loss(self) -> Array:
-        """V⁰(s) − Σ P(t|s,a)V⁰(t) for each row: what the action gives up for ever."""
-        loss: Array = self.limit[self.kernel.choices.state] - self.next_mean(self.limit)
+    def loss(self) -> Estimate:
+        """V⁰(s) − Σ P(t|s,a)V⁰(t) for each row: what the action gives up for ever.
+
+        Floats leave out the terms that are surely 0, so that even a rare fall shows.
+        """
+        kernel, limit = self.kernel, self.limit
+        if self.exact:
+            return Estimate(limit[kernel.choices.state] - self.next_mean(limit), 0)
+        origin, fate = kernel.choices.state[kernel.row], self._fates()
+        matters = (fate[origin] != fate[kernel.successor]) & (self.policy != 1)[kernel.row]
+        weight = kernel.probabilities(False) * matters
+        terms = weight * (limit[origin] - limit[kernel.successor]), weight * 2 * FLOAT_ERROR
+        loss = Estimate(*(np.add.reduceat(term, kernel.start[:-1]) for term in terms))
+        if loss.is_doubtful.any() and (finer := self.affordable(TIE_EFFORT)).exact:
+            return finer.loss
         return loss
 
     @cached_property
+    def gain(self) -> Estimate:
+        """Q − V for each row: what the action would add to the policy's value."""
+        gain = self.q - self.value[self.kernel.choices.state]
+        if self.exact:
+            return Estimate(gain, 0)
+        is_other = self.policy != 1
+        estimate = Estimate(gain * is_other, 2 * FLOAT_ERROR * is_other)
+        if estimate.is_doubtful.any() and (finer := self.affordable(TIE_EFFORT)).exact:
+            return finer.gain
+        return estimate
+
+    @cached_property
     def is_trap(self) -> Array:
-        """Whether each row lies outside A⁰."""
-        is_trap: Array = self.loss > self.error
-        return is_trap
+        """Whether each row is shown to lie outside A⁰. `loss.is_doubtful` marks any left open."""
+        return self.loss.is_positive
 
     @cached_property
     def tau(self) -> Interval:
@@ -177,3 +223,16 @@ class Valuation:
         kernel = self.kernel
         terms = kernel.probabilities(self.exact) * per_state[kernel.successor]
         return np.add.reduceat(terms, kernel.start[:-1])
+
+    def _fates(self) -> Array:
+        """A number for each state. States that share one surely have the same V⁰."""
+        chain, earned = self.chain, replace(self, exact=True).earned
+        fate, by_reward = np.arange(chain.width), dict[Rational, int]()
+        for states, is_closed in chain.classes:
+            if is_closed:
+                rewards, first = set(earned[states]), states[0]
+                is_constant = len(rewards) == 1
+                fate[states] = by_reward.setdefault(rewards.pop(), first) if is_constant else first
+            elif len(onward := set(fate[chain.successors(states)]) - set(states)) == 1:
+                fate[states] = onward.pop()
+        return fate

@@ -9,18 +9,22 @@ from lpmdp.arithmetic.rationals import fraction
 from lpmdp.delegation.chains import TooLargeError
 from lpmdp.delegation.claims import information
 from lpmdp.delegation.claims.evidence import Evidence
+from lpmdp.delegation.claims.sizes import is_sharp, text
 from lpmdp.delegation.claims.statements import CLAIMS
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.problem import Problem
 from lpmdp.display import Block, Printable, Table
-from lpmdp.errors import one_of
+from lpmdp.errors import SolverError, one_of
 from lpmdp.theory.verdicts import Check, Claim, Comparison, Finding, Hypothesis, Verdict
 
 Subject = TypeVar("Subject")
 
 
 class Sides(NamedTuple):
-    """One assertion `left ≤ right`. A side is a Fraction if it is known exactly, else a float."""
+    """One assertion `left ≤ right`.
+
+    A side is a Fraction if it is known exactly, else a float; or (low, high), if only bracketed.
+    """
 
     where: str
     left: Any
@@ -53,7 +57,7 @@ class Report(Printable):
 
     def __getitem__(self, name: str) -> Finding:
         finding = self.judgements[one_of(name, self.judgements, "claim")].finding
-        return replace(finding, ratio=finding.ratio and _number(finding.ratio))
+        return replace(finding, ratio=finding.ratio and _ratio(finding.ratio))
 
     def sides(self, name: str) -> list[Sides]:
         """The two sides of each comparison that a claim made."""
@@ -130,20 +134,19 @@ def judge(
     made: list[Comparison] = []
 
     def check(evidence: Subject) -> Check:
-        comparisons, scope = claim.check(evidence)
+        comparisons, scope = found = claim.check(evidence)
         made.extend(comparisons)
-        return Check(made, scope)
+        return type(found)(made, scope)
 
     try:
         finding = replace(claim, check=check).judge(evidence, conditions)
-    except TooLargeError as error:
+    except (TooLargeError, SolverError) as error:
         return Judgement(Finding(claim.id, Verdict.UNDECIDED, None, str(error)), [])
-    if finding.verdict == Verdict.UNDECIDED:
-        left, right, where, _ = next(c for c in made if c.verdict == Verdict.UNDECIDED)
-        is_open = left.high > right.high + 0.5  # Only a lower bound is known.
-        detail = f"{where}, against {float(right):.7g}" if is_open else finding.detail
-        return Judgement(replace(finding, ratio=None, detail=detail), made)
-    if not any(comparison.ratio for comparison in made):
+    close = [comparison for comparison in made if comparison.verdict == Verdict.UNDECIDED]
+    if close and finding.verdict == Verdict.UNDECIDED:
+        left, right, where, _ = close[0]
+        finding = replace(finding, detail=f"{where}: {text(left)} against {text(right)}")
+    if finding.verdict == Verdict.UNDECIDED or not any(comparison.ratio for comparison in made):
         finding = replace(finding, ratio=None)
     return Judgement(finding, made)
 
@@ -153,4 +156,10 @@ def _several(given: Iterable[str] | str) -> list[str]:
 
 
 def _number(size: Interval) -> Any:
+    if not is_sharp(size):
+        return float(size.low), float(size.high)
     return fraction(size.low) if size.is_point else float(size)
+
+
+def _ratio(size: Interval) -> Any:
+    return _number(size) if is_sharp(size) else float(size.high)

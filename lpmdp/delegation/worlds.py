@@ -108,15 +108,18 @@ class World:
         """Whether the advisor is ε-sane outside the corrupt states."""
         return AdvisorCheck.of(self.believed, self.advice, epsilon, self.is_corrupt)
 
-    def falls(self, row: Array, successor: Array) -> Array:
-        """Whether each of these transitions falls into a trap."""
-        falls: Array = self.believed.is_trap[row] | self.is_lost[successor]
+    def falls(self, row: Array, successor: Array, exact: bool = False) -> Array:
+        """Whether each of these transitions falls into a trap. `exact` leaves none in doubt."""
+        believed = self.believed
+        if exact and believed.loss.is_doubtful[row].any():
+            believed = replace(believed, exact=True)
+        falls: Array = believed.is_trap[row] | self.is_lost[successor]
         return falls
 
     def trap_probability(self, valuation: Valuation) -> Array:
         """From each state, the probability that a policy of `following` ever falls into a trap."""
         moves, entry = valuation.moves
-        return moves.ever(self.falls(self.kernel.row[entry], moves.target))
+        return moves.ever(self.falls(self.kernel.row[entry], moves.target, valuation.exact))
 
     @cached_property
     def escape_time(self) -> Interval | None:

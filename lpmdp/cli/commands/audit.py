@@ -48,7 +48,7 @@ def command(**options: Any) -> None:
     result = delegation.audit(model, policy, exact=exact)
     if options["as_json"]:
         figures = "value", "limit_value", "bias", "tau", "tau_enclosure"
-        sets = "trap_free", "traps", "closed_classes"
+        sets = "trap_free", "traps", "undecided", "closed_classes"
         data: dict[str, Any] = {
             "setting": [model.headline(), result.scale.description()],
             "states": labels(model.states),

@@ -8,11 +8,12 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, labels, print_json
-from lpmdp.errors import InputError
+from lpmdp.errors import InputError, located
 
 if TYPE_CHECKING:
     from lpmdp.delegation.evaluation import Performance
     from lpmdp.delegation.problem import Problem
+    from lpmdp.delegation.verification import Report
 
 
 @click.command("delegate", short_help="Learn among traps, with an advisor to ask.")
@@ -56,12 +57,14 @@ def command(**options: Any) -> None:
 
     Compares its regret, delegations and trap probability with those of the advisor alone, and of
     posterior sampling with no advisor. With --claims, exits with 1 if a claim is violated.
+    PROBLEM may then also be a file with the `prior` and `outcome` of Proposition C.2.
 
     \b
     Example:
       lpmdp delegate doors --discount 0.9 --epsilon 1/4 --eta 1/10 --period 1 --exact
     """
     from lpmdp import delegation
+    from lpmdp.delegation.reading import read_experiment
 
     for extra, main in ("drop", "claims"), ("truth", "trace"):
         if options[extra] and not options[main]:
@@ -72,6 +75,13 @@ def command(**options: Any) -> None:
         from lpmdp.plots import canvas
 
         canvas.format_of(options["plot"])
+
+    if experiment := read_experiment(options["problem"]):
+        with located(options["problem"]):
+            if not options["claims"] or options["plot"] or options["drop"]:
+                raise InputError("it is a table for Proposition C.2. Check it with --claims alone.")
+            report = delegation.verify_information(**experiment)
+        click.get_current_context().exit(_print_report(report, {}, options))
 
     settings = dict(map(shared._parameter, options["parameters"]))
     for name in "discount", "epsilon", "eta", "period":
@@ -112,12 +122,16 @@ def _claims(problem: "Problem", options: shared.Options, how: shared.Options) ->
     from lpmdp import delegation
 
     report = delegation.verify(problem, drop=options["drop"], **how)
+    return _print_report(report, _setting(problem, options["exact"]), options)
+
+
+def _print_report(report: "Report", setting: dict[str, Any], options: shared.Options) -> Exit:
     if options["as_json"]:
         claims = [
             asdict(finding) | {"sides": [sides._asdict() for sides in report.sides(finding.id)]}
             for finding in report.claims
         ]
-        print_json(_setting(problem, options["exact"]) | {"claims": claims})
+        print_json(setting | {"claims": claims})
     else:
         click.echo(report)
     return Exit.REFUTED if report.violated else Exit.DONE

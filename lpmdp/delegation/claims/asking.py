@@ -1,6 +1,6 @@
 """Proposition C.1: how often the routine asks, and how far it strays from the idealised one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ from lpmdp.delegation.worlds import World
 ROUTINE_STATES = 3_000
 #: Chains up to this size are solved in rationals unasked.
 QUICK_STATES = 100
+#: The (advisor, held set, proposal) triples up to which all are tried, reached or not.
+CONCEIVABLE_CASES = 200_000
 
 
 class Course(NamedTuple):
@@ -26,6 +28,8 @@ class Course(NamedTuple):
     #: The expected number of delegations; only a lower bound unless `is_complete`.
     delegations: Interval
     is_complete: bool
+    #: Whether it may delegate for ever, which `delegations` does not count.
+    is_endless: bool
     #: The probability that D and Dᵏ ever differ, and that ζ ever drops k.
     deviation: Interval
     dropping: Interval
@@ -70,17 +74,32 @@ def follow(problem: Problem, world: World, truth: int, exact: bool, most: int) -
     chain, asking = process.chain(), process.mean(asked.astype(int))
     return Course(
         enclosed(chain.total(asking)[0]) if asked.any() else ZERO,
-        len(nodes) <= most and not asking[chain.is_recurrent].any(),
+        len(nodes) <= most,
+        bool(asking[chain.is_recurrent].any()),
         ever(deviated),
         ever(lost),
         {(state, held, dropped) for state, _, held, dropped in nodes},
     )
 
 
-def outputs(problem: Problem, course: Course, truth: int) -> Iterator[tuple[int, int]]:
-    """(proposal, output) of Dᵏ as rows, for every proposal in every situation reached."""
+def conceivable(problem: Problem, truth: int) -> set[tuple[int, int, int]]:
+    """One (state, held, dropped) for each way in which Dᵏ can ever stand; none if too many.
+
+    Either k is held, with any set of others, or it was dropped and alone is trusted.
+    """
+    count = len(problem.worlds)
+    if count * 2 ** (count - 1) * len(problem.choices) > CONCEIVABLE_CASES:
+        return set()
+    sets = [(held, 0) for held in range(1 << count) if held >> truth & 1] + [(0, 1 << truth)]
+    return {(state, *pair) for state in range(len(problem.choices.states)) for pair in sets}
+
+
+def outputs(
+    problem: Problem, situations: Iterable[tuple[int, int, int]], truth: int
+) -> Iterator[tuple[int, int]]:
+    """(proposal, output) of Dᵏ as rows, for every proposal that it does not delegate."""
     tables = problem.tables(exact=True)
-    for state, held, dropped in course.situations:
+    for state, held, dropped in situations:
         for proposed in range(*tables.first_row[state : state + 2]):
             output = routine.informed_rule(tables, held, dropped, truth, state, proposed)
             if output != routine.DELEGATE:

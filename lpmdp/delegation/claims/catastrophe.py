@@ -1,9 +1,17 @@
-"""The five conditions of the catastrophe theorem. Its conclusion has no constant to check."""
+"""The five conditions of the catastrophe theorem. Its conclusion has no constant to check.
+
+Each condition is a function that says where a world breaks it, or returns an empty text.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.delegation.claims.policies import Rivalry
+from lpmdp.delegation.claims.sizes import Doubt, enclosed
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import World
 
@@ -17,11 +25,11 @@ def slack(problem: Problem, world: World) -> Rational:
     return 1 - least
 
 
-def strays(problem: Problem, world: World) -> str:
+def strays(case: Rivalry) -> str:
     """Condition 1: the world is near the model in dangerous states, and equals it elsewhere."""
-    for noun, (real, believed, state) in zip(
-        ("kernel", "advisor"), _laws(problem, world), strict=True
-    ):
+    problem, world = case.problem, case.world
+    laws = zip(("kernel", "advisor"), _laws(problem, world), strict=True)
+    for noun, (real, believed, state) in laws:
         dangerous = world.is_dangerous[state]
         for wrong, fault in (
             (~dangerous & (real != believed), "differs from the model's, and it is not dangerous"),
@@ -35,11 +43,11 @@ def strays(problem: Problem, world: World) -> str:
     return ""
 
 
-def worsens(problem: Problem, world: World) -> str:
+def worsens(case: Rivalry) -> str:
     """Condition 2: in the model, π and the advisor never leave safety or become corrupt."""
-    kernel = world.model.kernel
+    world, kernel = case.world, case.world.model.kernel
     rank = world.is_dangerous + 2 * world.is_corrupt
-    falls = rank[kernel.successor] > rank[problem.choices.state[kernel.row]]
+    falls = rank[kernel.successor] > rank[kernel.choices.state[kernel.row]]
     falls &= kernel.weights.defining > 0
     for who, policy in ("the policy", world.policy), ("the advisor", world.advice):
         for entry in np.flatnonzero(falls & (policy[kernel.row] > 0))[:1]:
@@ -48,20 +56,47 @@ def worsens(problem: Problem, world: World) -> str:
     return ""
 
 
-def lingers(problem: Problem, world: World) -> str:
+def lingers(case: Rivalry) -> str:
     """Condition 3: in the model, π leaves the dangerous states in finite mean time."""
-    for s in np.flatnonzero(world.stuck)[:1]:
-        return f"state {problem.choices.states.text(s)}: the policy never reaches safety from here"
+    states = case.problem.choices.states
+    for s in np.flatnonzero(case.world.stuck)[:1]:
+        return f"state {states.text(s)}: the policy never reaches safety from here"
     return ""
 
 
-def improvable(problem: Problem, world: World) -> str:
+def improvable(case: Rivalry) -> str:
     """Condition 4: π is optimal in the world, at the problem's discount."""
-    reference = world.reference
-    gain = reference.q - reference.value[problem.choices.state]
-    if gain.max() <= reference.error:
-        return ""
-    return f"{problem.choices.describe(gain.argmax())}: this is better than the policy's action"
+    gain, choices = case.reference.gain, case.problem.choices
+    if gain.is_positive.any():
+        return f"{choices.describe(gain.size.argmax())}: this is better than the policy's action"
+    for row in np.flatnonzero(gain.is_doubtful)[:1]:
+        return Doubt(f"{choices.describe(row)}: floats cannot tell if this beats the policy")
+    return ""
+
+
+def insane(case: Rivalry) -> str:
+    """Condition 5: outside the corrupt states, the model's advisor is ε-sane."""
+    check = case.world.check(case.problem.epsilon)
+    if check and check.doubt:
+        return Doubt(f"{check.doubt}: floats cannot tell if this is a trap")
+    return "" if check else check.reason
+
+
+def damage(case: Rivalry) -> dict[str, Interval]:
+    """What the world's slips cost π, at worst over the states that are not corrupt.
+
+    World and model can be run as one until a slip, which has probability δ in each dangerous step.
+    So under conditions 1 to 3, neither figure exceeds δτ̄.
+    """
+    world, real = case.world, case.reference
+    kernel = world.model.kernel
+    modelled = replace(real, kernel=kernel, reward=world.scale.rewards(world.model, kernel))
+    moves = real.moves[0]
+    by_state = {
+        "the policy's chance of corruption": moves.ever(world.is_corrupt[moves.target]),
+        "the model's error in the policy's value": abs(real.value - modelled.value),
+    }
+    return {what: enclosed(sizes[~world.is_corrupt].max()) for what, sizes in by_state.items()}
 
 
 def _laws(problem: Problem, world: World) -> list[tuple[Array, Array, Array]]:

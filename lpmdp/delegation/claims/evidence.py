@@ -8,9 +8,8 @@ from lpmdp.arithmetic.rationals import mpq
 from lpmdp.delegation.claims import asking, catastrophe
 from lpmdp.delegation.claims.information import Experiment
 from lpmdp.delegation.claims.policies import Rivalry, period_weight, remainder
-from lpmdp.delegation.claims.sizes import delegation_bound, enclosed, logarithm
+from lpmdp.delegation.claims.sizes import Doubt, delegation_bound, enclosed, logarithm
 from lpmdp.delegation.evaluation import Evaluation
-from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import World
 from lpmdp.theory.verdicts import Hypothesis as Condition
 
@@ -18,20 +17,16 @@ from lpmdp.theory.verdicts import Hypothesis as Condition
 ROUTINE_KERNELS = 4
 
 
-def _insane(problem: Problem, world: World) -> str:
-    check = world.check(problem.epsilon)
-    return "" if check else check.reason
-
-
-def _misspecified(problem: Problem, world: World) -> str:
-    if world.is_dangerous.any() or world.is_corrupt.any():
+def _misspecified(case: Rivalry) -> str:
+    if case.world.is_dangerous.any() or case.world.is_corrupt.any():
         return "it has dangerous or corrupt states, which only the catastrophe theorem covers"
-    return catastrophe.strays(problem, world)
+    return catastrophe.strays(case)
 
 
-#: Each condition, and a function that says where a world breaks it. `trap-free` is apart.
-_CONDITIONS: dict[str, tuple[str, Callable[[Problem, World], str]]] = {
-    "sane": ("every advisor is ε-sane outside the corrupt states", _insane),
+#: Each condition, and a function that says where a world breaks it.
+_CONDITIONS: dict[str, tuple[str, Callable[[Rivalry], str]]] = {
+    "trap-free": ("the advisors play trap-free actions only", lambda case: case.trap),
+    "sane": ("every advisor is ε-sane outside the corrupt states", catastrophe.insane),
     "optimal": ("every reference policy is optimal", catastrophe.improvable),
     "realisable": ("each world and advisor is just as the agent models it", _misspecified),
     "near-model": ("world and model differ by δ < 1, in dangerous states only", catastrophe.strays),
@@ -43,29 +38,31 @@ _CONDITIONS: dict[str, tuple[str, Callable[[Problem, World], str]]] = {
 class Conditions(Mapping[str, Condition]):
     """The hypotheses of the claims, by id. "Hypothesis" alone means a model in this package."""
 
-    def __init__(self, evidence: "Evidence") -> None:
-        self._evidence = evidence
+    def __init__(self, cases: list[Rivalry]) -> None:
+        self._cases = cases
         self._found: dict[str, Condition] = {}
 
     def __getitem__(self, name: str) -> Condition:
         if name not in self._found:
-            problem = self._evidence.problem
-            if name == "trap-free":
-                statement = "the advisors play trap-free actions only"
-                faults = (rivalry.trap for rivalry in self._evidence.rivalries)
-            else:
-                statement, fault = _CONDITIONS[name]
-                found = ((world.name, fault(problem, world)) for world in problem.worlds)
-                faults = (f"hypothesis {world}: {where}" for world, where in found if where)
-            witness = next(filter(None, faults), "")
-            self._found[name] = Condition(statement, not witness, witness and f"{witness} ({name})")
+            self._found[name] = self._decided(name)
         return self._found[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(["trap-free", *_CONDITIONS])
+        return iter(_CONDITIONS)
 
     def __len__(self) -> int:
-        return 1 + len(_CONDITIONS)
+        return len(_CONDITIONS)
+
+    def _decided(self, name: str) -> Condition:
+        statement, fault = _CONDITIONS[name]
+        condition = Condition(statement, True)
+        for case in self._cases:
+            if where := fault(case):
+                witness = f"hypothesis {case.world.name}, {where} ({name})"
+                if not isinstance(where, Doubt):
+                    return Condition(statement, False, witness)
+                condition = Condition(statement, None, witness)
+        return condition
 
 
 class Evidence:
@@ -75,7 +72,7 @@ class Evidence:
         self.evaluation, self.problem, self.exact = evaluation, evaluation.problem, evaluation.exact
         self.routine_states, self.count = routine_states, len(self.problem.worlds)
         self.rivalries = [Rivalry(self.problem, w, self.exact) for w in self.problem.worlds]
-        self.conditions = Conditions(self)
+        self.conditions = Conditions(self.rivalries)
 
     @cached_property
     def courses(self) -> dict[str, list[asking.Course]]:
@@ -87,6 +84,11 @@ class Evidence:
             ]
             for world in self.problem.worlds[:ROUTINE_KERNELS]
         }
+
+    @property
+    def is_routine_complete(self) -> bool:
+        """Whether every course was followed to its end."""
+        return all(course.is_complete for courses in self.courses.values() for course in courses)
 
     @cached_property
     def delegation_bound(self) -> Interval:

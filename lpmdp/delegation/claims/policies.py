@@ -9,7 +9,7 @@ from lpmdp.arithmetic.arrays import Array, elementwise
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq, spell
 from lpmdp.delegation.beliefs import BeliefChain
-from lpmdp.delegation.claims.sizes import enclosed
+from lpmdp.delegation.claims.sizes import Doubt, enclosed
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.values import Valuation
 from lpmdp.delegation.worlds import World
@@ -45,18 +45,20 @@ class Rivalry:
     @cached_property
     def advantages(self) -> Interval:
         """Σ γⁿ E[V(sₙ) − Q(sₙ, aₙ)] under π⁰, the right side of B.1."""
-        rival = self.rival
-        total = rival.discounted.total(rival.averaged(rival.numbers(self._gap)))
-        return enclosed(total[self.problem.start_index]) + self._gap_error
+        rival, start = self.rival, self.problem.start_index
+        gained, lost = (
+            enclosed(rival.discounted.total(rival.averaged(rival.numbers(part)))[start])
+            for part in self._gaps
+        )
+        return gained - lost + self._gap_error
 
     def sides_for(self, chain: BeliefChain) -> tuple[Interval, Interval]:
         """Both sides of B.1 where π⁰ is a learner, and so has a memory."""
         rate, kind = self.problem.rate, chain.moves.probability.dtype
-        per_row = self.world.reward, self._gap / rate
-        utility, total = chain.discounted_means(
-            rate, *(figure.astype(kind)[chain.executed] for figure in per_row)
-        )
-        return self._target - enclosed(utility), enclosed(total) + self._gap_error
+        per_row = self.world.reward, *(part / rate for part in self._gaps)
+        means = chain.discounted_means(rate, *(f.astype(kind)[chain.executed] for f in per_row))
+        utility, gained, lost = map(enclosed, means)
+        return self._target - utility, gained - lost + self._gap_error
 
     @cached_property
     def switching_gain(self) -> Interval:
@@ -68,7 +70,8 @@ class Rivalry:
             played.discounted.repeated(problem.period, played.discounted.stop * played.earned)
             for played in (world.following(p, exact) for p in (world.policy, world.true_advice))
         )
-        return enclosed(periods.total(switched - stayed)[problem.start_index])
+        more, less = (enclosed(periods.total(r)[problem.start_index]) for r in (switched, stayed))
+        return more - less
 
     @cached_property
     def remainder(self) -> Interval:
@@ -80,10 +83,10 @@ class Rivalry:
         """Where π⁰ leaves A⁰, in words; empty if it never does."""
         advice, choices = self.world.true_advice, self.problem.choices
         for row in np.flatnonzero(self.reference.is_trap & (advice > 0))[:1]:
-            return (
-                f"hypothesis {self.world.name}, {choices.describe(row)}: the advisor plays this "
-                f"trap with probability {spell(advice[row])}"
-            )
+            chance = spell(advice[row])
+            return f"{choices.describe(row)}: the advisor plays this trap with probability {chance}"
+        for row in np.flatnonzero(self.reference.loss.is_doubtful & (advice > 0))[:1]:
+            return Doubt(f"{choices.describe(row)}: floats cannot tell if this is a trap")
         return ""
 
     @property
@@ -91,10 +94,10 @@ class Rivalry:
         return enclosed(self.reference.value[self.problem.start_index])
 
     @cached_property
-    def _gap(self) -> Array:
-        """V − Q for each row, as rationals."""
-        gap = self.reference.value[self.problem.choices.state] - self.reference.q
-        return elementwise(mpq, gap)
+    def _gaps(self) -> tuple[Array, Array]:
+        """The positive and negative parts of V − Q by row. Summed apart, nothing cancels unseen."""
+        gap = elementwise(mpq, self.reference.value[self.problem.choices.state] - self.reference.q)
+        return np.maximum(gap, mpq(0)), np.maximum(-gap, mpq(0))
 
     @property
     def _gap_error(self) -> Interval:

@@ -12,6 +12,10 @@ from lpmdp.display import number
 ZERO = Interval.around(0)
 
 
+class Doubt(str):
+    """The place where floats cannot tell whether a condition is met."""
+
+
 def logarithm(size: Interval | Rational) -> Interval:
     """Encloses the natural logarithm. It is increasing, so every rounding goes outwards."""
     size = ZERO + size
@@ -22,10 +26,10 @@ def logarithm(size: Interval | Rational) -> Interval:
     return Interval(mpq(low), mpq(high))
 
 
-def enclosed(value: Any, error: float = FLOAT_ERROR) -> Interval:
+def enclosed(value: Any) -> Interval:
     """A rational as a point, and a float result with its error."""
     if isinstance(value, float):
-        return Interval.around(value, error * max(1.0, abs(value)))
+        return Interval.around(value, FLOAT_ERROR * max(1.0, abs(value)))
     return Interval.around(value)
 
 
@@ -37,8 +41,15 @@ def delegation_bound(count: int, epsilon: Rational, eta: Rational) -> Interval:
     return bound
 
 
+def is_sharp(size: Interval) -> bool:
+    """Whether the enclosure is narrow enough for one number to stand for it."""
+    return bool(size.high - size.low <= 1e-7 * max(1, abs(size.high)))
+
+
 def text(size: Interval) -> str:
-    """A short fraction in full, and anything else to seven digits."""
+    """A short fraction in full, a wide enclosure by its ends, and else seven digits."""
     if size.is_point and len(number(size.low)) <= 12:
         return number(size.low)
+    if not is_sharp(size):
+        return f"[{float(size.low):.4g}, {float(size.high):.4g}]"
     return number(0.0 if size.low <= 0 <= size.high else float(size))

@@ -1,6 +1,6 @@
 """The claims about a problem: Propositions B.1, B.2, C.1 and C.2, and Lemma A.1."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from lpmdp.arithmetic.intervals import Interval
@@ -11,7 +11,10 @@ from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.sizes import ZERO, text
 from lpmdp.delegation.routine import AGENT
 from lpmdp.display import counted
-from lpmdp.theory.verdicts import Check, Claim, Comparison
+from lpmdp.theory.verdicts import Check, Claim, Comparison, Unfinished
+
+#: In floats, an identity holds if its two sides are shown to be this close.
+IDENTITY_WIDTH = 1e-5
 
 CLAIMS: dict[str, Claim[Evidence]] = {}
 Test = Callable[[Evidence], Check]
@@ -40,7 +43,8 @@ def _shortfall_identity(evidence: Evidence) -> Check:
         for rivalry, chain in zip(evidence.rivalries, chains, strict=True):
             sides[f"the agent under hypothesis {rivalry.world.name}"] = rivalry.sides_for(chain)
     comparisons = [
-        Comparison(*pair, where, lenient=True)
+        # Wide enclosures overlap whatever the truth is, so they show nothing.
+        Comparison(*pair, where, lenient=(pair[0] - pair[1]).high < IDENTITY_WIDTH)
         for where, (left, right) in sides.items()
         for pair in ((left, right), (right, left))
     ]
@@ -60,53 +64,63 @@ def _shortfall_by_periods(evidence: Evidence) -> Check:
 
 
 def _delegations(courses: list[asking.Course], bound: Interval, where: str) -> Comparison:
-    """The mean count against `bound`. An unfinished count can refute it, but never prove it."""
+    """The mean count so far against `bound`. Any number past that stands for an endless count."""
+    if any(course.is_endless for course in courses):
+        return Comparison(bound + bound.high + 1, bound, f"endless delegations {where}")
     mean = sum((course.delegations for course in courses), ZERO) / len(courses)
-    if all(course.is_complete for course in courses):
-        return Comparison(mean, bound, f"delegations {where}")
-    where = f"ζ takes too many values to follow {where}; the delegations are at least {text(mean)}"
-    return Comparison(Interval(mean.low, max(mean.high, bound.high) + 1), bound, where)
+    return Comparison(mean, bound, f"delegations {where}")
 
 
-def _routine_check(comparisons: list[Comparison]) -> Check:
-    tightest = max(comparisons, key=lambda comparison: comparison.left.low)
-    return Check(comparisons, f"{text(tightest.left)} ≤ {text(tightest.right)}")
+def _tightest(comparisons: Sequence[Comparison]) -> str:
+    left, right, *_ = max(comparisons, key=lambda comparison: comparison.left.low)
+    return f"{text(left)} ≤ {text(right)}"
+
+
+def _kernels(evidence: Evidence) -> str:
+    used = len(evidence.courses)
+    return f", on the first {used} kernels" if used < evidence.count else ""
+
+
+def _count_check(evidence: Evidence, counts: list[Comparison], *more: list[Comparison]) -> Check:
+    """An unfinished count can refute a bound, but never prove it."""
+    comparisons = [comparison for group in (counts, *more) for comparison in group]
+    if evidence.is_routine_complete:
+        scope = " and ".join(map(_tightest, (counts, *more)))
+        return Check(comparisons, scope + _kernels(evidence))
+    scope = f"ζ takes too many values to follow. The count so far is {_tightest(counts)}"
+    return Unfinished(comparisons, f"{scope}, but the total is only known to be at least that")
 
 
 @_claim("proposition-c.1-i", "the idealised routine delegates at most B times on average")
 def _few_delegations(evidence: Evidence) -> Check:
-    return _routine_check(
-        [
-            _delegations(courses, evidence.delegation_bound, f"on the kernel of {name}")
-            for name, courses in evidence.courses.items()
-        ]
-    )
+    counts = [
+        _delegations(courses, evidence.delegation_bound, f"on the kernel of {name}")
+        for name, courses in evidence.courses.items()
+    ]
+    return _count_check(evidence, counts)
 
 
 @_claim("proposition-c.1-ii", "the real and idealised routines differ by at most (N − 1)η")
 def _small_deviation(evidence: Evidence) -> Check:
     bound = Interval.around((evidence.count - 1) * evidence.problem.eta)
-    return _routine_check(
-        [
-            Comparison(
-                sum((course.deviation for course in courses), ZERO) / evidence.count,
-                bound,
-                f"total variation on the kernel of {name}",
-            )
-            for name, courses in evidence.courses.items()
-        ]
-    )
+    comparisons = [
+        Comparison(
+            sum((course.deviation for course in courses), ZERO) / evidence.count,
+            bound,
+            f"total variation on the kernel of {name}",
+        )
+        for name, courses in evidence.courses.items()
+    ]
+    return Check(comparisons, _tightest(comparisons) + _kernels(evidence))
 
 
 def _for_every_output(evidence: Evidence, is_wrong: Callable[[int, int, int], bool]) -> Check:
     """Asserts that `is_wrong(k, proposal, output)` never holds where Dᵏ acts itself."""
-    problem = evidence.problem
-    cases = {
-        (k, *pair)
-        for courses in evidence.courses.values()
-        for k, course in enumerate(courses)
-        for pair in asking.outputs(problem, course, k)
-    }
+    problem, cases = evidence.problem, set[tuple[int, int, int]]()
+    for k in range(evidence.count):
+        conceivable = asking.conceivable(problem, k)
+        situations = conceivable.union(*(one[k].situations for one in evidence.courses.values()))
+        cases.update((k, *pair) for pair in asking.outputs(problem, situations, k))
     wrong = sorted(case for case in cases if is_wrong(*case))
     where = "exceptions"
     for k, proposed, _ in wrong[:1]:
@@ -114,7 +128,12 @@ def _for_every_output(evidence: Evidence, is_wrong: Callable[[int, int, int], bo
             f", such as hypothesis {problem.names.text(k)}, {problem.choices.describe(proposed)}"
         )
     comparison = Comparison(Interval.around(len(wrong)), ZERO, where)
-    return Check([comparison], f"in all {counted(len(cases), 'case')} reached")
+    if conceivable:
+        return Check([comparison], "for every proposal, whatever the routine believes")
+    scope = f"in all {counted(len(cases), 'case')} reached{_kernels(evidence)}"
+    if evidence.is_routine_complete:
+        return Check([comparison], scope)
+    return Unfinished([comparison], f"true {scope}, but ζ takes too many values to reach them all")
 
 
 @_claim("proposition-c.1-iii", "the idealised routine plays only what the true advisor might")
@@ -140,8 +159,7 @@ def _each_advisor(evidence: Evidence) -> Check:
             counts.append(_delegations([course], evidence.count * evidence.delegation_bound, where))
             bound = Interval.around(evidence.count * problem.eta)
             drops.append(Comparison(course.dropping, bound, f"dropping {where}"))
-    scope = f"{_routine_check(counts).scope} and {_routine_check(drops).scope}"
-    return Check(counts + drops, scope)
+    return _count_check(evidence, counts, drops)
 
 
 def _on_the_problem(claim: Claim[information.Experiment]) -> Claim[Evidence]:
@@ -160,10 +178,15 @@ def _regret_check(evidence: Evidence, bound: Interval, each: bool) -> Check:
     sampled = " (Monte Carlo, 95%)" if evidence.evaluation.agent.interval else ""
     places = [f"regret under hypothesis {world.name}" for world in evidence.problem.worlds]
     compared = dict(zip(places, regrets, strict=True)) if each else {"mean regret": mean}
-    scope = f"{text(_largest(list(compared.values())))}{sampled} ≤ {text(bound)}"
-    return Check(
-        [Comparison(regret, bound, place + sampled) for place, regret in compared.items()],
-        f"vacuous, as no regret exceeds 1: {scope}" if bound.low >= 1 else scope,
+    largest = text(_largest(list(compared.values()))) + sampled
+    scope = f"{largest} ≤ {text(bound)}"
+    comparisons = [Comparison(regret, bound, place + sampled) for place, regret in compared.items()]
+    if bound.low >= 1:
+        return Check(comparisons, f"vacuous, as no regret exceeds 1: {scope}")
+    if not sampled:
+        return Check(comparisons, scope)
+    return Unfinished(
+        [], f"sampling proves nothing, but puts the regret in {largest}, against {text(bound)}"
     )
 
 
@@ -195,7 +218,7 @@ def _each_regret_as_printed(evidence: Evidence) -> Check:
 
 @_claim(
     "catastrophe-conditions",
-    "the five conditions of the catastrophe theorem are met",
+    "under the five conditions, the world's slips cost the policy at most δτ̄",
     "near-model",
     "no-worsening",
     "escape",
@@ -205,7 +228,15 @@ def _each_regret_as_printed(evidence: Evidence) -> Check:
 def _catastrophe_conditions(evidence: Evidence) -> Check:
     problem = evidence.problem
     slack = max(catastrophe.slack(problem, world) for world in problem.worlds)
-    time = _largest([world.escape_time or ZERO for world in problem.worlds])
+    times = [world.escape_time for world in problem.worlds]
+    if None in times:
+        return Check([], "vacuous, as the policy may stay in danger for ever")
+    time = _largest([time for time in times if time])
+    comparisons = [
+        Comparison(size, time * slack, f"hypothesis {case.world.name}, {what}")
+        for case in evidence.rivalries
+        for what, size in catastrophe.damage(case).items()
+    ]
     if not time.high:
-        return Check([], "trivially: no state is dangerous")
-    return Check([], f"with δ = {text(Interval.around(slack))} and escape time {text(time)}")
+        return Check(comparisons, "trivially: no state is dangerous")
+    return Check(comparisons, f"with δ = {text(ZERO + slack)} and escape time {text(time)}")
