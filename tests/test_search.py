@@ -8,7 +8,7 @@ import socket
 from dataclasses import replace
 from fractions import Fraction
 from functools import partial
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 
 import numpy as np
@@ -367,6 +367,19 @@ def test_ctrl_c_keeps_the_best_and_the_search_resumes(cli, monkeypatch):
     code, _, err = cli(*arguments, "--seed", 9, "--resume", "state.json")
     assert (code, "another seed" in err, Path("state.json").read_text()) == (2, True, saved)
     assert "not the saved state" in cli(*arguments, "--resume", "best.toml").err
+
+
+def test_ctrl_c_within_the_first_round_keeps_its_best():
+    calls = count()
+
+    def gap(i):
+        if next(calls) == 512 + 300:  # One batch comes first, to compile.
+            raise KeyboardInterrupt
+        return i.gap
+
+    result = search(maximize=gap, space=TINY)
+    assert (result.interrupted, result.tried) == (True, 256)
+    assert result.value > 0
 
 
 @pytest.mark.parametrize(

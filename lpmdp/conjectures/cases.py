@@ -74,12 +74,6 @@ class RobustCase(Case):
         setting = self._exact.evidence.robust.setting.description()
         return [setting, self._model_table(), self._value_table(), "\n".join(lines)]
 
-    def latex(self) -> str:
-        """The model and both values as two `booktabs` tables."""
-        return "\n\n".join(
-            t.render("latex_booktabs") for t in (self._model_table(), self._value_table())
-        )
-
     def save(self, path: Path) -> str:
         """See `Case.save`."""
         from lpmdp.certificates.writing import certify

@@ -31,11 +31,16 @@ class Checkpoint:
             "grid": plan.grid,
             "version of lpmdp": __version__,
         }
-        self.tally = Tally()
+        self.tally, self._began = Tally(), time.monotonic()
         if path is not None and Path(path).exists() and Path(path).stat().st_size:
             with located(path):
                 self.tally = self._read(read_text(path))
         self.write()  # A path that cannot be written should fail now, not hours later.
+
+    @property
+    def seconds(self) -> float:
+        """The time spent on the search, in this run and the earlier ones."""
+        return time.monotonic() - self._began
 
     def keep(self, tally: Tally) -> None:
         """Take the tally of more rounds."""
@@ -48,7 +53,7 @@ class Checkpoint:
         self._due = time.monotonic() + _SECONDS_APART
         if self._path is not None:
             best = self.tally.best
-            data = {"format": _FORMAT, "search": self._search}
+            data = {"format": _FORMAT, "search": self._search, "seconds": self.seconds}
             data |= {name: getattr(self.tally, name) for name in _COUNTS}
             data["best"] = best and [fraction_text(best.score), best.place, best.genes]
             write_text(self._path, json.dumps(data, indent=1) + "\n")
@@ -59,6 +64,7 @@ class Checkpoint:
             version, search = data["format"], dict(data["search"])
             if version == _FORMAT and search == self._search:
                 rounds, tried, met, undecided = (whole(data[name], name, 0) for name in _COUNTS)
+                self._began -= float(number(data["seconds"], "seconds", 0))
                 best = data["best"] and self._best(*data["best"])
                 return Tally(rounds, tried, met, undecided, best or None)
         except (ValueError, TypeError, LookupError, RecursionError):

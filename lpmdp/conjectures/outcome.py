@@ -25,6 +25,7 @@ class SearchResult(Printable):
     tried: int
     #: Those of the instances tried that met the hypotheses.
     met: int
+    #: Like the counts, it includes the runs that this one resumed.
     seconds: float
     seed: int
     interrupted: bool
@@ -63,7 +64,7 @@ class SearchResult(Printable):
             f"the hypotheses. {how}",
             self.description,
         ]
-        if self.interrupted:
+        if self.interrupted and self.instance:
             account.insert(0, "Interrupted: this is the best so far.")
         if self.grid and self.met and not (self.proved or self.found):
             account.append(
@@ -78,6 +79,8 @@ class SearchResult(Printable):
     def _conclusion(self) -> str:
         if self.found:
             return f"Counterexample to {self.statement}, proved in exact arithmetic."
+        if self.interrupted and not self.tried:
+            return f"Nothing was learnt about {self.statement} before the search was stopped."
         if not self.met:
             return (
                 f"Nothing was learnt about {self.statement}. No instance met the hypotheses and "

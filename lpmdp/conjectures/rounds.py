@@ -83,7 +83,11 @@ class Plan(NamedTuple):
         deadline = time.monotonic() + seconds
         if self.grid:
             return self._enumerate(number * _GRID_ROUND, most, deadline)
-        return _Round(self, number, most, deadline).play()
+        sampling = _Round(self, number, most, deadline)
+        try:
+            return sampling.play()
+        except KeyboardInterrupt:
+            raise Interrupted(sampling.tally) from None
 
     def _enumerate(self, first: int, most: int, deadline: float) -> Tally:
         assert self.grid
@@ -101,6 +105,14 @@ class Plan(NamedTuple):
             if tally.find is not None or time.monotonic() > deadline:
                 break
         return tally
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C within a round, which on large instances may hold minutes of work."""
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__(tally)
+        self.tally = tally
 
 
 class _Spent(Exception):

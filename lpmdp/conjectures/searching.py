@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp.conjectures.catalogue import subject_of
 from lpmdp.conjectures.checkpoints import Checkpoint
 from lpmdp.conjectures.outcome import SearchResult
-from lpmdp.conjectures.rounds import JUDGED, Best, Plan, Tally
+from lpmdp.conjectures.rounds import JUDGED, Best, Interrupted, Plan, Tally
 from lpmdp.conjectures.space import SearchSpace
 from lpmdp.conjectures.subject import NOISE, Case, Subject
 from lpmdp.conjectures.workers import Task, playing
@@ -78,24 +78,34 @@ def search(
     elif instances is None and seconds is None:
         most = DEFAULT_BATCHES * subject.batch
     seconds = math.inf if seconds is None else number(seconds, "seconds", 0, 10**9)
-    checkpoint = Checkpoint(resume, plan)
     if not grid:  # Compiling should neither use up the time nor happen in every worker at once.
         subject.screen(0, np.full((subject.batch, subject.shapes[0]), 0.5))
-    began = time.monotonic()
-    tally, interrupted = _run(plan, most, began + seconds, jobs, cluster, checkpoint)
+    checkpoint = Checkpoint(resume, plan)
+    tally, interrupted = _run(plan, most, time.monotonic() + seconds, jobs, cluster, checkpoint)
 
     draft = tally.find
     if draft is None and tally.best:
         draft = points[tally.best.place] if grid else _rounded(subject, tally.best)
     case = None if draft is None else subject.judge(draft)
     # What is reported of a grid, short of a counterexample, must stay on it.
-    if case and (case.refutes or not grid):
+    # After Ctrl-C, the user waits for nothing less than one.
+    if case and (case.refutes or not (grid or interrupted)):
         case, stopped = _shrunk(subject, draft, case)
         interrupted |= stopped
     return SearchResult(
-        subject.statement, subject.description(), subject.maximizing, case, tally.tried, tally.met,
-        time.monotonic() - began, plan.seed, interrupted, grid_words, len(points), tally.undecided,
-    )  # fmt: skip
+        statement=subject.statement,
+        description=subject.description(),
+        maximizing=subject.maximizing,
+        instance=case,
+        tried=tally.tried,
+        met=tally.met,
+        seconds=checkpoint.seconds,
+        seed=plan.seed,
+        interrupted=interrupted,
+        grid=grid_words,
+        grid_size=len(points),
+        undecided=tally.undecided,
+    )
 
 
 def _several(given: Any) -> tuple[Any, ...]:
@@ -133,6 +143,8 @@ def _run(
                 if not is_whole or tally.find is not None or time.monotonic() > deadline:
                     break
                 progress.advance(latest.tried, best=tally.best and f"{float(tally.best.score):.6g}")
+    except Interrupted as stop:
+        return tally.then(stop.tally), True
     except KeyboardInterrupt:
         return tally, True
     finally:

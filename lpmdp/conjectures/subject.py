@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.display import Printable
+from lpmdp.display import Printable, Table
 from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
@@ -39,6 +39,11 @@ class Case(Printable):
     @abstractmethod
     def save(self, path: Path) -> str:
         """Write it to `path`. Return a few lines that say what was written and how to replay it."""
+
+    def latex(self) -> str:
+        """Its tables, for the `booktabs` package."""
+        tables = (block for block in self.blocks() if isinstance(block, Table))
+        return "\n\n".join(table.render("latex_booktabs") for table in tables)
 
 
 class Subject(ABC, Generic[Draft]):

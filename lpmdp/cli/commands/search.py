@@ -83,8 +83,8 @@ def command(**options: Any) -> None:
     case, note = result.instance, ""
     if not options["as_json"]:
         click.echo(result)
-        if options["latex"] and hasattr(case, "latex"):
-            click.echo(f"\n{case.latex()}")  # type: ignore[union-attr]
+        if options["latex"] and case:
+            click.echo(f"\n{case.latex()}")
     is_worth_saving = result.found or result.maximizing or result.interrupted
     if options["out"]:
         note = result.save(options["out"]) if case and is_worth_saving else ""
