@@ -1,7 +1,7 @@
 """What all readers do with their transitions: merge the repeats, check the sums, build a model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen
 from lpmdp.display import counted
 from lpmdp.errors import InputError
-from lpmdp.formats.columns import EXACT_ROWS
+from lpmdp.formats.columns import EXACT_ROWS, lookalikes
 from lpmdp.model import building
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.labels import Labels
@@ -87,7 +87,12 @@ class Listing:
         source = order[first]
         weight, reward = weight[order], self.reward[order]
         if len(first) < len(keys):
-            weight, reward = _pooled(weight, reward, first)
+            weight, reward, is_rounded = _pooled(weight, reward, first)
+            if is_rounded:
+                self.notes.append(
+                    f"Past {EXACT_ROWS:,} rows, the sums and means of repeated transitions are "
+                    "rounded to floats, in exact mode too."
+                )
         return (
             building.Entries(state[source], action[source], successor[source], weight),
             reward,
@@ -103,18 +108,16 @@ class Listing:
         wrong = (np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)) & ~is_terminal[entries.state[first]]
         for pair in np.flatnonzero(wrong)[:1]:
             entry = first[pair]
+            remedy = "Make them sum to 1; fractions such as 1/3 are exact."
+            for labels, own in (self.states, entries.state), (self.actions, entries.action):
+                for i, j in (twins for twins in lookalikes(labels) if own[entry] in twins):
+                    remedy = f"If {labels[i]!r} and {labels[j]!r} are one, spell them alike."
             raise InputError(
                 f"{self.place(int(np.minimum.reduceat(source, first)[pair]))} (state "
                 f"{self.states.text(entries.state[entry])}, action "
                 f"{self.actions.text(entries.action[entry])}): the probabilities sum to "
-                f"{sums[pair]:.10g}. Make them sum to 1; fractions such as 1/3 are exact."
+                f"{sums[pair]:.10g}. {remedy}"
             )
-
-    def only(self, rows: Array) -> "Listing":
-        """The entries at these positions."""
-        state, action, successor, weight = self.entries
-        entries = building.Entries(state[rows], action[rows], successor[rows], weight[rows])
-        return replace(self, entries=entries, reward=self.reward[rows], place=None)
 
 
 def require_discount(discount: Any) -> Any:
@@ -126,16 +129,20 @@ def require_discount(discount: Any) -> Any:
     return discount
 
 
-def combined(
-    operation: Callable[[Array, Array], Array], first: Numbers, second: Numbers
-) -> Numbers:
-    """An elementwise operation, done exactly unless both are long arrays of floats."""
-    exact = _is_worth_exactness(first, second)
-    return _numbers(operation(first.of(exact), second.of(exact)))
+def added(first: Numbers, second: Numbers) -> Numbers:
+    """The exact sums, entry by entry."""
+    if not (first.defining.any() and second.defining.any()):
+        return first if first.defining.any() else second
+    exact = not (_are_small_integers(first) and _are_small_integers(second))
+    return _numbers(first.of(exact) + second.of(exact))
 
 
-def _is_worth_exactness(first: Numbers, second: Numbers) -> bool:
-    return len(first.floats) <= EXACT_ROWS or first.given is not None or second.given is not None
+def _are_small_integers(numbers: Numbers) -> bool:
+    """Floats add these without rounding."""
+    floats = numbers.floats
+    return numbers.given is None and bool(
+        ((np.rint(floats) == floats) & (abs(floats) < 2**24)).all()
+    )
 
 
 def stable_order(keys: Array) -> Array:
@@ -150,18 +157,19 @@ def _run_starts(keys: Array) -> Array:
     return np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
 
 
-def _pooled(weight: Numbers, reward: Numbers, first: Array) -> tuple[Numbers, Numbers]:
-    """The total weight and the weighted mean reward of the runs that begin at `first`."""
+def _pooled(weight: Numbers, reward: Numbers, first: Array) -> tuple[Numbers, Numbers, bool]:
+    """The total weight and the mean reward of the runs from `first`, and whether floats rounded."""
     lengths = np.diff(first, append=len(weight.floats))
-    exact = _is_worth_exactness(weight, reward)
+    exact = len(weight.floats) <= EXACT_ROWS or weight.given is not None or reward.given is not None
     weights = weight.of(exact)
     total = np.add.reduceat(weights, first)
     if (reward.defining == np.repeat(reward.defining[first], lengths)).all():
-        return _numbers(total), reward[first]
+        return _numbers(total), reward[first], not (exact or _are_small_integers(weight))
     # Averaging the departures from a run's first reward leaves a constant one as it is.
     rewards = reward.of(exact)
     excess = np.add.reduceat(weights * (rewards - np.repeat(rewards[first], lengths)), first)
-    return _numbers(total), _numbers(rewards[first] + excess / np.where(total > 0, total, 1))
+    means = rewards[first] + excess / np.where(total > 0, total, 1)
+    return _numbers(total), _numbers(means), not exact
 
 
 def _numbers(values: Array) -> Numbers:

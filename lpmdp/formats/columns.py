@@ -4,10 +4,10 @@ import re
 import reprlib
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import takewhile
+from itertools import filterfalse, takewhile
 from typing import Any, NoReturn
 
 import numpy as np
@@ -22,6 +22,10 @@ from lpmdp.model.labels import Label, Labels
 #: Up to this many rows, every digit of a decimal counts and averages are exact. Longer files are
 #: written by programs, and their decimals are read as the floats that they print.
 EXACT_ROWS = 50_000
+ROUNDING_NOTE = (
+    f"Past {EXACT_ROWS:,} rows, decimals of 16 digits or more may be rounded to floats, in exact "
+    "mode too. Fractions stay exact."
+)
 
 #: 1,000 or 1.000: a thousand, or one, depending on the country.
 GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -30,6 +34,7 @@ _THOUSANDS = re.compile(
     r"[+-]?[1-9][0-9]{0,2}(?P<between>[.,'\s])[0-9]{3}((?P=between)[0-9]{3})*"
     r"((?!(?P=between))[.,][0-9]+)?"
 )
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
 _GAP = re.compile(r"[+-]?(nan|inf|infinity)|n/?a|null|#.*|[-?.]", re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": False}
 
@@ -124,20 +129,28 @@ class Column:
         try:
             return Numbers(frozen(np.fromiter(map(float, values), float, len(values))))
         except ValueError:
+            # A slip is named at once, without making a million rationals on the way to it.
+            for value in filterfalse(_PLAIN.fullmatch, values):
+                self._exact_number(value)
             return None
 
+    def _exact_number(self, value: Any) -> Rational:
+        try:
+            number = self.number_in(value) if isinstance(value, str) else rational(value)
+        except InputError:
+            number = None
+        if number is None or abs(number) > limits.MAGNITUDE:
+            values, codes = self.distinct
+            code = next(code for code, other in enumerate(values) if other is value)
+            self._fail(int(np.argmax(codes == code)), _number_remedy(value))
+        return number
+
     def _exact_numbers(self, values: list[Any]) -> Numbers:
-        exact, are_floats = [], True
-        for code, value in enumerate(values):
-            try:
-                number = self.number_in(value) if isinstance(value, str) else rational(value)
-            except InputError:
-                number = None
-            if number is None or abs(number) > limits.MAGNITUDE:
-                self._fail(int(np.argmax(self.distinct[1] == code)), _number_remedy(value))
-            exact.append(number)
-            if are_floats and (shortest := repr(float(number))) != value:
-                are_floats = parse(shortest) == number
+        exact = list(map(self._exact_number, values))
+        are_floats = all(
+            (shortest := repr(float(number))) == value or parse(shortest) == number
+            for number, value in zip(exact, values, strict=True)
+        )
         given = np.array(exact, dtype=object)
         return Numbers(frozen(given.astype(float)), None if are_floats else frozen(given))
 
@@ -146,6 +159,12 @@ class Column:
         shown = reprlib.repr(cell.strip()) if isinstance(cell, str) else str(cell)[:40]
         shown = "empty" if shown == "''" else shown
         raise InputError(f"{self.place(row)}: the {self.noun} is {shown}. {remedy}")
+
+
+def has_long_decimals(data: bytes, decimal_mark: str = ".") -> bool:
+    """Whether a file has 16 digits in a row. A float gives back every decimal with fewer."""
+    zeroed = data.translate(bytes.maketrans(b"123456789", b"0" * 9), decimal_mark.encode())
+    return b"0" * 16 in zeroed
 
 
 def _factorised(cells: Array) -> tuple[list[Any], Array]:
@@ -259,6 +278,27 @@ def _name(cell: Any) -> Label:
 
 def _folded(name: str) -> str:
     return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+
+
+def misspellings(labels: Labels, suspects: Array) -> list[tuple[int, int]]:
+    """Each suspect that is a name of the others, but for a swapped, lost or added letter."""
+    if labels.coordinates is not None or labels.ids:
+        return []
+    words = {index: x for index, x in enumerate(labels) if isinstance(x, str) and 3 <= len(x) < 60}
+    known = {word: index for index, word in words.items() if not suspects[index]}
+    doubted = {word: index for index, word in words.items() if suspects[index]}
+    return [
+        *((doubted[x], known[y]) for x in doubted for y in _slips(x) if y in known),
+        *((doubted[y], known[x]) for x in known if doubted for y in _slips(x) if y in doubted),
+    ]
+
+
+def _slips(word: str) -> Iterator[str]:
+    """Only inner small letters count: `s12` and `s21`, or `room` and `roomB`, are two names."""
+    for match in re.finditer(r"(?<=[^\W\d_])[a-z](?=[a-z])", word):
+        at = match.start()
+        yield word[:at] + word[at + 1 :]
+        yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]
 
 
 def lookalikes(labels: Labels) -> list[tuple[int, int]]:

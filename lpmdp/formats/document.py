@@ -15,15 +15,18 @@ from lpmdp.ambiguity.divergence import KullbackLeibler
 from lpmdp.ambiguity.intervals import interval_model
 from lpmdp.ambiguity.variation import TotalVariation
 from lpmdp.ambiguity.wasserstein import Wasserstein
-from lpmdp.arithmetic.arrays import Numbers
+from lpmdp.arithmetic.arrays import Numbers, frozen
 from lpmdp.arithmetic.rationals import parse, rational
 from lpmdp.errors import InputError, located, one_of, suggestion
 from lpmdp.files import read_text
 from lpmdp.model import building
 from lpmdp.model.building import Entries
 from lpmdp.model.cells import plain_number
+from lpmdp.model.choices import Choices
 from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
+from lpmdp.model.metrics import ground_metric
+from lpmdp.model.rewards import TableRewards
 
 FORMAT = 1
 _MODEL_KEYS = (
@@ -40,7 +43,9 @@ _MODEL_KEYS = (
 )
 BALLS: dict[str, Any] = {"wasserstein": Wasserstein, "tv": TotalVariation, "kl": KullbackLeibler}
 _BALL_KEYS = ("kind", "radius", "order", "metric", "support", "unlisted_reward")
-_CHOICE_KEYS = ("state", "action", "next", "listed", "true_next", "reward", "cost", "radius")
+_REWARD_KEYS = ("reward", "cost", "reward_elsewhere", "cost_elsewhere")
+_CHOICE_KEYS = ("state", "action", "next", "true_next", "radius", *_REWARD_KEYS)
+NO_RADIUS = "The file's [ball] has no radius. Unless --radius gives one, nature cannot move."
 
 
 def read_toml(path: Path) -> MDP:
@@ -75,10 +80,12 @@ class Heading:
 
     def __init__(self, document: Any, name: str, required: Iterable[str] = ("choices",)) -> None:
         top = read_table(document, _MODEL_KEYS, ("discount", "states", "actions", *required))
-        if top.get("format", FORMAT) != FORMAT:
+        version = top.get("format", FORMAT)
+        if not isinstance(version, int | Decimal):
+            raise InputError(f"`format` is {_brief(version)}. Write {FORMAT}, without quotes.")
+        if version != FORMAT:
             raise InputError(
-                f"its format is {top['format']}, and this lpmdp reads format {FORMAT}. Upgrade "
-                "lpmdp."
+                f"its format is {version}, and this lpmdp reads format {FORMAT}. Upgrade lpmdp."
             )
         ids = _list(top.get("ids", []), "`ids`", '["states"]')
         if not all(entry in ("states", "actions") for entry in ids):
@@ -91,7 +98,8 @@ class Heading:
             for state in _list(top.get("terminal", []), "it", "[3]"):
                 self.is_terminal[self.states.index(state)] = True
         self.name, self.discount = str(top.get("name", name)), top["discount"]
-        self.sense, self.choices, self._ball = top.get("sense"), top.get("choices"), top.get("ball")
+        self.sense = one_of(top["sense"], ("max", "min"), "sense") if "sense" in top else None
+        self.choices, self._ball = top.get("choices"), top.get("ball")
 
     def ball(self, radii: dict[tuple[Label, Label], Any] | None = None) -> Any:
         """The ball, if there is one. `radii` has what each choice says, or None."""
@@ -105,23 +113,20 @@ def from_document(document: Any, name: str = "") -> MDP:
     choices = _Choices(top.states, top.actions, top.is_terminal)
     for number, choice in enumerate(_list(top.choices, "`choices`", "[[choices]] tables"), 1):
         choices.add(number, choice)
-    if choices.word == "cost" and str(top.sense).lower() == "max":
+    if choices.word == "cost" and top.sense == "max":
         raise InputError(
             'the choices give a `cost`, but `sense` is "max". To maximise, write `reward`.'
         )
-    sense = "min" if choices.word == "cost" else "max"
-    settings: dict[str, Any] = {
-        "name": top.name,
-        "sense": sense if top.sense is None else top.sense,
-    }
+    sense = top.sense or ("min" if choices.word == "cost" else "max")
+    settings: dict[str, Any] = {"name": top.name, "sense": sense}
     labels, ball = (top.states.labels, top.actions.labels), top.ball(choices.radii)
     reward = Numbers.read(choices.rewards, "the rewards")
 
     if any(isinstance(entry[3], tuple) for entry in choices.nominal):
-        if ball is not None or not choices.true == choices.listed == choices.nominal:
+        if ball is not None or choices.true != choices.nominal or choices.elsewhere:
             raise InputError(
-                "a model with intervals has no [ball], `radius`, `listed` or `true_next`. Remove "
-                "them."
+                "a model with intervals has no [ball], `radius`, `true_next` or "
+                f"`{choices.word}_elsewhere`. Remove them."
             )
         lower, upper = (
             _entries([(s, a, y, _ends(p)[end]) for s, a, y, p in choices.nominal]) for end in (0, 1)
@@ -131,9 +136,14 @@ def from_document(document: Any, name: str = "") -> MDP:
 
     nominal = _entries(choices.nominal)
     kernel, rewards = building.from_entries(*labels, nominal, reward, top.is_terminal)
-    if len(choices.listed) < len(choices.nominal):
-        kernel = building.kernel_from_entries(kernel.choices, _entries(choices.listed))
-    if choices.true != choices.listed:
+    if choices.elsewhere:
+        rewards = choices.reward_table(kernel.choices, nominal)
+    if not isinstance(getattr(ball, "metric", None), str | None):
+        with located("[ball]"):
+            ground_metric(ball.metric, kernel)
+    if ball is not None and ball.radius is None:
+        settings["notes"] = [NO_RADIUS]
+    if choices.true != choices.nominal:
         with located("true_next"):
             true = _entries(choices.true)
             settings["true_kernel"] = building.kernel_from_entries(kernel.choices, true)
@@ -141,30 +151,29 @@ def from_document(document: Any, name: str = "") -> MDP:
 
 
 def read_table(value: Any, keys: Iterable[str], required: Iterable[str] = ()) -> dict[str, Any]:
-    """A table with known keys. Their letter case does not matter."""
+    """A table with known keys. Their letter case does not matter, and null means left out."""
     if not isinstance(value, dict):
         raise InputError(f"expected a table of keys and values, but found {_brief(value)}.")
     table = _without_repeats(
         [(key.strip().lower().replace("-", "_"), entry) for key, entry in value.items()]
     )
+    strays = [key for key in table if key in _MODEL_KEYS and key not in keys and key != "actions"]
+    missing = [key for key in required if table.get(key) is None]
+    for key in strays or [key for key in missing if _is_in_inner_table(key, table)]:
+        raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
     for key in table:
-        if key in _MODEL_KEYS and key not in keys and key != "actions":
-            raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
         if key not in keys:
             raise InputError(f"unknown key {key!r}. {suggestion(key, keys)}")
-    for key in required:
-        if key not in table:
-            _look_for_misplaced(key, table)
-            raise InputError(f"the key '{key}' is missing. Add it.")
-    return table
+    for key in missing:
+        raise InputError(f"the key '{key}' is missing. Add it.")
+    return {key: entry for key, entry in table.items() if entry is not None}
 
 
-def _look_for_misplaced(key: str, table: dict[str, Any]) -> None:
+def _is_in_inner_table(key: str, table: dict[str, Any]) -> bool:
     """In TOML, a key typed below a [table] line belongs to that table."""
     choices = table.get("choices")
     inner = [table.get("ball"), *(choices if isinstance(choices, list) else ())]
-    if any(isinstance(part, dict) and key in part for part in inner):
-        raise InputError(f"the key '{key}' is misplaced. Move it above the first [table] line.")
+    return any(isinstance(part, dict) and key in part for part in inner)
 
 
 class Names:
@@ -188,7 +197,15 @@ class Names:
 
     def index(self, label: Any) -> int:
         """The position of a label, as the file spells it."""
-        return self.labels.index(self._label(label))
+        try:
+            return self.labels.index(self._label(label))
+        except InputError:
+            if isinstance(label, int | Decimal) and str(label) in self.labels:
+                raise InputError(
+                    f"the {self._noun} {label} is a number, but `{self._noun}s` has the name "
+                    f'"{label}": quotes make names. Use them in both places, or in neither.'
+                ) from None
+            raise
 
     def _label(self, label: Any, depth: int = 0) -> Label:
         if isinstance(label, list) and depth == 0:
@@ -201,10 +218,7 @@ class Names:
             isinstance(label, str) and not (self._numeric and parse(label) is not None)
         ):
             return label
-        number = rational(label, f"a {self._noun}")
-        if abs(number) > limits.MAGNITUDE:
-            raise InputError(f"a {self._noun} is beyond {limits.MAGNITUDE:g}. Rescale it.")
-        return plain_number(number)
+        return plain_number(_number(label, f"a {self._noun}"))
 
 
 class _Choices:
@@ -213,9 +227,10 @@ class _Choices:
     def __init__(self, states: Names, actions: Names, is_terminal: Any) -> None:
         self.states, self.actions, self.is_terminal = states, actions, is_terminal
         self.nominal: list[tuple[int, int, int, Any]] = []
-        self.listed: list[tuple[int, int, int, Any]] = []
         self.true: list[tuple[int, int, int, Any]] = []
         self.rewards: list[Any] = []
+        #: For a pair, the reward of all the states that its `next` leaves out, or one for each.
+        self.elsewhere: dict[tuple[int, int], Any] = {}
         self.radii: dict[tuple[Label, Label], Any] = {}
         self.word: str | None = None
         self._numbers: dict[tuple[int, int], int] = {}
@@ -239,9 +254,9 @@ class _Choices:
                     "the state is terminal, so it earns nothing and is never left. Remove this "
                     "choice, or the state from `terminal`."
                 )
-            own = self._listed(choice["listed"], law) if "listed" in choice else law
-            true_law = self._law(choice["true_next"], "true_next") if "true_next" in choice else own
-            self.listed += [(*pair, *outcome) for outcome in own]
+            true_law = self._law(choice["true_next"], "true_next") if "true_next" in choice else law
+            if (key := f"{self.word}_elsewhere") in choice:
+                self.elsewhere[pair] = self._elsewhere(choice[key], key, law)
             self.nominal += [(*pair, *outcome) for outcome in law]
             self.true += [(*pair, *outcome) for outcome in true_law]
             self.rewards += rewards
@@ -258,19 +273,46 @@ class _Choices:
             raise InputError(f"`{key}` must list [next state, probability] pairs, as in {example}.")
         return [(self.states.index(y), _probability(p)) for y, p in outcomes]
 
-    def _listed(self, states: Any, law: list[tuple[int, Any]]) -> list[tuple[int, Any]]:
-        """The part of `law` that counts as listed. The rest only carries rewards."""
-        kept = {self.states.index(y) for y in _list(states, "`listed`", "[0, 1]")}
-        if not {y for y, p in law if p} <= kept <= {y for y, _ in law} or not kept:
+    def _elsewhere(self, given: Any, key: str, law: list[tuple[int, Any]]) -> Any:
+        if not isinstance(given, list):
+            return _number(given, f"`{key}`")
+        pairs = [pair for pair in given if isinstance(pair, list) and len(pair) == 2]
+        rewards = {self.states.index(y): _number(r, f"a {self.word}") for y, r in pairs}
+        if len(rewards) < len(given) or any(y in rewards for y, _ in law):
             raise InputError(
-                "`listed` must hold every next state of positive probability, and only states "
-                "of `next`."
+                f"`{key}` must be one number, or list [state, {self.word}] once for each state "
+                "that `next` leaves out."
             )
-        return [(y, p) for y, p in law if y in kept]
+        return rewards
+
+    def reward_table(self, choices: Choices, nominal: Entries) -> TableRewards:
+        """The reward of every destination: from `next` where it is listed, and else elsewhere."""
+        shape = len(choices), len(choices.states)
+        remedy = "Give `unlisted_reward` under [ball] instead."
+        limits.require(shape[0] * shape[1], limits.DENSE_ENTRIES, f"{self.word}s", remedy)
+        values, source = list(self.rewards), np.full(shape, -1)
+        rows = choices.rows(*np.array(list(self.elsewhere)).T)
+        for row, given in zip(rows, self.elsewhere.values(), strict=True):
+            if isinstance(given, dict):
+                source[row, list(given)] = len(values) + np.arange(len(given))
+                values += given.values()
+            else:
+                source[row] = len(values)
+                values.append(given)
+        listed = choices.rows(nominal.state, nominal.action), nominal.successor
+        source[listed] = np.arange(len(self.rewards))
+        source[~choices.is_live] = -1
+        for row, successor in np.argwhere((source < 0) & choices.is_live[:, None])[:1]:
+            raise InputError(
+                f"{choices.describe(row)}: next state {choices.states.text(successor)} has no "
+                f"{self.word}. Once a choice has `{self.word}_elsewhere`, all need one for every "
+                "state that their `next` leaves out."
+            )
+        return TableRewards(Numbers.read(values, "the rewards").gathered(frozen(source), 0))
 
     def _rewards(self, choice: dict[str, Any], count: int) -> list[Any]:
-        words = [word for word in ("reward", "cost") if word in choice]
-        if len(words) != 1:
+        words = sorted({key.removesuffix("_elsewhere") for key in _REWARD_KEYS if key in choice})
+        if len(words) != 1 or words[0] not in choice:
             raise InputError("give exactly one of `reward` and `cost`, even where it is 0.")
         self.word = self.word or words[0]
         if words[0] != self.word:
@@ -280,20 +322,27 @@ class _Choices:
             )
         given = choice[self.word]
         if not isinstance(given, list):
-            return [rational(given, f"the {self.word}")] * count
+            return [_number(given, f"the {self.word}")] * count
         if len(given) != count:
             raise InputError(
                 f"there are {len(given)} {self.word}s for {count} next states. Give one number, "
                 "or one for each."
             )
-        return [rational(entry, f"a {self.word}") for entry in given]
+        return [_number(entry, f"a {self.word}") for entry in given]
+
+
+def _number(value: Any, what: str) -> Any:
+    number = rational(value, what)
+    if abs(number) > limits.MAGNITUDE:
+        raise InputError(f"{what} is beyond {limits.MAGNITUDE:g}. Rescale it.")
+    return number
 
 
 def _probability(value: Any) -> Any:
     """A rational, or the two ends of an interval."""
     if isinstance(value, list) and len(value) == 2:
-        return tuple(rational(end, "a bound") for end in value)
-    return rational(value, "a probability")
+        return tuple(_number(end, "a bound") for end in value)
+    return _number(value, "a probability")
 
 
 def _ends(probability: Any) -> Any:

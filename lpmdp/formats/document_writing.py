@@ -11,11 +11,11 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import radii_by_row
-from lpmdp.arithmetic.arrays import Numbers, zeros
+from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.errors import InputError
 from lpmdp.files import write_text
-from lpmdp.formats.document import BALLS, FORMAT, Names, parse_document
+from lpmdp.formats.document import BALLS, FORMAT, NO_RADIUS, Names, parse_document
 from lpmdp.formats.writing import bounds, needs_every_destination
 from lpmdp.model.geometry import Matrix, Paths
 from lpmdp.model.kernel import Kernel
@@ -31,9 +31,13 @@ def write_toml(model: MDP, path: Path) -> list[str]:
     """Write the file, and return what it cannot hold."""
     document, losses = to_document(model)
     # How the model came about, such as the rules of `fit`, stays on record as comments.
-    notes = (line for note in model.notes if note.isprintable() for line in textwrap.wrap(note, 98))
+    notes = (line for note in model.notes if _is_lasting(note) for line in textwrap.wrap(note, 98))
     write_text(path, "".join(f"# {line}\n" for line in notes) + toml_text(document))
     return losses
+
+
+def _is_lasting(note: str) -> bool:
+    return note.isprintable() and note != NO_RADIUS
 
 
 def write_json(model: MDP, path: Path) -> list[str]:
@@ -159,11 +163,10 @@ def _choices(
 ) -> Iterator[dict[str, Any]]:
     choices, kernel, rewards = model.choices, model.kernel, model.rewards
     word = "reward" if model.sense == "max" else "cost"
-    # Rewards of transitions that have no mass travel as next states of probability 0.
-    everywhere = needs_every_destination(model)
+    everywhere = needs_every_destination(model) and model.has_law  # Nature stays in intervals.
     size = len(choices) * len(states) if everywhere else len(kernel.successor)
     limits.require(size, DOCUMENT_ENTRIES, "transitions in TOML or JSON", "Write an .npz file.")
-    listed_rewards = None if everywhere else rewards.along(kernel, exact=True)
+    listed_rewards = rewards.along(kernel, exact=True)
 
     lower, upper = bounds(model)
 
@@ -178,22 +181,16 @@ def _choices(
         own = law(successors, weights)
         choice = {"state": states[choices.state[row]], "action": actions[choices.action[row]]}
         choice["next"] = own
-        if listed_rewards is None:
-            earned = rewards.at(np.array(row), np.arange(len(states)), exact=True)
-            if upper is not None:  # Nature never leaves the intervals.
-                earned = earned[successors]
-            elif len(successors) < len(states):
-                padded = zeros(len(states), exact=True)
-                padded[successors] = weights
-                choice["next"] = law(np.arange(len(states)), padded)
-                choice["listed"] = [y for y, _ in own]
-        else:
-            earned = listed_rewards[entries]
         if (true := model.true_kernel) is not None:
             true_law = law(true.successor[true.entries(row)], true.weights.exact[true.entries(row)])
             if true_law != own:
                 choice["true_next"] = true_law
+        earned = listed_rewards[entries]
         choice[word] = earned[0] if (earned == earned[0]).all() else earned.tolist()
+        if everywhere and len(others := np.setdiff1d(np.arange(len(states)), successors)):
+            earned = rewards.at(np.array(row), others, exact=True)
+            is_constant = (earned == earned[0]).all()
+            choice[f"{word}_elsewhere"] = earned[0] if is_constant else law(others, earned)
         if radii is not None:
             choice["radius"] = radii.exact[row]
         yield choice

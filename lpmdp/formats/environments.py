@@ -15,6 +15,9 @@ from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.structure import reachable
 
+#: Those that `gymnasium.make` adds by itself.
+_USUAL_WRAPPERS = "TimeLimit", "OrderEnforcing", "PassiveEnvChecker"
+
 
 def read_environment(name: str, discount: Any, parameters: dict[str, Any]) -> MDP:
     """The model of the environment registered as `name`, made with `parameters`."""
@@ -54,6 +57,11 @@ def environment_model(environment: Any, discount: Any) -> MDP:
             "the environment has no table P[state][action] of (probability, next state, reward, "
             "terminated). Use a toy-text one such as FrozenLake-v1, or `lpmdp fit` on a log."
         ) from None
+    if getattr(core, "fickle_passenger", False):
+        raise InputError(
+            "its table P leaves out the fickle passenger, who lives in `step`. Turn "
+            "fickle_passenger off, or use `lpmdp fit` on a log."
+        )
     probability, ends = Numbers.read(masses, "the probabilities"), np.array(flags, dtype=bool)
 
     # Termination belongs to a transition. It can be moved to the state entered, unless an episode
@@ -69,7 +77,7 @@ def environment_model(environment: Any, discount: Any) -> MDP:
 
     grid = None if is_copied.any() else _grid(core, size)
     states = Labels.of(grid, "state", len(is_terminal))
-    notes = []
+    notes = _wrapper_notes(environment)
     if is_terminal.any():
         notes.append(
             f"Episodes end in {counted(int(is_terminal.sum()), 'state')}, now terminal: "
@@ -80,6 +88,12 @@ def environment_model(environment: Any, discount: Any) -> MDP:
             f"The states from {size} on are copies of {some(states, is_copied)}, where an episode "
             "may either end or go on."
         )
+    cut_short = going & is_terminal[successor] & ~is_terminal[state]
+    if cut_short.any():
+        notes.append(
+            "Some states that no episode reaches lead to these without ending. Their values "
+            "count that as an ending too."
+        )
     listing = Listing(
         states,
         Labels.of(None, "action", int(action.max()) + 1),
@@ -89,6 +103,16 @@ def environment_model(environment: Any, discount: Any) -> MDP:
     )
     name = getattr(getattr(environment, "spec", None), "id", type(core).__name__)
     return listing.model(discount, is_terminal, name=name)
+
+
+def _wrapper_notes(environment: Any) -> list[str]:
+    """A wrapper may change rewards or actions, and the table P knows nothing of that."""
+    names = []
+    while hasattr(environment, "env"):
+        names.append(type(environment).__name__)
+        environment = environment.env
+    added = [name for name in names if name not in _USUAL_WRAPPERS]
+    return [f"Ignored the wrapper(s) {', '.join(added)}: this is the bare model."] if added else []
 
 
 def _keys(actions: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, suggestion
-from lpmdp.formats.assembling import Listing, combined
+from lpmdp.formats.assembling import Listing, added
 from lpmdp.formats.columns import Column
 from lpmdp.model.building import Entries
 from lpmdp.model.labels import Labels
@@ -109,13 +109,13 @@ class Explicit:
         )
         if rewards is not None and sense is None:
             self.notes.append("Took the numbers as rewards. For costs, add --sense min.")
-        added = self._loop_paying_deadlocks(of_state)
+        loops = self._loop_paying_deadlocks(of_state)
         entry = np.arange(len(self.transitions))
-        of_transition = of_transition.gathered(np.where(entry < len(entry) - added, entry, -1), 0)
+        of_transition = of_transition.gathered(np.where(entry < len(entry) - loops, entry, -1), 0)
 
         choice, successor = self.ends()
         state = np.array(self.owners, dtype=np.int64)[choice]
-        reward = combined(np.add, of_state[state], of_transition)
+        reward = added(of_state[state], of_transition)
         # Both tools give a deadlock a free self-loop and a label. That is a terminal state.
         is_stuck = np.zeros(self.size, dtype=bool)
         is_stuck[self.labels.get("deadlock", [])] = True

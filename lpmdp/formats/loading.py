@@ -1,6 +1,7 @@
 """`load`: from a bundled name, a path or a Gymnasium id to a model."""
 
 import inspect
+import os
 from importlib import import_module
 from importlib.resources import files
 from pathlib import Path
@@ -64,6 +65,11 @@ def load(
     >>> len(load("coin-toss", coins=20).states)
     21
     """
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"cannot load a value of type {type(source).__name__}. Give a path or a bundled name; "
+            "for the objects of other libraries, use `lpmdp.from_dataframe` and its kin."
+        )
     path = Path(source)
     settings = {
         name: value

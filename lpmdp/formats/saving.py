@@ -1,6 +1,7 @@
 """`save`: from a model to a file of the kind that its suffix names."""
 
 import logging
+import os
 from importlib import import_module
 from pathlib import Path
 
@@ -23,8 +24,9 @@ def save(model: MDP, path: PathLike) -> None:
 
 def write_model(model: MDP, path: PathLike) -> list[str]:
     """Write the file, and return each thing that it cannot hold."""
-    if not isinstance(model, MDP):
-        raise InputError(f"the model is a {type(model).__name__}. Call `save(model, path)`.")
+    if not isinstance(model, MDP) or not isinstance(path, str | os.PathLike):
+        given = f"{type(model).__name__} and {type(path).__name__}"
+        raise InputError(f"the arguments have the types {given}. Call `save(model, path)`.")
     kind = KINDS.get(Path(path).suffix.lower())
     if kind is None:
         raise InputError(

@@ -9,7 +9,8 @@ import io
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError
 from lpmdp.files import read_text
-from lpmdp.formats.columns import GROUPED, Column
+from lpmdp.formats.columns import EXACT_ROWS, GROUPED, ROUNDING_NOTE, Column, has_long_decimals
 
 #: The header is looked for in this many lines.
 TITLE_LINES = 100
@@ -64,19 +65,14 @@ class Sheet:
     columns: Mapping[str, Column]
     #: Each role's heading, simplified.
     headings: Mapping[str, str]
-    ignored: Sequence[str]
+    #: What was ignored or rounded.
+    notes: Sequence[str]
 
     def __getitem__(self, role: str) -> Column:
         return self.columns[role]
 
     def __contains__(self, role: str) -> bool:
         return role in self.columns
-
-    @property
-    def notes(self) -> list[str]:
-        """Says which columns played no part."""
-        names = ", ".join(map(repr, self.ignored[:8])) + ", ..." * (len(self.ignored) > 8)
-        return [f"Ignored the column(s) {names}."] if self.ignored else []
 
     def only(self, rows: Array) -> "Sheet":
         """The rows at these positions."""
@@ -87,7 +83,7 @@ class Sheet:
 
             return Column(column.cells[rows], column.noun, place, column.decimal_mark)
 
-        return Sheet({r: part(c) for r, c in self.columns.items()}, self.headings, self.ignored)
+        return Sheet({r: part(c) for r, c in self.columns.items()}, self.headings, self.notes)
 
 
 def sheet_of_frame(frame: Any, layout: Layout) -> Sheet:
@@ -123,15 +119,24 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
     # pandas skips rows, which are fewer than the lines if a quote above the header is left open.
     if is_large and not any(line.count('"') % 2 for line in head[:skipped]):
         cells = _tidy_cells(path, skipped, delimiter, mark, len(header), roles)
-    if cells is None:
+    is_rounded = has_long_decimals(path.read_bytes() if text is None else text.encode(), mark)
+    if cells is None or (is_rounded and len(cells["state"]) <= EXACT_ROWS):
         columns: dict[int, list[str]] = {index: [] for index in roles.values()}
         for _, row in rows():
             for index, column in columns.items():
                 column.append(row[index])
         cells = {role: np.array(columns[index], dtype=object) for role, index in roles.items()}
-    return _sheet(
-        header, roles, cells, lambda row: f"line {next(islice(rows(), row, None))[0]}", mark
-    )
+    count = len(cells["state"])
+
+    def place(row: int) -> str:
+        if is_large and read_text(path).rstrip().count("\n") + 1 == skipped + count:
+            return f"line {skipped + row + 1}"  # Every line is a row.
+        return f"line {next(islice(rows(), row, None))[0]}"
+
+    sheet = _sheet(header, roles, cells, place, mark)
+    if count > EXACT_ROWS and is_rounded:
+        return replace(sheet, notes=[*sheet.notes, ROUNDING_NOTE])
+    return sheet
 
 
 def _sheet(
@@ -143,10 +148,12 @@ def _sheet(
 ) -> Sheet:
     if not len(cells["state"]):
         raise InputError("the table has a header but no rows. Add them.")
+    ignored = [x.strip() for i, x in enumerate(header) if x.strip() and i not in roles.values()]
+    names = ", ".join(map(repr, ignored[:8])) + ", ..." * (len(ignored) > 8)
     return Sheet(
         {role: Column(cells[role], role.replace("_", " "), place, mark) for role in roles},
         {role: _simplified(header[index]) for role, index in roles.items()},
-        [name.strip() for i, name in enumerate(header) if name.strip() and i not in roles.values()],
+        [f"Ignored the column(s) {names}."] if ignored else [],
     )
 
 
@@ -251,18 +258,21 @@ def _tidy_cells(
     settings = {"header": None, "na_filter": False, "skipinitialspace": True}
     if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
         settings["float_precision"] = "round_trip"  # type: ignore[assignment]
+    read = partial(
+        pd.read_csv, path.resolve(), sep=delimiter, skiprows=skipped, decimal=mark, **settings
+    )
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.DtypeWarning)  # Numbers, and later on text.
-            frame = pd.read_csv(
-                path.resolve(), sep=delimiter, skiprows=skipped, decimal=mark, **settings
-            )
-    except (ValueError, pd.errors.DtypeWarning):
+        try:
+            with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+                frame = read()
+        except pd.errors.DtypeWarning:  # Numbers, and later on text: take that column as text.
+            frame = read(low_memory=False)
+    except ValueError:
         return None
     if frame.shape[1] != width:
         return None
-    # A blank row or a comment has empty cells, which turn every column into text.
-    if not any(dtype.kind in "iuf" for dtype in frame.dtypes) and any(
+    # Blank rows and comments show in the first column, and are for `_rows` to judge.
+    if frame[0].dtype.kind not in "iuf" and any(
         str(cell).strip()[:1] in ("", "#") for cell in frame[0].unique()
     ):
         return None

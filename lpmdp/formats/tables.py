@@ -12,7 +12,7 @@ from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, located
 from lpmdp.formats.assembling import Listing, some
-from lpmdp.formats.columns import lookalikes, read_labels
+from lpmdp.formats.columns import lookalikes, misspellings, read_labels
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet
 from lpmdp.formats.writing import Transitions, number_texts
 from lpmdp.model.building import Entries
@@ -50,19 +50,28 @@ def table_model(sheet: Sheet, discount: Any, outcome: Any, name: str) -> MDP:
     elif "lower" in sheet or "upper" in sheet:
         listing.notes.append("Ignored the columns `lower` and `upper`, in favour of `probability`.")
 
-    is_terminal = listing.is_idle
-    for pair in lookalikes(listing.states) if is_terminal.any() else ():
-        for twin, known in pair, pair[::-1]:
-            if is_terminal[twin]:
-                sheet["next_state"].refuse(
-                    listing.entries.successor == twin,
-                    f"No row starts from it. Did you mean {listing.states[known]!r}?",
-                )
+    ends = _ends(sheet, listing) if "terminated" in sheet else np.zeros_like(listing.is_idle)
+    _refuse_misspelt_ends(sheet, listing, listing.is_idle & ~ends)
     listing.note_terminal()
-    if "terminated" in sheet:
-        is_terminal = is_terminal | _ends(sheet, listing)
+    is_terminal = listing.is_idle | ends
     model = listing.model(discount, is_terminal, sense=sense, name=name)
     return _with_radii(model, sheet, listing) if "radius" in sheet else model
+
+
+def _refuse_misspelt_ends(sheet: Sheet, listing: Listing, is_unmarked: Array) -> None:
+    """A state without rows is terminal, so a slip in a next state would end the episode."""
+    if not is_unmarked.any():
+        return
+    states, successor = listing.states, listing.entries.successor
+    is_entered_once = np.bincount(successor, minlength=len(states)) == 1
+    twins = [way for pair in lookalikes(states) for way in (pair, pair[::-1])]
+    for twin, known in *twins, *misspellings(states, is_unmarked & is_entered_once):
+        if is_unmarked[twin]:
+            sheet["next_state"].refuse(
+                successor == twin,
+                f"No row starts from it. Did you mean {states[known]!r}? If episodes do end "
+                "there, write 1 in a column `terminated`.",
+            )
 
 
 def read_listing(sheet: Sheet, weight: Numbers) -> tuple[Listing, str]:
@@ -78,7 +87,7 @@ def read_listing(sheet: Sheet, weight: Numbers) -> tuple[Listing, str]:
         [sheet["state"], sheet["next_state"]], "state", ids=ids["state"]
     )
     actions, (action,) = read_labels([sheet["action"]], "action", ids=ids["action"])
-    notes = sheet.notes + [
+    notes = list(sheet.notes) + [
         f"Kept the {labels.noun}s {labels[i]!r} and {labels[j]!r} apart, though they look alike."
         for labels in (states, actions)
         for i, j in lookalikes(labels)[:3]

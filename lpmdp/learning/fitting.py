@@ -20,6 +20,7 @@ from lpmdp.model import parameters
 from lpmdp.model.geometry import Geometry
 from lpmdp.model.mdp import MDP
 from lpmdp.model.metrics import ground_metric
+from lpmdp.model.rewards import ChoiceRewards
 
 DEFAULT_CONFIDENCE = Fraction(95, 100)
 
@@ -227,6 +228,14 @@ class Fit(Printable):
             "plays in the other; it keeps its promise if it does as well as planned.",
         ]
 
+    def _reward_caveat(self) -> str:
+        caveat = "That covers the laws, and not the rewards: those are taken as observed."
+        if isinstance(self.estimate.model.rewards, ChoiceRewards) and (
+            self.shape.unlisted_reward is None
+        ):
+            caveat += " If a next state not seen yet could do worse, add --unlisted-reward."
+        return caveat
+
     def _verdict(self) -> str:
         lines = [
             "The model has the held-out radii, which prove nothing. For a proof, add --confidence."
@@ -237,9 +246,10 @@ class Fit(Printable):
                 f"{spell(self.confidence)} every ball holds its true law, if the model has every "
                 "state and action that can occur."
             ]
+            lines.append(self._reward_caveat())
             if self.shape.support == "listed":
                 lines.append(
-                    "But --support listed cuts off the next states not seen yet, which voids that."
+                    "--support listed cuts off the next states not seen yet, which voids the proof."
                 )
         if self.obstacle:
             lines.append(

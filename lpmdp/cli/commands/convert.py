@@ -27,6 +27,7 @@ def command(**options: Any) -> None:
     from dataclasses import replace
 
     from lpmdp.display import as_text
+    from lpmdp.formats.document import NO_RADIUS
     from lpmdp.formats.loading import lacks_discount
     from lpmdp.formats.saving import refuse_overwriting, write_model
 
@@ -42,7 +43,7 @@ def command(**options: Any) -> None:
             ball.around(model)
         elif getattr(ball, "metric", None) is not None:
             replace(ball, radius=0).around(model)
-        model = model.replace(ball=ball)
+        model = model.replace(ball=ball, notes=[x for x in model.notes if x != NO_RADIUS])
     losses = write_model(model, out)
     if options["as_json"]:
         print_json({"out": out, "notes": model.notes, "losses": losses})

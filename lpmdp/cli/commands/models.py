@@ -1,11 +1,14 @@
 """`lpmdp models`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import print_json
+
+if TYPE_CHECKING:
+    from lpmdp.display import Table
 
 
 @click.command("models", short_help="List the bundled models.")
@@ -17,7 +20,8 @@ def command(as_json: bool) -> None:
     Example:
       lpmdp models
     """
-    from lpmdp.display import Table, as_text
+    from lpmdp.delegation.examples import BUNDLED
+    from lpmdp.display import as_text
     from lpmdp.files import read_text
     from lpmdp.formats.families import family_parameters
     from lpmdp.formats.loading import bundled_models
@@ -30,18 +34,22 @@ def command(as_json: bool) -> None:
         }
         for name, path in bundled_models().items()
     ]
+    problems = [
+        {"name": name, "description": str(build.__doc__).splitlines()[0]}
+        for name, build in BUNDLED.items()
+    ]
     if as_json:
-        print_json({"models": models})
+        print_json({"models": models, "delegation_problems": problems})
         return
+    click.echo(as_text([_table(models), "Problems for `lpmdp delegate`:", _table(problems)]))
+
+
+def _table(entries: list[dict[str, Any]]) -> "Table":
+    from lpmdp.display import Table
+
     rows = []
-    for model in models:
-        rows.append([model["name"], model["description"]])
-        if model["parameters"]:
-            rows.append(
-                [
-                    "",
-                    "with "
-                    + ", ".join(f"{name}={value}" for name, value in model["parameters"].items()),
-                ]
-            )
-    click.echo(as_text([Table([], rows, "ll")]))
+    for entry in entries:
+        rows.append([entry["name"], entry["description"]])
+        if settings := [f"{name}={x}" for name, x in entry.get("parameters", {}).items()]:
+            rows.append(["", f"with {', '.join(settings)}"])
+    return Table([], rows, "ll")
