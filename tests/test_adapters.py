@@ -99,3 +99,12 @@ def test_networkx():
     roads.add_edge("c", "a")
     with pytest.raises(lpmdp.InputError, match="from 'c' to 'a': the cost is empty"):
         lpmdp.from_networkx(roads, 0.5)
+
+
+def test_what_the_table_of_an_environment_leaves_out():
+    gymnasium = pytest.importorskip("gymnasium")
+    lake = gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), abs)
+    assert "wrapper(s) TransformReward:" in lpmdp.from_gymnasium(lake, 0.9).notes[0]
+    taxi = next(name for name in gymnasium.registry if name.startswith("Taxi"))
+    with pytest.raises(lpmdp.InputError, match="fickle"):
+        lpmdp.from_gymnasium(taxi, 0.9, fickle_passenger=True)

@@ -148,3 +148,20 @@ def test_info_reports_structure_and_repairs(cli):
     assert data["recurrent_classes"] == [[1], [3]]
     assert [note.split()[0] for note in data["notes"]] == ["All", "Made", "Rescaled"]
     assert "3 states, from state 2" in cli("info", "m.tra", "--start", 2).out
+
+
+def test_unnamed_choices_keep_their_numbers_in_any_order(load):
+    model = load({"m.tra": "2 2 2\n0 1 1 1\n0 0 0 1\n", "m.trew": "2 2 1\n0 1 1 5\n"})
+    assert lpmdp.solve(model).policy == (1, None)
+
+
+def test_choices_that_share_a_name_stay_apart(load):
+    model = load({"m.tra": "2 3 3\n0 0 0 1 go\n0 1 1 1 go\n0 2 1 1\n"})
+    assert model.actions == ["go", "go#2", "2"]
+
+
+def test_a_state_reward_and_a_choice_reward_add_up_exactly(load):
+    size = 50_001
+    text = f"{size} {size}\n" + "".join(f"{x} {x} 1\n" for x in range(size))
+    model = load({"m.tra": text, "m.srew": f"{size} 1\n0 0.1\n", "m.trew": f"{size} 1\n0 0 0.2\n"})
+    assert model.rewards.values.exact[0] == Fraction(3, 10)

@@ -150,6 +150,8 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     rows = (tmp_path / "m.csv").read_text().splitlines()
     assert not any(row[0] in "=@-" for row in rows)
     assert lpmdp.load(tmp_path / "m.csv", discount=0.5).states == names
+    lpmdp.save(chain(states=["a\r=1+1", "b", "c"]), tmp_path / "m.csv")
+    assert lpmdp.load(tmp_path / "m.csv", discount=0.5).states == ["a\n=1+1", "b", "c"]
 
 
 def test_storm_agrees_with_a_written_file(tmp_path):
@@ -207,3 +209,56 @@ def test_plain_arrays_and_damaged_archives(tmp_path):
     np.savez(path, **arrays | {"next_state": arrays["next_state"] + 9})
     with pytest.raises(lpmdp.InputError, match="`next_state`"):
         lpmdp.load(path)
+
+
+@pytest.mark.parametrize("suffix", WHOLE_FORMATS)
+@pytest.mark.parametrize("shape", [(2, 1), (2, 1, 2)])
+def test_a_rule_for_unlisted_rewards_means_the_same_after_saving(shape, suffix, tmp_path):
+    """The rule replaces rewards of pairs, but not a table, even one that holds the same numbers."""
+    ball = Wasserstein("1/2", unlisted_reward=-9)
+    model = MDP(np.eye(2)[:, None], np.ones(shape), "1/2", states=[0, 1], ball=ball, name="m")
+    lpmdp.save(model, tmp_path / f"m.{suffix}")
+    back = lpmdp.load(tmp_path / f"m.{suffix}")
+    assert_same(model, back)
+    assert lpmdp.solve(back, ball, exact=True).value[0] == (2 if len(shape) == 3 else -8)
+
+
+SMALL = {
+    "discount": 0.5,
+    "states": [0, 1],
+    "actions": ["go"],
+    "choices": [{"state": x, "action": "go", "next": [[x, 1]], "cost": 1} for x in (0, 1)],
+}
+
+
+def load_json(tmp_path, first=None, **changes):
+    choices = [SMALL["choices"][0] | (first or {}), SMALL["choices"][1]]
+    (tmp_path / "m.json").write_text(json.dumps(SMALL | {"choices": choices} | changes))
+    return lpmdp.load(tmp_path / "m.json")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"sense": " Max"}, "write `reward`"),
+        ({"format": "1"}, "without quotes"),
+        ({"states": ["0", "1"]}, "quotes make names"),
+        ({"first": {"cost": 10**400}}, r"choice 1 \(state 0, action go\): the cost is beyond"),
+        ({"first": {"discount": 1}}, "'discount' is misplaced"),
+        ({"ball": {"metric": [[0, 1], [2, 0]]}}, r"m.json: \[ball\]: .* symmetric"),
+        ({"first": {"cost_elsewhere": 3}}, "state 1, action go: next state 0 has no cost"),
+        ({"first": {"cost_elsewhere": [[0, 3]]}}, "that `next` leaves out"),
+        ({"first": {"reward_elsewhere": 3}}, "exactly one of"),
+    ],
+)
+def test_faults_in_a_model_file(changes, message, tmp_path):
+    with pytest.raises(lpmdp.InputError, match=message):
+        load_json(tmp_path, **changes)
+
+
+def test_what_a_model_file_leaves_out(tmp_path):
+    model = load_json(tmp_path, terminal=None, name=None, ball={"order": 2})
+    assert (model.terminal, model.name) == ((), "m")
+    assert "has no radius" in model.notes[0]
+    with pytest.raises(lpmdp.InputError, match="Give a path"):
+        lpmdp.load(3)

@@ -181,3 +181,36 @@ def test_typed_policies(tmp_path):
         (tmp_path / "p.csv").write_text("state,action\n" + text)
         with pytest.raises(lpmdp.InputError, match=message):
             read_policy_file(tmp_path / "p.csv", model)
+
+
+@pytest.mark.parametrize("slip", ["hievr", "hivr", "hivver"])
+def test_a_slip_does_not_end_the_episode(slip, load):
+    text = CLEAN.replace("b,hiver", f"b,{slip}")
+    with pytest.raises(lpmdp.InputError, match=r"line 4: .* Did you mean 'hiver'"):
+        load(text)
+    marked = text.replace("reward\n", "reward,terminated\n").replace(",10\n", ",10,1\n")
+    assert load(marked).terminal == (slip,)
+
+
+@pytest.mark.parametrize(("live", "end"), [("s12", "s21"), ("room", "roomB"), ("stage", "stages")])
+def test_similar_names_may_be_two_states(live, end, load):
+    assert load(f"{HEADER}{live},a,{end},1,0\n").terminal == (end,)
+
+
+def test_a_long_table_says_what_it_rounds(tmp_path):
+    def long(rows, reward):
+        lines = "".join(
+            f"{x},going,0,0.5,{reward}\n{x},going,{x},0.5,0\n" for x in range(rows // 2)
+        )
+        (tmp_path / "t.csv").write_text(HEADER + lines)
+        return lpmdp.load(tmp_path / "t.csv", discount=0.5)
+
+    digits = "0.10000000000000000001"
+    model = long(20_000, digits)
+    assert (tmp_path / "t.csv").stat().st_size > sheets.LARGE_BYTES
+    assert Fraction(digits) in model.rewards.values.exact
+    assert "floats" not in " ".join(model.notes)
+    assert "16 digits" in " ".join(long(50_002, digits).notes)
+    notes = " ".join(long(50_002, 0.1).notes)
+    assert "16 digits" not in notes
+    assert "repeated transitions are rounded" in notes

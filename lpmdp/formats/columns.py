@@ -74,8 +74,7 @@ class Column:
         if self.cells.dtype != object:
             numbers = Numbers.read(self.cells, f"the {self.noun}", copy=False)
         else:
-            values, codes = self.distinct
-            numbers = (self._printed_floats(values) or self._exact_numbers(values))[codes]
+            numbers = self._printed_floats() or self._exact_numbers()
         is_moderate = (numbers.floats >= -limits.MAGNITUDE) & (numbers.floats <= limits.MAGNITUDE)
         self.refuse(~is_moderate, f"Write a finite number below {limits.MAGNITUDE:g}.")
         return numbers
@@ -119,18 +118,16 @@ class Column:
             return None if cell.endswith("%") else plain_number(number)
         return point_in(cell)
 
-    def _printed_floats(self, values: list[Any]) -> Numbers | None:
-        if (
-            len(self.cells) <= EXACT_ROWS
-            or self.decimal_mark != "."
-            or set(map(type, values)) != {str}
-        ):
+    def _printed_floats(self) -> Numbers | None:
+        if len(self.cells) <= EXACT_ROWS or self.decimal_mark != ".":
+            return None
+        if set(map(type, self.cells)) != {str}:
             return None
         try:
-            return Numbers(frozen(np.fromiter(map(float, values), float, len(values))))
+            return Numbers(frozen(self.cells.astype(float)))
         except ValueError:
             # A slip is named at once, without making a million rationals on the way to it.
-            for value in filterfalse(_PLAIN.fullmatch, values):
+            for value in filterfalse(_PLAIN.fullmatch, self.distinct[0]):
                 self._exact_number(value)
             return None
 
@@ -145,14 +142,15 @@ class Column:
             self._fail(int(np.argmax(codes == code)), _number_remedy(value))
         return number
 
-    def _exact_numbers(self, values: list[Any]) -> Numbers:
+    def _exact_numbers(self) -> Numbers:
+        values, codes = self.distinct
         exact = list(map(self._exact_number, values))
         are_floats = all(
             (shortest := repr(float(number))) == value or parse(shortest) == number
             for number, value in zip(exact, values, strict=True)
         )
         given = np.array(exact, dtype=object)
-        return Numbers(frozen(given.astype(float)), None if are_floats else frozen(given))
+        return Numbers(frozen(given.astype(float)), None if are_floats else frozen(given))[codes]
 
     def _fail(self, row: int, remedy: str) -> NoReturn:
         cell = self.cells[row : row + 1].tolist()[0]
@@ -277,7 +275,7 @@ def _name(cell: Any) -> Label:
 
 
 def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip(".#")
 
 
 def misspellings(labels: Labels, suspects: Array) -> list[tuple[int, int]]:
@@ -302,7 +300,7 @@ def _slips(word: str) -> Iterator[str]:
 
 
 def lookalikes(labels: Labels) -> list[tuple[int, int]]:
-    """Pairs of names that differ only in letter case or spacing, and may be one."""
+    """Pairs of names that differ only in case, spacing, a full stop or the # of a comment."""
     first: dict[Any, int] = {}
     pairs = []
     for index, label in enumerate(labels if labels.coordinates is None else ()):

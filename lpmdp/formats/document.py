@@ -45,7 +45,7 @@ BALLS: dict[str, Any] = {"wasserstein": Wasserstein, "tv": TotalVariation, "kl":
 _BALL_KEYS = ("kind", "radius", "order", "metric", "support", "unlisted_reward")
 _REWARD_KEYS = ("reward", "cost", "reward_elsewhere", "cost_elsewhere")
 _CHOICE_KEYS = ("state", "action", "next", "true_next", "radius", *_REWARD_KEYS)
-NO_RADIUS = "The file's [ball] has no radius. Unless --radius gives one, nature cannot move."
+NO_RADIUS = "The file's [ball] has no radius of its own, and leaves that to --radius."
 
 
 def read_toml(path: Path) -> MDP:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,8 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, suggestion
 from lpmdp.formats.assembling import Listing, added
-from lpmdp.formats.columns import Column
+from lpmdp.formats.columns import EXACT_ROWS, ROUNDING_NOTE, Column, has_long_decimals
+from lpmdp.formats.lines import column_of, indices
 from lpmdp.model.building import Entries
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
@@ -21,6 +21,7 @@ POMDP_NOTE = (
     "The file holds a POMDP. This is its underlying MDP, whose agent sees the state: the "
     "observations are ignored."
 )
+_BOUNDS = "lower bound", "upper bound"
 _INTERVAL = re.compile(r"\[([^,]*),([^,]*)\]")
 
 
@@ -43,29 +44,33 @@ def zero_rewards(count: int) -> Numbers:
     return Numbers(np.zeros(count))
 
 
-@dataclass(eq=False)
 class Explicit:
     """A model as it is parsed: choices that belong to states, and transitions to choices."""
 
-    size: int = 0
-    #: For each choice, its state and its action's name, which may be empty.
-    owners: list[int] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
-    #: For each transition: (choice, next state, probability, line), the middle two as text.
-    transitions: list[tuple[int, str, str, int]] = field(default_factory=list)
-    #: The states that carry each label.
-    labels: dict[str, list[int]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    size: int
+    #: For each choice, its state and its action's name, which may be empty. A state's choices are
+    #: next to each other.
+    owners: Array
+    names: Array
+    #: For each transition: its choice, its next state, its probability as text, and its line.
+    choice: Array
+    successor: Array
+    probability: Array
+    line: Array
 
-    def place(self, entry: int) -> str:
-        """The line of a transition."""
-        return f"line {self.transitions[entry][3]}"
+    def __init__(self) -> None:
+        #: The states that carry each label.
+        self.labels: dict[str, list[int]] = {}
+        self.notes: list[str] = []
 
-    def ends(self) -> tuple[Array, Array]:
-        """The choice and the next state of each transition."""
-        choice = np.array([entry[0] for entry in self.transitions], dtype=np.int64)
-        successors = Column.of([entry[1] for entry in self.transitions], "next state", self.place)
-        return choice, successors.whole(self.size, f"States run from 0 to {self.size - 1}.")
+    def states_in(self, column: Column) -> Array:
+        """A column of states."""
+        return indices(column, self.size, f"States run from 0 to {self.size - 1}.")
+
+    def note_rounding(self, text: str) -> None:
+        """Say so if the numbers of `text` may not be read exactly."""
+        if max(self.size, len(self.choice)) > EXACT_ROWS and has_long_decimals(text.encode()):
+            self.notes.append(ROUNDING_NOTE)
 
     def chosen_rewards(
         self, structures: Mapping[str, Callable[[], tuple[Numbers, Numbers]]], wanted: Any
@@ -92,7 +97,7 @@ class Explicit:
         self.notes.append(f"Each step in a state labelled {name!r} counts 1, and the others 0.")
         marked = np.zeros(self.size)
         marked[self.labels[name]] = 1
-        return Numbers(marked), zero_rewards(len(self.transitions))
+        return Numbers(marked), zero_rewards(len(self.choice))
 
     def model(
         self,
@@ -103,18 +108,15 @@ class Explicit:
         name: str,
     ) -> MDP:
         """Each step earns its state's reward plus its transition's."""
-        of_state, of_transition = rewards or (
-            zero_rewards(self.size),
-            zero_rewards(len(self.transitions)),
-        )
+        listed = len(self.choice)
+        of_state, of_transition = rewards or (zero_rewards(self.size), zero_rewards(listed))
         if rewards is not None and sense is None:
             self.notes.append("Took the numbers as rewards. For costs, add --sense min.")
-        loops = self._loop_paying_deadlocks(of_state)
-        entry = np.arange(len(self.transitions))
-        of_transition = of_transition.gathered(np.where(entry < len(entry) - loops, entry, -1), 0)
+        self._loop_paying_deadlocks(of_state)
+        entry = np.arange(len(self.choice))
+        of_transition = of_transition.gathered(np.where(entry < listed, entry, -1), 0)
 
-        choice, successor = self.ends()
-        state = np.array(self.owners, dtype=np.int64)[choice]
+        choice, state, successor = self.choice, self.owners[self.choice], self.successor
         reward = added(of_state[state], of_transition)
         # Both tools give a deadlock a free self-loop and a label. That is a terminal state.
         is_stuck = np.zeros(self.size, dtype=bool)
@@ -130,37 +132,35 @@ class Explicit:
             actions,
             Entries(state[kept], action[choice[kept]], successor[kept], lower[kept]),
             reward[kept],
-            lambda position: self.place(int(kept[position])),
+            lambda position: f"line {self.line[kept[position]]}",
             upper and upper[kept],
             self.notes,
         )
         listing.note_terminal()
         return listing.model(discount, sense=sense or "max", name=name)
 
-    def _loop_paying_deadlocks(self, of_state: Numbers) -> int:
+    def _loop_paying_deadlocks(self, of_state: Numbers) -> None:
         """A state without choices stays where it is. If that pays, it cannot be terminal."""
-        is_idle = np.bincount(np.array(self.owners, dtype=np.int64), minlength=self.size) == 0
-        paying = np.flatnonzero(is_idle & (of_state.defining != 0)).tolist()
-        for state in paying:
-            self.transitions.append((len(self.owners), str(state), "1", 0))
-            self.owners.append(state)
-            self.names.append("")
-        if paying:
-            self.notes.append(f"Gave a self-loop to {len(paying):,} deadlock(s) with a reward.")
-        return len(paying)
+        is_idle = np.bincount(self.owners, minlength=self.size) == 0
+        paying = np.flatnonzero(is_idle & (of_state.defining != 0))
+        if count := len(paying):
+            self.choice = np.append(self.choice, len(self.owners) + np.arange(count))
+            self.successor = np.append(self.successor, paying)
+            self.probability = np.append(self.probability, np.full(count, "1", object))
+            self.line = np.append(self.line, np.zeros(count, int))
+            self.owners = np.append(self.owners, paying)
+            self.names = np.append(self.names, np.full(count, "", object))
+            self.notes.append(f"Gave a self-loop to {count:,} deadlock(s) with a reward.")
 
     def _probabilities(self) -> tuple[Numbers, Numbers | None]:
-        cells = [entry[2] for entry in self.transitions]
-        intervals = {cell: _INTERVAL.fullmatch(cell) for cell in set(cells) if cell[:1] == "["}
-        if not any(intervals.values()):
-            return Column.of(cells, "probability", self.place).probabilities(), None
+        written = column_of(self.probability, "probability", self.line)
+        if "[" not in "".join(self.probability):
+            return written.probabilities(), None
+        cells, codes = written.distinct
+        ends = [m.groups() if (m := _INTERVAL.fullmatch(x)) else (x, x) for x in cells]
         lower, upper = (
-            Column.of(
-                [match[end] if (match := intervals.get(cell)) else cell for cell in cells],
-                noun,
-                self.place,
-            )
-            for end, noun in ((1, "lower bound"), (2, "upper bound"))
+            column_of(texts[codes], noun, self.line)
+            for texts, noun in zip(np.array(ends, object).T, _BOUNDS, strict=True)
         )
         low, high = lower.probabilities(), upper.probabilities()
         upper.refuse(high.floats < low.floats, "It must be at least the lower bound.")
@@ -168,14 +168,19 @@ class Explicit:
 
     def _actions(self, is_stuck: Array) -> tuple[Labels, Array]:
         """A choice is known by its action's name, and else by its number within its state."""
-        seen: Counter[Any] = Counter()
-        names: list[Any] = []
-        for state, name in zip(self.owners, self.names, strict=True):
-            text = name or str(seen[state])
-            seen[state] += 1
-            seen[state, text] += 1
-            repeat = seen[state, text]
-            names.append(None if is_stuck[state] else text if repeat == 1 else f"{text}#{repeat}")
+        position = np.arange(len(self.owners))
+        is_first = np.diff(self.owners, prepend=-1) != 0
+        number = position - np.maximum.accumulate(position * is_first)
+        numerals = np.array(list(map(str, range(number.max() + 1))), dtype=object)
+        names = np.where(self.names == "", numerals[number], self.names)
+        texts, codes = column_of(names, "action", position).distinct
+        keys = self.owners * len(texts) + codes
+        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        seen: Counter[int] = Counter()
+        for choice in np.flatnonzero(counts[which] > 1):
+            seen[keys[choice]] += 1
+            names[choice] += f"#{seen[keys[choice]]}" if seen[keys[choice]] > 1 else ""
+        names[is_stuck[self.owners]] = None
         distinct = [name for name in dict.fromkeys(names) if name is not None]
         if any("#" in name for name in distinct):
             self.notes.append(
@@ -183,9 +188,9 @@ class Explicit:
             )
         ids = all(re.fullmatch("0|[1-9][0-9]{0,17}", name) for name in distinct)
         distinct = sorted(distinct, key=int) if ids else distinct
-        position = {name: index for index, name in enumerate(distinct)}
+        order = {name: index for index, name in enumerate(distinct)}
         actions = Labels([int(name) for name in distinct] if ids else distinct, "action", ids=ids)
-        return actions, np.array([position.get(name, -1) for name in names])
+        return actions, np.array([order.get(name, -1) for name in names])
 
 
 def require_count(claimed: int | None, found: int, what: str) -> None:

@@ -1,7 +1,7 @@
 """PRISM's explicit files: transitions in .tra, and beside them .srew, .trew, .sta and .lab."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from lpmdp.formats.explicit import (
     state_count,
     zero_rewards,
 )
+from lpmdp.formats.lines import Lines, indices
 from lpmdp.formats.writing import Transitions, number_texts
 from lpmdp.model.cells import point_in
 from lpmdp.model.labels import Labels
@@ -29,6 +30,8 @@ from lpmdp.model.mdp import MDP
 
 #: The endings of the files of state rewards and of transition rewards, in PRISM and in Storm.
 _STATE_REWARDS, _TRANSITION_REWARDS = (".srew", ".state.rew"), (".trew", ".trans.rew")
+#: Above the number of any choice within its state.
+_CHOICES = 2**31
 
 
 def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = None) -> MDP:
@@ -63,14 +66,6 @@ def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = Non
     return parsed.model(states, chosen, discount, sense, path.stem)
 
 
-def _lines(text: str) -> Iterator[tuple[int, list[str]]]:
-    """The number and the words of each line that is neither blank nor a comment."""
-    text = re.sub(r"\[[^][\n]*\]", lambda match: "".join(match[0].split()), text)
-    for number, line in enumerate(text.split("\n"), 1):
-        if (words := line.split()) and words[0][0] != "#":
-            yield number, words
-
-
 class _Transitions(Explicit):
     """A parsed .tra file."""
 
@@ -78,67 +73,57 @@ class _Transitions(Explicit):
         super().__init__()
         if re.search(r"^#.*\(CTMC\)|\A\s*(ctmc|ma)\b", text[:1000], re.MULTILINE | re.IGNORECASE):
             raise InputError("it holds rates, in continuous time. Export an MDP or a DTMC.")
-        lines = _lines(text)
-        number, header = next(lines, (1, []))
+        lines = Lines.of(text)
+        number, header = next(iter(lines), (1, []))
         #: Storm's dialect names the kind of model, and has no counts.
         self.is_storm = len(header) == 1 and header[0].lower() in ("mdp", "dtmc")
         self.is_chain = len(header) == 2 or (self.is_storm and header[0].lower() == "dtmc")
-        self._is_pomdp = len(header) == 4
-        #: The choice that each (state, number within the state) is.
-        self._choices: dict[tuple[int, int], int] = {}
-        self._row_counts: dict[int, int] = {}
+        is_pomdp = len(header) == 4
         with located(f"line {number}"):
             if not self.is_storm and not 2 <= len(header) <= 4:
                 raise InputError("expected the counts of states, choices and transitions.")
             self.size = limits.STATES if self.is_storm else state_count(header[0])
             counts = [count_in(word, "a count") for word in header[1:]]
-        try:
-            for number, words in lines:
-                self._add(number, words)
-        except InputError as error:
-            raise InputError(f"line {number}: {error}") from None
+        lines = lines[1:]
+        if is_pomdp:  # A line that starts with a dash has the observation of the initial state.
+            lines = lines[lines.column(0, "state").cells != "-"]
+            self.notes.append(POMDP_NOTE)
+        if any(":" in "".join(words[1:2]) for _, words in lines[:1]):
+            self._read(_one_transition_a_line(lines), False, False)
+        else:
+            self._read(lines, self.is_chain, is_pomdp)
         if self.is_storm:
-            self.size = max(*self.owners, int(self.ends()[1].max()), 0) + 1 if self.owners else 1
+            self.size = int(max(self.owners.max(initial=0), self.successor.max(initial=0))) + 1
         else:
-            require_count(counts[0 if self.is_chain else 1], len(self.transitions), "transitions")
+            require_count(counts[0 if self.is_chain else 1], len(self.choice), "transitions")
             require_count(None if self.is_chain else counts[0], len(self.owners), "choices")
-        self.notes += [POMDP_NOTE] * self._is_pomdp
+        self.note_rounding(text)
 
-    def _add(self, number: int, words: list[str]) -> None:
-        if self._is_pomdp and words[0] == "-":  # The observation of the initial state.
-            return
-        state = count_in(words[0], "the state")
-        if state >= self.size:
-            raise InputError(f"the state is {state}. States run from 0 to {self.size - 1}.")
-        if len(words) > 1 and ":" in words[1]:
-            outcomes = [word.rpartition(":")[::-2] for word in words[1:] if ":" in word]
-            local = self._row_counts[state] = self._row_counts.get(state, -1) + 1
-            rest = [word for word in words[1:] if ":" not in word]
-        else:
-            width = 3 if self.is_chain else 4
-            if not 0 <= len(words) - width - self._is_pomdp <= 1:
-                raise InputError(
-                    f"expected `state {'' if self.is_chain else 'choice '}next-state probability`, "
-                    "and then at most an action."
-                )
-            outcomes = [(words[width - 2], words[width - 1])]
-            local = 0 if self.is_chain else count_in(words[1], "the choice")
-            rest = words[width + self._is_pomdp :]
-        choice = self._choices.setdefault((state, local), len(self.owners))
-        name = "" if self.is_chain or not rest else rest[0]
-        if choice == len(self.owners):
-            self.owners.append(state)
-            self.names.append(name)
-        elif name != self.names[choice]:
-            raise InputError(
-                f"the action is {name!r}, but an earlier line calls this choice "
-                f"{self.names[choice]!r}. Give each choice its own number."
+    def _read(self, lines: Lines, is_chain: bool, is_pomdp: bool) -> None:
+        width = 3 if is_chain else 4
+        lines.refuse(
+            ~np.isin(lines.count - width - is_pomdp, (0, 1)),
+            f"expected `state {'' if is_chain else 'choice '}next-state probability`, and then at "
+            "most an action.",
+        )
+        keys = self.states_in(lines.column(0, "state")) * _CHOICES
+        if not is_chain:
+            keys += indices(lines.column(1, "choice"), _CHOICES, "Write a whole number, from 0.")
+        self._keys, first, self.choice = np.unique(keys, return_index=True, return_inverse=True)
+        self.successor = self.states_in(lines.column(width - 2, "next state"))
+        self.probability, self.line = lines.column(width - 1, "probability").cells, lines.number
+        self.owners, self.names = self._keys // _CHOICES, np.full(len(first), "", object)
+        if not self.is_chain:
+            actions = lines.column(width + is_pomdp, "action")
+            self.names = actions.cells[first]
+            actions.refuse(
+                actions.cells != self.names[self.choice],
+                "An earlier line gives this choice another one. Give each choice its own number.",
             )
-        self.transitions += [(choice, successor, p, number) for successor, p in outcomes]
 
     def read_rewards(self, base: Path) -> tuple[Numbers, Numbers]:
         """The rewards of the states and of the transitions, from the files named `base`."""
-        of_state, of_transition = zero_rewards(self.size), zero_rewards(len(self.transitions))
+        of_state, of_transition = zero_rewards(self.size), zero_rewards(len(self.choice))
         for file in _reward_files(base):
             with located(file.name):
                 if file.name.endswith(_STATE_REWARDS):
@@ -151,38 +136,53 @@ class _Transitions(Explicit):
     def _transition_rewards(self, file: Path) -> Numbers:
         nouns = ["state", "next state"] if self.is_chain else ["state", "choice", "next state"]
         (state, *numbered, successor), rewards = self._reward_columns(file, nouns)
-        local = numbered[0] if numbered else np.zeros_like(state)
-        pairs = zip(state.tolist(), local.tolist(), strict=True)
-        choice = np.array([self._choices.get(pair, -1) for pair in pairs], dtype=np.int64)
-        own_choice, own_successor = self.ends()
-        wanted = own_choice * self.size + own_successor
+        keys = state * _CHOICES + (numbered[0] if numbered else 0)
+        choice = np.where(np.isin(keys, self._keys), np.searchsorted(self._keys, keys), -1)
+        wanted = self.choice * self.size + self.successor
         return _spread(rewards, choice * self.size + successor, wanted, "transition")
 
     def _reward_columns(self, file: Path, nouns: list[str]) -> tuple[list[Array], Column]:
         """The indices that `nouns` name and the rewards, from lines that hold one of each."""
-        lines, width = _lines(read_text(file)), len(nouns) + 1
-        first, header = (0, []) if self.is_storm else next(lines, (0, []))
-        numbers, cells = [], []
-        for number, words in lines:
-            if len(words) != width:
-                raise InputError(f"line {number}: expected the {', '.join(nouns)} and reward.")
-            numbers.append(number)
-            cells += words
-        if header:
-            with located(f"line {first}"):
-                require_count(count_in(header[0], "the number of states"), self.size, "states")
-                require_count(count_in(header[-1], "the count"), len(numbers), "rewards")
-        *indices, rewards = (
-            Column.of(cells[index::width], noun, lambda row: f"line {numbers[row]}")
-            for index, noun in enumerate([*nouns, "reward"])
-        )
-        ends = [2**53 if noun == "choice" else self.size for noun in nouns]
+        text = read_text(file)
+        self.note_rounding(text)
+        lines = Lines.of(text)
+        header, lines = (lines[:0], lines) if self.is_storm else (lines[:1], lines[1:])
+        lines.refuse(lines.count != len(nouns) + 1, f"expected the {', '.join(nouns)} and reward.")
+        for number, words in header:
+            with located(f"line {number}"):
+                require_count(count_in(words[0], "the number of states"), self.size, "states")
+                require_count(count_in(words[-1], "the count"), len(lines), "rewards")
         remedy = "The model has no such one. Export all its files in one run."
-        return [x.whole(end, remedy) for x, end in zip(indices, ends, strict=True)], rewards
+        return [
+            indices(lines.column(index, noun), _CHOICES if noun == "choice" else self.size, remedy)
+            for index, noun in enumerate(nouns)
+        ], lines.column(len(nouns), "reward")
+
+
+def _one_transition_a_line(rows: Lines) -> Lines:
+    """From the row form, which has a line `state p:y p:y ... action` for each choice."""
+    words: list[str] = []
+    numbers: list[int] = []
+    seen: Counter[str] = Counter()
+    for number, (state, *rest) in rows:
+        name = "" if not rest or ":" in rest[-1] else rest.pop()
+        if not rest or not all(":" in word for word in rest):
+            raise InputError(
+                f"line {number}: expected `state probability:next-state ...`, as in the first "
+                "row, and then at most an action."
+            )
+        for probability, _, successor in (word.rpartition(":") for word in rest):
+            words += state, str(seen[state]), successor, probability, name
+            numbers.append(number)
+        seen[state] += 1
+    count = np.full(len(numbers), 5)
+    return Lines(np.array(words, object), np.arange(0, len(words), 5), count, np.array(numbers))
 
 
 def _spread(rewards: Column, keys: Array, wanted: Array, noun: str) -> Numbers:
     """The reward of each of the `wanted` keys, which is 0 unless it is among `keys`."""
+    if np.array_equal(keys, wanted) and (keys[1:] > keys[:-1]).all():
+        return rewards.numbers()
     distinct, first = np.unique(keys, return_index=True)
     remedy = f"The model has no such {noun}. Export all its files in one run."
     rewards.refuse(~np.isin(keys, wanted), remedy)
@@ -212,7 +212,7 @@ def _reward_bases(path: Path) -> dict[str, Path]:
 
 def _read_states(file: Path, size: int) -> Labels:
     points: dict[int, Any] = {}
-    for number, words in _lines(read_text(file)):
+    for number, words in Lines.of(read_text(file)):
         index, colon, values = "".join(words).partition(":")
         if colon:
             with located(f"line {number}"):
@@ -229,7 +229,7 @@ def _read_labels(file: Path, size: int) -> dict[str, list[int]]:
     text = read_text(file)
     names = dict(re.findall(r'\b([0-9]+)="([^"\n]*)"', text))
     labels: dict[str, list[int]] = {}
-    for number, words in _lines(text):
+    for number, words in Lines.of(text):
         if re.fullmatch(r"[0-9]{1,20}:?", words[0]):
             if (state := int(words[0].rstrip(":"))) >= size:
                 raise InputError(f"line {number}: the model has no state {state}. Export it again.")

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Numbers, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
 from lpmdp.errors import InputError, located
 from lpmdp.files import read_text, write_text
 from lpmdp.formats.columns import Column
@@ -20,6 +21,7 @@ from lpmdp.formats.explicit import (
     require_count,
     state_count,
 )
+from lpmdp.formats.lines import column_of
 from lpmdp.formats.writing import Transitions, number_texts
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
@@ -30,7 +32,7 @@ _WORD = re.compile(r'"[^"]*"|\{[^{}]*\}|\[(?:[^][]|\[[^][]*\])*+\]|[^\s[]+|\[')
 _REWARD = re.compile(r"\[[^][]*\]|[^,\s][^,]*")
 _KEYS = "type value_type parameters placeholders reward_models nr_states nr_choices"
 #: For each state or choice, its line and its reward in each structure.
-_Rewards = list[tuple[int, list[str]]]
+_Rewards = list[tuple[int, tuple[str, ...]]]
 
 
 def read_drn(path: Path, discount: Any, sense: str | None, *, rewards: Any = None) -> MDP:
@@ -57,29 +59,53 @@ class _Encoding(Explicit):
         self.of_states: _Rewards = []
         self.of_choices: _Rewards = []
         self._placeholders: dict[str, str] = {}
-        lines = (
-            (number, line)
-            for number, line in enumerate(map(str.strip, text.split("\n")), 1)
-            if line and not line.startswith("//")
-        )
-        self._read_header(lines)
+        self._owners: list[int] = []
+        self._names: list[str] = []
+        lines = list(map(str.strip, text.split("\n")))
+        # Nearly all lines are transitions. They are read together, and the rest one by one.
+        is_transition = np.char.isdigit(np.array(lines, dtype="U1"))
+        start = self._read_header(_meaningful(enumerate(lines, 1)))
+        others = (np.flatnonzero(~is_transition[start:]) + start).tolist()
         number = 0
         try:
-            for number, line in lines:
+            for number, line in _meaningful((i + 1, lines[i]) for i in others):
                 self._add(number, line)
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
+        self.owners, self.names = np.array(self._owners, np.int64), np.array(self._names, object)
+        self.line = np.flatnonzero(is_transition[start:]) + start + 1
+        self._read_transitions(np.array(lines, object)[self.line - 1].tolist())
         require_count(self.size, len(self.of_states), "states")
         if "nr_choices" in self.header:
             claimed = count_in(self.header["nr_choices"], "@nr_choices")
             require_count(claimed, len(self.owners), "choices")
-        for empty in sorted(
-            set(range(len(self.owners))) - {entry[0] for entry in self.transitions}
-        ):
-            line_number = self.of_choices[empty][0]
-            raise InputError(f"line {line_number}: the action has no transitions. List them.")
+        for empty in np.flatnonzero(np.bincount(self.choice, minlength=len(self.owners)) == 0):
+            number = self.of_choices[empty][0]
+            raise InputError(f"line {number}: the action has no transitions. List them.")
+        self.note_rounding(text)
 
-    def _read_header(self, lines: Iterator[tuple[int, str]]) -> None:
+    def _read_transitions(self, lines: list[str]) -> None:
+        def last_above(listed: _Rewards) -> Array:
+            return np.searchsorted([number for number, _ in listed], self.line) - 1
+
+        self.choice = last_above(self.of_choices)
+        colons = np.fromiter(map(str.count, lines, repeat(":")), np.int64, len(lines))
+        is_astray = np.append(self.owners, -2)[self.choice] != last_above(self.of_states)
+        for number in self.line[(colons != 1) | is_astray][:1]:
+            raise InputError(
+                f"line {number}: expected `next state : probability`, below an `action` line."
+            )
+        cells = ":".join(lines).split(":") if lines else []
+        successors, probabilities = cells[::2], cells[1::2]
+        if self._placeholders:
+            probabilities = [self._placeholders.get(x.strip(), x) for x in probabilities]
+        self.probability = np.array(probabilities, object)
+        self.successor = self.states_in(
+            column_of(np.array(successors, object), "next state", self.line)
+        )
+
+    def _read_header(self, lines: Iterator[tuple[int, str]]) -> int:
+        """Returns the number of the line @model."""
         key = None
         for number, line in lines:
             if line.lower() == "@model":
@@ -112,32 +138,21 @@ class _Encoding(Explicit):
         if not self.size:
             raise InputError("there are no states. List at least one.")
         self.notes += [POMDP_NOTE] * (kind == "POMDP")
+        return number
 
     def _add(self, number: int, line: str) -> None:
         state = len(self.of_states) - 1
-        if line[0].isdigit():
-            successor, colon, probability = line.partition(":")
-            if not colon or not self.owners or self.owners[-1] != state:
-                raise InputError("expected `next state : probability`, below an `action` line.")
-            probability = probability.strip()
-            probability = self._placeholders.get(probability, probability)
-            self.transitions.append((len(self.owners) - 1, successor, probability, number))
-            return
-        keyword, name, *words = [*_WORD.findall(line), ""]
-        if "[" in words:
-            raise InputError("a bracket is not closed. Close it.")
-        cells = [cell for word in words if word[:1] == "[" for cell in _REWARD.findall(word[1:-1])]
-        if keyword.lower() == "state":
+        keyword, name, cells, labels = _parts(line)
+        if keyword == "state":
             if count_in(name, "the state") != state + 1 or state + 1 == self.size:
                 raise InputError(f"the states must run from 0 to {self.size - 1}, in order.")
             self.of_states.append((number, cells))
-            for word in words:
-                if word[:1] not in "[{!":
-                    self.labels.setdefault(word.strip('"'), []).append(state + 1)
-        elif keyword.lower() == "action" and state >= 0:
+            for label in labels:
+                self.labels.setdefault(label, []).append(state + 1)
+        elif keyword == "action" and state >= 0:
             self.of_choices.append((number, cells))
-            self.owners.append(state)
-            self.names.append("" if name == "__NOLABEL__" else name.strip('"'))
+            self._owners.append(state)
+            self._names.append("" if name == "__NOLABEL__" else name.strip('"'))
         else:
             raise InputError("expected `state`, then `action`, then `next state : probability`.")
 
@@ -154,13 +169,28 @@ class _Encoding(Explicit):
             texts = [self._point(cells[index].strip()) if cells else "0" for _, cells in listed]
             return Column.of(texts, "reward", lambda row: f"line {listed[row][0]}").numbers()
 
-        return read(self.of_states), read(self.of_choices)[self.ends()[0]]
+        return read(self.of_states), read(self.of_choices)[self.choice]
 
     def _point(self, cell: str) -> str:
         """Interval models write the reward 1 as [1, 1]."""
         cell = self._placeholders.get(cell, cell)
-        ends = {end.strip() for end in cell[1:-1].split(",")}
-        return ends.pop() if cell[:1] == "[" and len(ends) == 1 else cell
+        ends = {end.strip() for end in cell[1:-1].split(",")} if cell[:1] == "[" else set()
+        return ends.pop() if len(ends) == 1 else cell
+
+
+def _meaningful(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in lines if line and not line.startswith("//"))
+
+
+@lru_cache(1000)
+def _parts(line: str) -> tuple[str, str, tuple[str, ...], tuple[str, ...]]:
+    """The keyword, name, rewards and labels of a `state` or `action` line. Many are alike."""
+    keyword, name, *words = [*_WORD.findall(line), ""]
+    if "[" in words:
+        raise InputError("a bracket is not closed. Close it.")
+    cells = (cell for word in words if word[:1] == "[" for cell in _REWARD.findall(word[1:-1]))
+    labels = (word.strip('"') for word in words if word[:1] not in "[{!")
+    return keyword.lower(), name, tuple(cells), tuple(labels)
 
 
 def write_drn(model: MDP, path: Path) -> list[str]:

@@ -24,6 +24,7 @@ def label_cell(label: Label) -> str:
     ('(1, 0.5)', '-2', "'=1+1")
     """
     text = label if isinstance(label, str) else label_text(label)
+    text = text.replace("\r", "\n")  # The csv module would leave it unquoted, to start a new row.
     is_number = not isinstance(label, str) and parse(text) is not None
     return f"'{text}" if _FORMULA.match(text) and not is_number else text
 

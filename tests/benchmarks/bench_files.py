@@ -1,4 +1,7 @@
-"""Loading a million rows, beside `pandas.read_csv` on the same file. The target is within 3×."""
+"""Loading a million rows, beside `pandas.read_csv` on the same file. The target is within 3×.
+
+With the argument `checkers`, it loads the files of PRISM and Storm instead, beside stormpy.
+"""
 
 import sys
 import tempfile
@@ -10,6 +13,8 @@ import pandas as pd
 from timing import duration, show, timed, times
 
 import lpmdp
+from lpmdp.formats.prism import write_tra
+from lpmdp.formats.storm import write_drn
 
 ROWS = 1_000_000
 
@@ -102,5 +107,26 @@ def main(words=()):
     show("Peak bytes for each row", ["file", "250,000 rows", "1,000,000 rows"], memory)
 
 
+def model_checkers():
+    """The same million transitions in the files of PRISM and Storm."""
+    import stormpy
+
+    frame = table(ROWS, np.random.default_rng(0)).assign(reward=lambda rows: rows.state % 7)
+    with tempfile.TemporaryDirectory() as folder:
+        drn, tra, rows = Path(folder, "m.drn"), Path(folder, "m.tra"), []
+        model = lpmdp.from_dataframe(frame, 0.9)
+        write_drn(model, drn)
+        write_tra(model, tra)
+        theirs, _ = timed(lambda: stormpy.build_model_from_drn(str(drn)), 1)
+        for path in drn, tra:
+            ours, model = timed(lambda path=path: load_table(path), 1)
+            check(model, frame)
+            rows.append([path.suffix, duration(theirs), duration(ours), times(ours / theirs)])
+    show("Loading a million transitions", ["file", "stormpy, .drn", "lpmdp", "ratio"], rows)
+
+
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    if sys.argv[1:] == ["checkers"]:
+        model_checkers()
+    else:
+        main(sys.argv[1:])

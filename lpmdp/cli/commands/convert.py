@@ -43,10 +43,11 @@ def command(**options: Any) -> None:
             ball.around(model)
         elif getattr(ball, "metric", None) is not None:
             replace(ball, radius=0).around(model)
-        model = model.replace(ball=ball, notes=[x for x in model.notes if x != NO_RADIUS])
+        model = model.replace(ball=ball)
     losses = write_model(model, out)
+    notes = [note for note in model.notes if note != NO_RADIUS]  # It matters only to a solve.
     if options["as_json"]:
-        print_json({"out": out, "notes": model.notes, "losses": losses})
+        print_json({"out": out, "notes": notes, "losses": losses})
         return
-    lines = [*model.notes, f"Wrote {out}.{'' if losses else ' It holds the whole model, exactly.'}"]
+    lines = [*notes, f"Wrote {out}.{'' if losses else ' It holds the whole model, exactly.'}"]
     click.echo(as_text(["\n".join([*lines, *(f"It cannot hold {loss}." for loss in losses)])]))

@@ -1,17 +1,24 @@
 """`lpmdp info`."""
 
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import labels, print_json
 
+if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
+
 
 @click.command("info", short_help="Describe a model.")
 @shared.model_options
-@click.option("--start", metavar="STATE", help="Where to reach from.  [default: the first state]")
+@click.option(
+    "--start",
+    metavar="STATE",
+    help="Where to reach from.  [default: the first state that is not terminal]",
+)
 @shared.json_option
 def command(**options: Any) -> None:
     """Describe MODEL: its sizes, its structure, and every repair made while reading it.
@@ -24,14 +31,15 @@ def command(**options: Any) -> None:
     from lpmdp.formats.loading import lacks_discount
     from lpmdp.model.cells import position_of
     from lpmdp.model.labels import Labels
-    from lpmdp.model.rewards import ChoiceRewards
     from lpmdp.model.structure import Structure
 
     # Nothing below depends on the discount, so a file that holds none needs none.
     has_discount = options["discount"] is not None or not lacks_discount(options["model"])
     model = shared.chosen_model(options if has_discount else options | {"discount": "1/2"})
     states, choices = model.states, model.choices
-    start = 0 if options["start"] is None else position_of(options["start"], states)
+    start = int(choices.is_terminal.argmin())
+    if options["start"] is not None:
+        start = position_of(options["start"], states)
     structure = Structure.of(model.kernel, start)
     pairs = int(choices.is_live.sum())
     transitions = int(model.kernel.lengths[choices.is_live].sum())
@@ -54,53 +62,42 @@ def command(**options: Any) -> None:
         )
         return
 
-    rewards = "depend on the next state, and are given for " + (
-        "every destination"
-        if model.rewards.is_complete
-        else "listed transitions only (see --support)"
-    )
-    coordinates = states.coordinates
-    kind = (
-        f"points in dimension {coordinates.shape[1]}"
-        if coordinates
-        else "names or ids (see --metric)"
-    )
-    listed = " ".join(f"{{{Labels(members, 'state')}}}" for members in classes[:4]) + " ..." * (
-        len(classes) > 4
-    )
-    truth = "the centre" if model.true_kernel is None else "given apart from the centre"
-    if not model.has_law:
-        truth = "unknown: the model has only intervals"
-    rows = [
-        ["States", f"{states}: {kind}"],
-        [
-            "Actions",
-            f"{model.actions}: {'in every state' if choices.is_full else 'vary by state'}",
-        ],
-        [
-            "Size",
-            f"{counted(pairs, 'pair')} of state and action, {counted(transitions, 'transition')}",
-        ],
-        [
-            "Rewards" if model.sense == "max" else "Costs",
-            "depend on the state and action only"
-            if isinstance(model.rewards, ChoiceRewards)
-            else rewards,
-        ],
-        ["Terminal", str(Labels(model.terminal, "state")) if model.terminal else "none"],
-        [
-            "Reachable",
-            f"{counted(len(structure.reachable), 'state')}, from state {states.text(start)}",
-        ],
-        ["Recurrent", f"{len(classes):,} closed under all actions: {listed}"],
-        ["Own ball", "none" if model.ball is None else str(model.ball)],
-        [
-            "True kernel",
-            truth,
-        ],
-        *(["Note", textwrap.fill(note, 85)] for note in model.notes),
-    ]
+    kind = "names or ids (see --metric)"
+    if states.coordinates is not None:
+        kind = f"points in dimension {states.coordinates.shape[1]}"
+    closed = " ".join(f"{{{Labels(members, 'state')}}}" for members in classes[:4])
+    closed += " ..." * (len(classes) > 4)
+    size = f"{counted(pairs, 'pair')} of state and action, {counted(transitions, 'transition')}"
+    reached = counted(len(structure.reachable), "state")
+    facts = {
+        "States": f"{states}: {kind}",
+        "Actions": f"{model.actions}: {'in every state' if choices.is_full else 'vary by state'}",
+        "Size": size,
+        "Rewards" if model.sense == "max" else "Costs": _rewards(model),
+        "Terminal": str(Labels(model.terminal, "state")) if model.terminal else "none",
+        "Reachable": f"{reached}, from state {states.text(start)}",
+        "Recurrent": f"{len(classes):,} closed under all actions: {closed}",
+        "Own ball": "none" if model.ball is None else str(model.ball),
+        "True kernel": _true_kernel(model),
+    }
+    rows = [*facts.items(), *(("Note", textwrap.fill(note, 85)) for note in model.notes)]
     headline = model.headline()
     if not has_discount:
         headline = headline.replace("discount 0.5,", "no discount,")
     click.echo(as_text([f"{headline}.", Table([], rows, "ll")]))
+
+
+def _rewards(model: "MDP") -> str:
+    from lpmdp.model.rewards import ChoiceRewards
+
+    if isinstance(model.rewards, ChoiceRewards):
+        return "depend on the state and action only"
+    if model.rewards.is_complete:
+        return "depend on the next state, and are given for every destination"
+    return "depend on the next state, and are given for listed transitions only (see --support)"
+
+
+def _true_kernel(model: "MDP") -> str:
+    if not model.has_law:
+        return "unknown: the model has only intervals"
+    return "the centre" if model.true_kernel is None else "given apart from the centre"
