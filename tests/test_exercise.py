@@ -58,6 +58,19 @@ def test_solution_answers_the_sheet(seed, states):
     assert not re.search("Answer|seed|V =|lambda", sheet + str(homework))
 
 
+def test_files_that_would_be_lost_are_kept(cli):
+    make = "exercise", "--out", "week", "--variants"
+    assert cli(*make, 2).code == cli(*make, 3).code == 0
+    Path("week/sheet-1.md").unlink()
+    Path("week/sheet-3.tex").write_text("edited")
+    code, _, err = cli(*make, 3)
+    assert code == 2 and "sheet-3.tex" in err and "--force" in err
+    assert Path("week/sheet-3.tex").read_text() == "edited"
+    assert not Path("week/sheet-1.md").exists()
+    assert cli(*make, 3, "--force").code == 0
+    assert Path("week/sheet-3.tex").read_text() != "edited"
+
+
 def test_folder(cli):
     for folder in "one", "two":
         assert cli("exercise", "--seed", 1, "--variants", 3, "--out", folder).code == 0

@@ -283,6 +283,7 @@ def test_command(cli):
         ("slippery-grid --radius 1 --metric euclidean", "irrational"),
         ("forest --radius 1/2 --order 3/2", "irrational"),
         ("forest --set ages=1000 --radius 1", "past the limit"),
+        ("forest --radius 1 --order inf", "finite order"),
         ("forest --export a.lp", "Add --radius"),
         ("forest --radius 1 --export a.txt", ".lp or .mps"),
         ("forest --radius 1 --export missing/a.lp", "cannot be written"),
@@ -291,10 +292,16 @@ def test_command(cli):
         ("forest --radius 1 --state 7", "unknown state"),
         ("optimal-stopping --radius 1 --state 0", "terminal"),
         ("machine-replacement --radius 1 --state 0 --action replace", "not allowed"),
-        ("a.toml --out a.toml --format text", "own file"),
     ],
 )
 def test_refusals(arguments, message, cli):
     code, _, err = cli("explain", *arguments.split())
     assert code == 2
     assert message in err
+
+
+def test_the_model_file_is_never_overwritten(cli):
+    cli("convert", "forest", "a.toml")
+    before = Path("a.toml").read_bytes()
+    assert cli("explain", "a.toml", "--out", "a.toml", "--format", "text").code == 2
+    assert Path("a.toml").read_bytes() == before

@@ -203,3 +203,15 @@ def test_the_commands(cli):
     own = cli("simulate", "forest", "--policy", "cut,cut,cut", "--state", 2, "--json")
     assert json.loads(own.out)["policies"][0]["mean"] == 2
     assert cli("simulate", "forest", "--policy", "cut").code == 2
+
+
+def test_an_interval_allows_for_a_rare_reward_that_was_never_drawn():
+    # One step in a million pays a million. The steps are independent, so the variance is known.
+    law, prize = [1 - 1e-6, 1e-6], [0, 1e6]
+    model = MDP([[law, law]] * 2, [[prize, [0, 0]]] * 2, 0.5, states=[0, 1])
+    run = simulate(model, [0, 0], against=[1, 1], start=0, episodes=1000)
+    assert not run.returns.any()
+    deviation = np.sqrt(1e6 / (1 - 0.5**2))
+    for found in run.estimate, run.difference:
+        assert found.low < found.expected == pytest.approx(2)
+        assert found.high == pytest.approx(1.9623 * deviation / np.sqrt(1000), rel=0.01)

@@ -10,6 +10,7 @@ from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Array, frozen, offsets
 from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.step import Laws
 from lpmdp.display import Block, Printable, Table, column, counted
 from lpmdp.errors import InputError, located, one_of
 from lpmdp.jit import compilable, fastest
@@ -19,6 +20,7 @@ from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import number, whole
 from lpmdp.progress import Progress
+from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.policies import Policy, read_policy
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.verifying import read_true_kernel
@@ -64,7 +66,7 @@ def simulate(
         names: What to call the two.
         start: The first state. By default it is drawn uniformly from those that are not terminal.
         episodes: The size of the sample.
-        confidence: The level of Student's intervals, which are approximate for small samples.
+        confidence: The level of the intervals, which are approximate for small samples.
         seed: The same seed gives the same result.
 
     >>> import lpmdp
@@ -85,21 +87,24 @@ def simulate(
     starts = starts if start is None else np.array([model.states.index(start)])
 
     rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
-    returns, expected, world_name = [], [], ""
+    returns, expected, spreads, world_name = [], [], [], ""
     for given in [policy] if against is None else [policy, against]:
         played = read_policy(given, model.choices)
         kernel, world_name = _kernel(setting, under, played)
         world = model.replace(kernel=kernel, rewards=rewards, true_kernel=None, ball=None)
-        expected.append(float(solve_setting(Setting(world), played).value[starts].mean()))
-        returns.append(_returns(world, played, starts, count, math.ceil(horizon), seed))
+        chain, value = _chain(world, played), solve_setting(Setting(world), played).value
+        expected.append(float(value[starts].mean()))
+        spreads.append(_spread(chain, value, starts))
+        returns.append(_returns(chain, starts, count, math.ceil(horizon), seed))
 
     cut_off = _TAIL * rewards.size / float(1 - model.discount)
-    estimates = [_estimate(*run, level, cut_off) for run in zip(returns, expected, strict=True)]
+    runs = zip(returns, expected, spreads, strict=True)
+    estimates = [_estimate(*run, level, cut_off) for run in runs]
     difference = None
     if against is not None:
-        difference = _estimate(
-            returns[0] - returns[1], expected[0] - expected[1], level, 2 * cut_off
-        )
+        # The spread of a difference is at least the difference of the spreads.
+        sample, spread = returns[0] - returns[1], abs(spreads[0] - spreads[1])
+        difference = _estimate(sample, expected[0] - expected[1], spread, level, 2 * cut_off)
     origin = (
         "a uniformly random state" if start is None else f"state {model.states.text(starts[0])}"
     )
@@ -173,10 +178,16 @@ def _kernel(setting: Setting, under: Any, played: Policy) -> tuple[Kernel, str]:
     return solve_setting(setting, played).worst_case, "each policy's own worst case"
 
 
-def _returns(
-    world: MDP, played: Policy, starts: Array, count: int, horizon: int, seed: int
-) -> Array:
-    """Episodes of the Markov chain that draws the action and the next state at once."""
+class _Chain(NamedTuple):
+    """A Markov chain, and the reward of each entry of its laws."""
+
+    laws: Laws
+    earned: Array
+    discount: float
+
+
+def _chain(world: MDP, played: Policy) -> _Chain:
+    """The chain that draws the action and the next state at once."""
     kernel, (rows, mixture) = world.kernel, played
     entries, start = kernel.entries_of(rows), offsets(kernel.lengths[rows])
     probability = kernel.probabilities()[entries]
@@ -185,15 +196,33 @@ def _returns(
         start = start[mixture.start]
     is_live = world.choices.is_live[kernel.row[entries]]
     earned = np.where(is_live, world.rewards.along(kernel)[entries], 0.0)
-    chain = lottery(start, probability), kernel.successor[entries].astype(np.int64), earned
+    laws = Laws(start, kernel.successor[entries].astype(np.int64), probability)
+    return _Chain(laws, earned, float(world.discount))
 
-    random, discount = np.random.default_rng(seed), float(world.discount)
+
+def _spread(chain: _Chain, value: Array, starts: Array) -> float:
+    """The standard deviation of the return, solved and not sampled.
+
+    The surprises r + αV(Y) − V(x) of different steps are uncorrelated. So the variance is itself a
+    value: that of the squared surprise, at the discount α².
+    """
+    laws, earned, discount = chain
+    surprise = earned + discount * value[laws.successor] - np.repeat(value, np.diff(laws.start))
+    squared = np.add.reduceat(laws.probability * surprise**2, laws.start[:-1])
+    variance = solve_chain(laws, discount**2, squared, 1e-12 * squared.max())
+    return math.sqrt(max(variance[starts].mean(), 0) + value[starts].var())
+
+
+def _returns(chain: _Chain, starts: Array, count: int, horizon: int, seed: int) -> Array:
+    """The discounted return of each episode."""
+    (start, successor, probability), earned, discount = chain
+    laws, random = lottery(start, probability), np.random.default_rng(seed)
     states, totals = random.choice(starts, count), np.zeros(count)
     advance, stride = fastest(_advance, 10 * count * horizon), -(-BATCH // count)
     with Progress("Simulating", "steps", horizon) as progress:
         for time in range(0, horizon, stride):
             uniforms = random.random((min(stride, horizon - time), count))
-            advance(*chain, discount**time, discount, uniforms, states, totals)
+            advance(laws, successor, earned, discount**time, discount, uniforms, states, totals)
             progress.advance(len(uniforms))
     return totals
 
@@ -218,9 +247,13 @@ def _advance(
         weight *= discount
 
 
-def _estimate(sample: Array, expected: float, level: float, cut_off: float) -> Estimate:
+def _estimate(
+    sample: Array, expected: float, spread: float, level: float, cut_off: float
+) -> Estimate:
+    """Student's interval. A sample that missed a rare outcome looks too calm, hence `spread`."""
     from scipy.special import stdtrit
 
     mean, size = float(sample.mean()), len(sample)
-    half = float(stdtrit(size - 1, (1 + level) / 2) * sample.std(ddof=1) / math.sqrt(size))
+    spread = max(float(sample.std(ddof=1)), spread)
+    half = float(stdtrit(size - 1, (1 + level) / 2)) * spread / math.sqrt(size)
     return Estimate(mean, mean - half - cut_off, mean + half + cut_off, expected)

@@ -70,10 +70,11 @@ class Continuation:
         balls = replace(self._balls, radii=radii_by_row(radius, model.choices))
         return replace(self.widest, sets=balls)
 
-    def solve(self, radius: Fraction, tolerance: float) -> Stop:
-        """The answer in floats."""
+    def solve(self, radius: Fraction, tolerance: float, near: Stop | None = None) -> Stop:
+        """The answer in floats. `near` is that at almost the same radius, if it is known."""
         size = float(radius)
-        guess, step, stop = self._guess(size), self._resized(size), None
+        guess = self._guess(size) if near is None else near.point.shape
+        step, stop = self._resized(size), None
         if step is not None:
             operator = Optimising(step, self._rows)
             point = iterate(operator, tolerance, True, _MOST_SWEEPS, guess)

@@ -10,8 +10,8 @@ from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.display import Block, Printable, Table
 from lpmdp.errors import InputError, one_of
-from lpmdp.files import PathLike
-from lpmdp.formats.saving import save
+from lpmdp.files import PathLike, write_text
+from lpmdp.formats.document_writing import to_document, toml_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.teaching.iterations import best_actions, policy_iteration, value_iteration
@@ -83,24 +83,21 @@ class Exercise(Printable):
         """Mark an answer to the last question or, with `robust=False`, to the first."""
         return mark(self.model, self.ball if robust else None, value=value, policy=policy)
 
-    def save(self, folder: PathLike, style: str | None = None) -> list[Path]:
-        """Write the sheet, the solution and the model, by default in both Markdown and LaTeX."""
+    def files(self, style: str | None = None) -> dict[str, str]:
+        """The text of the sheet, the solution and the model, by the name of its file."""
         styles = ["markdown", "latex"] if style is None else [one_of(style, FORMATS, "format")]
-        folder = Path(folder)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(
-                f"{folder}: the folder cannot be made ({error.strerror}). Choose another."
-            ) from None
-        paths = []
-        for name, document in ("sheet", self.sheet), ("solution", self.solution):
-            for each in styles:
-                paths.append(folder / f"{name}-{self.variant}{FORMATS[each]}")
-                document.save(paths[-1])
-        paths.append(folder / f"model-{self.variant}.toml")
-        save(self.model, paths[-1])
-        return paths
+        documents = {
+            f"{name}-{self.variant}{FORMATS[each]}": document.render(each)
+            for name, document in (("sheet", self.sheet), ("solution", self.solution))
+            for each in styles
+        }
+        return documents | {f"model-{self.variant}.toml": toml_text(to_document(self.model)[0])}
+
+    def save(
+        self, folder: PathLike, style: str | None = None, *, force: bool = False
+    ) -> list[Path]:
+        """Write `files`, by default in both Markdown and LaTeX. See `write_folder`."""
+        return write_folder(folder, self.files(style), force)
 
     def blocks(self) -> list[Block]:
         """The sheet."""
@@ -167,6 +164,26 @@ def exercise(seed: int = 0, variant: int = 1, *, states: int = 3) -> Exercise:
     seed, variant = whole(seed, "seed", 0), whole(variant, "variant", 1, VARIANTS)
     states = whole(states, "states", 3, STATES)
     return Exercise(seed, variant, draw(Random(f"{seed}/{variant}"), states, f"variant-{variant}"))
+
+
+def write_folder(folder: PathLike, files: dict[str, str], force: bool) -> list[Path]:
+    """Write all the files or, if that would lose an edited sheet or another seed's, none."""
+    texts = {Path(folder, name): text for name, text in files.items()}
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for path, text in texts.items():
+            if not force and path.exists() and path.read_bytes() != text.encode():
+                raise InputError(
+                    f"{path} exists and holds something else, so nothing was written. Choose "
+                    "another folder, or add --force (force=True) to replace it."
+                )
+    except OSError as error:
+        raise InputError(
+            f"{folder}: the folder cannot be used ({error.strerror}). Choose another."
+        ) from None
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)
 
 
 def _policy(lesson: Lesson) -> list[str]:

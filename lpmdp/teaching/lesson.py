@@ -42,6 +42,11 @@ class Lesson:
         if isinstance(ball, Ball) and not isinstance(ball, Wasserstein):
             raise InputError("worked solutions are for Wasserstein balls. Use one, or no ball.")
         lesson = cls(Setting.of(model, ball))
+        if lesson.setting.sets is not None and not lesson.balls:
+            raise InputError(
+                "worked solutions are for balls of finite order, in which nature has a budget. "
+                "Use another --order, or `lpmdp solve`."
+            )
         remedy = "Use a smaller model; `lpmdp solve` takes large ones."
         limits.require(len(model.states), STATES, "states in a worked solution", remedy)
         if lesson.balls:

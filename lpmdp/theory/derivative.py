@@ -17,21 +17,23 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.solvers.chains import solve_chain
-from lpmdp.solvers.continuation import Continuation
+from lpmdp.solvers.continuation import Continuation, Stop
 from lpmdp.theory.switches import FINEST
 
 #: The step to the right, as a share of the radius or, if that is more, of the least distance.
 NUDGE = 1e-8
 
 
-def right_derivative(path: Continuation, balls: WassersteinBalls, radius: Fraction) -> Array:
-    """dV/dε in each state. `path` uses the compiled back end."""
+def right_derivative(
+    path: Continuation, balls: WassersteinBalls, radius: Fraction, known: Stop | None
+) -> Array:
+    """dV/dε in each state. `path` uses the compiled back end, and starts from `known`."""
     model, order, size = balls.model, float(balls.order), float(radius)
     if size == 0 and order > 1:  # λ is finite, and B grows more slowly than ε.
         return np.zeros(len(model.states))
     # Above order 1 a radius far below the least distance has a budget too small to matter.
     nudged = size + NUDGE * (max(size, balls.geometry.separation) if order == 1 else size)
-    stop = path.solve(Fraction(nudged), FINEST)
+    stop = path.solve(Fraction(nudged), FINEST, known)
     step = path.row_values(stop, stop.played.rows).step
     assert isinstance(step, CompiledStep)
     # The step measures ε in its own unit, in which no power overflows.

@@ -187,7 +187,11 @@ class Sweep(Printable):
         if not isinstance(balls, WassersteinBalls):
             return None
         path = self._in_floats()
-        return frozen(np.array([right_derivative(path, balls, radius) for radius in self.grid]))
+        slopes = [
+            right_derivative(path, balls, radius, answer if isinstance(answer, Stop) else None)
+            for radius, answer in zip(self.grid, self._answers, strict=True)
+        ]
+        return frozen(np.array(slopes))
 
     @cached_property
     def played(self) -> Array:

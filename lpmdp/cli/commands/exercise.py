@@ -9,7 +9,7 @@ from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, labels, print_json
 from lpmdp.errors import InputError
 
-_MAKING = "seed", "variants", "states", "out", "style", "solution"
+_MAKING = "seed", "variants", "states", "out", "force", "style", "solution"
 
 
 @click.command("exercise", short_help="Make problem sheets with solutions, or check an answer.")
@@ -17,6 +17,7 @@ _MAKING = "seed", "variants", "states", "out", "style", "solution"
 @click.option("--variants", default=1, show_default=True, help="How many different problems.")
 @click.option("--states", default=3, show_default=True, help="The states of each, from 3 to 5.")
 @click.option("--out", metavar="FOLDER", help="Write sheets, solutions and models here.")
+@click.option("--force", is_flag=True, help="Replace files there that hold something else.")
 @click.option(
     "--format",
     "style",
@@ -61,10 +62,10 @@ def _make(options: shared.Options) -> None:
     from lpmdp.display import counted
     from lpmdp.model.parameters import whole
     from lpmdp.progress import Progress
-    from lpmdp.teaching.exercises import VARIANTS, exercise
+    from lpmdp.teaching.exercises import VARIANTS, exercise, write_folder
 
     count, folder = whole(options["variants"], "variants", 1, VARIANTS), options["out"]
-    written: list[str] = []
+    files: dict[str, str] = {}
     texts = []
     with Progress("Drawing problems", "variants") as progress:
         for variant in range(1, count + 1):
@@ -73,8 +74,9 @@ def _make(options: shared.Options) -> None:
                 document = made.solution if options["solution"] else made.sheet
                 texts.append(document.render(options["style"] or "text"))
             else:
-                written += map(str, made.save(folder, options["style"]))
+                files |= made.files(options["style"])
             progress.advance()
+    written = [str(path) for path in write_folder(folder, files, options["force"])] if files else []
     if options["as_json"]:
         print_json({"seed": options["seed"], "files": written, "text": "\n".join(texts)})
     elif folder is None:

@@ -1,13 +1,11 @@
 """`lpmdp explain`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import labels, print_json
-from lpmdp.errors import InputError
 
 
 @click.command("explain", short_help="Work a small problem in fractions, step by step.")
@@ -40,11 +38,12 @@ def command(**options: Any) -> None:
       lpmdp explain machine-replacement --radius 1/4
       lpmdp explain machine-replacement --radius 1/4 --out solution.tex --export step.lp
     """
+    from lpmdp.formats.saving import refuse_overwriting
     from lpmdp.teaching.explaining import explain
     from lpmdp.teaching.typed import typed_label, typed_list
 
-    if options["out"] and Path(options["out"]).resolve() == Path(options["model"]).resolve():
-        raise InputError(f"{options['out']}: this is the model's own file. Give --out another.")
+    if options["out"]:
+        refuse_overwriting(options["model"], options["out"])
     model = shared.chosen_model(options)
     state, action, value = options["state"], options["action"], options["value"]
     explanation = explain(
