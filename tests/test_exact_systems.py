@@ -50,10 +50,21 @@ def test_sparse_systems_need_no_dense_solve(seed, pattern, bits, reward_bits, di
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(linear, "DENSE_UNKNOWNS", 1)
+        patch.setattr(linear, "_SHORT_BITS", 0)
         if pattern != "classes":  # Its classes are too small to count as sparse.
             patch.delattr(linear, "_dense")
         x = linear.solve_discounted(*laws, discount, reward)
     assert_solves(x, *laws, discount, reward)
+
+
+@pytest.mark.parametrize("pattern", ["ring", "random", "acyclic", "classes"])
+@pytest.mark.parametrize("size", [1, 2, 7, 40])
+def test_elimination_solves_narrow_systems_and_leaves_the_others(pattern, size, monkeypatch):
+    laws, discount = chain(np.random.default_rng(size), pattern, size, 2), mpq(9, 10)
+    reward = np.array([mpq(k - 3, 7) for k in range(size)])
+    if pattern != "random":
+        monkeypatch.delattr(linear, "_solve")
+    assert_solves(linear.solve_discounted(*laws, discount, reward), *laws, discount, reward)
 
 
 @pytest.mark.parametrize("digits", [13, 30])

@@ -12,6 +12,8 @@ from lpmdp.arithmetic.rationals import Rational, mpq
 
 #: Up to this many unknowns, FLINT's dense method is as quick as any.
 DENSE_UNKNOWNS = 120
+#: Plain elimination is the quickest while its rows and its denominators stay this short.
+_NARROW, _SHORT_BITS = 6, 1500
 
 
 def solve_discounted(
@@ -23,6 +25,8 @@ def solve_discounted(
     Repeated columns add up.
     """
     ends, columns, masses = start.tolist(), successor.tolist(), (probability * discount).tolist()
+    if (found := _eliminated(ends, columns, masses, reward.tolist())) is not None:
+        return np.fromiter(found, object, len(found))
     rows = [{i: mpq(1)} for i in range(len(reward))]
     for i, row in enumerate(rows):
         for k in range(ends[i], ends[i + 1]):
@@ -38,6 +42,42 @@ def solve_discounted(
         ]
         x[block] = _solve(inner, right)
     return x
+
+
+def _eliminated(
+    ends: list[int], columns: list[int], masses: list[Rational], right: list[Rational]
+) -> list[Rational] | None:
+    """Gaussian elimination from the last unknown, or None once it proves dear.
+
+    Each x_i is written in terms of earlier unknowns. In a chain that moves to its neighbours or
+    falls back to its start, few of them are ever needed.
+    """
+    size, budget = len(right), _NARROW * len(right)
+    earlier: dict[int, dict[int, Rational]] = {}
+    for i in reversed(range(size)):
+        row: dict[int, Rational] = {}
+        for k in range(ends[i], ends[i + 1]):
+            if masses[k]:
+                j = columns[k]
+                row[j] = row[j] + masses[k] if j in row else masses[k]
+        while row and (j := max(row)) > i:
+            if len(row) > _NARROW or not budget:
+                return None
+            share, budget = row.pop(j), budget - 1
+            right[i] += share * right[j]
+            for k, a in earlier[j].items():
+                row[k] = row[k] + share * a if k in row else share * a
+        if i in row:
+            leaving = 1 - row.pop(i)
+            row, right[i] = {j: a / leaving for j, a in row.items()}, right[i] / leaving
+        longest = max([a.denominator for a in (right[i], *row.values())])
+        if len(row) > _NARROW or longest.bit_length() > _SHORT_BITS:
+            return None
+        earlier[i] = row
+    for i in range(size):
+        for j, a in earlier[i].items():
+            right[i] += a * right[j]
+    return right
 
 
 def _blocks(rows: list[dict[int, Rational]]) -> Iterable[list[int]]:

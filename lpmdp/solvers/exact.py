@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen, zeros
 from lpmdp.arithmetic.linear import solve_discounted
 from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.bellman.nominal import NominalStep
@@ -33,9 +33,13 @@ def bits_for(model: MDP, reward_size: float, width: Rational) -> int:
 def finish(operator: Following, start: Array) -> FixedPoint:
     """The fixed point of an exact operator. Its error is 0 unless some cost is irrational."""
     against = Following(operator.step, operator.policy)
-    v = elementwise(mpq, start)
-    sweeps, evaluated = 0, False
     step, gain_to_beat = operator.step, math.inf
+    sweeps, evaluated = 0, not step.has_nature
+    if step.has_nature:
+        v = elementwise(mpq, start)
+    else:  # The policy alone fixes the chain, whose rewards are the image of 0.
+        rewards, _ = against.apply(zeros(len(start), exact=True))
+        v = solve_discounted(*against.chain(), step.discount, rewards)
     can_magnify = isinstance(operator, Optimising) and not step.has_nature
     with Progress("Solving exactly", "sweeps") as progress:
         while True:
@@ -43,7 +47,7 @@ def finish(operator: Following, start: Array) -> FixedPoint:
             sweeps += 1
             if (image == v).all():
                 return FixedPoint(v, 0, error / (1 - operator.step.discount), (0.0,) * sweeps)
-            if evaluated and can_magnify:
+            if can_magnify:
                 # Floats may mislead, so they are dropped for good once the gain stops shrinking.
                 gain = (image - v).max()
                 can_magnify = gain < gain_to_beat and 1 - step.discount > _LEAST_RATE
