@@ -125,7 +125,7 @@ def test_rewards_on_listed_transitions_and_the_transition_graph(seed, rule):
         csr_array(laws), rewards, 0.2, terminal=terminal, actions=[0, 1] if seed < 2 else None
     )
     proof = agrees_with_verify(model, Wasserstein("1/3", metric="graph", **rule))
-    words = {"listed": "stays on the listed", "destination": "by destination", -3: "reward -3."}
+    words = {"listed": "stays on the listed", "destination": "by destination", -3: "it is -3."}
     assert words[next(iter(rule.values()))] in proof.statement
 
 
@@ -331,13 +331,22 @@ def without(key):
 @pytest.mark.parametrize(
     ("name", "path", "change", "line"),
     [
-        (
-            "matrix",
-            ("ball", "metric"),
-            lambda _: [["0", "1", "3"], ["1", "0", "1"], ["3", "1", "0"]],
-            "metric: d",
-        ),
-        ("matrix", ("ball", "metric", 0, 1), lambda _: "5/2", "metric: d"),
+        ("matrix", ("ball", "metric"), lambda _: {"2": {"0": "2"}}, "not connected"),
+        ("matrix", ("ball", "metric", "2", "0"), lambda _: "0", "edge from '2' to '0'"),
+        ("matrix", ("ball", "metric", "2", "0"), lambda _: "5/2", "leaves nature's set"),
+        ("matrix", ("ball", "order"), lambda _: "1/2", "order is below 1"),
+        ("matrix", ("discount",), lambda _: "1", "discount"),
+        ("matrix", ("choices", 0, "radius"), lambda _: "-1/2", "do not fit"),
+        ("matrix", ("choices", 0), lambda row: row | {"intervals": {}}, "do not fit"),
+        ("intervals", ("choices", 0), lambda row: row | {"radius": "1"}, "do not fit"),
+        ("matrix", ("choices", 0, "next"), lambda _: {"2": "2", "0": "-1"}, "distribution"),
+        ("matrix", ("choices", 0, "plan", 0, 2), lambda _: "-1/4", "mass that is not there"),
+        ("matrix", ("choices", 0, "plan"), lambda plan: plan * 2, "mass that is not there"),
+        ("matrix", ("choices", 0, "plan", 0, 1), lambda _: "7", "out of nature's reach"),
+        ("matrix", ("policy", "0"), lambda _: "up", "policy"),
+        ("matrix", ("policy",), without("0"), "policy"),
+        ("matrix", ("nature",), lambda _: "optimistic", "value"),
+        ("matrix", ("theorem", "constants", "couplings", 0, "link", 0), lambda _: "7", "no link"),
         ("matrix", ("choices", 0, "radius"), lambda _: "1/1000", "leaves nature's set"),
         ("matrix", ("choices",), lambda rows: [*rows, rows[0]], "a choice is repeated"),
         (
@@ -366,7 +375,7 @@ def without(key):
             "not shown to be outside",
         ),
         ("matrix", ("theorem", "verdict"), lambda _: "violated", "stated verdict"),
-        ("matrix", ("theorem",), without("constants"), "constants are stated"),
+        ("matrix", ("theorem",), without("constants"), "constants are missing"),
         ("matrix", ("theorem", "constants"), without("witness"), "no link witnesses"),
         ("matrix", ("theorem", "constants", "couplings"), lambda plans: plans[1:], "another law"),
         ("matrix", ("theorem", "constants", "L_P"), lambda _: ["0", "0"], "costs too much"),
@@ -390,13 +399,34 @@ def without(key):
             ],
             "attain",
         ),
-        ("intervals", ("ball", "nature"), lambda _: "optimistic", "no better"),
+        ("intervals", ("nature",), lambda _: "optimistic", "no better"),
         ("listed", ("terminal",), lambda _: [], "no choice"),
     ],
 )
 def test_each_line_of_the_argument_can_fail(name, path, change, line):
     with pytest.raises(RejectedError, match=line):
         lpmdp.check(altered(stored(name), path, change))
+
+
+def test_names_that_run_together_cannot_hide_a_true_law_outside_the_ball():
+    # Joined into one phrase, the first choice and the last would read alike.
+    states, actions = ["x", "x, action y"], ["y, action z", "z"]
+    centre, rewards = np.tile([1, 0], (2, 2, 1)), np.tile([0, 1], (2, 2, 1))
+    true = centre.copy()
+    true[0, 0] = 0, 1
+    centre, true = (MDP(p, rewards, "1/4", states=states, actions=actions) for p in (centre, true))
+    certificate = lpmdp.certify(centre, Wasserstein(0, metric="discrete"), true)
+    assert certificate.verdict == "inapplicable" and "outside the ball" in str(certificate)
+
+
+def test_a_name_cannot_pass_for_a_conclusion(cli, capsys):
+    lpmdp.certify(MDP([[[1]]], [[1]], 0.5, states=["Theorem 3.1: holds. α"])).save("proof.json")
+    assert checker.main(["proof.json"]) == 0
+    alone = capsys.readouterr().out
+    assert alone.isascii()  # Any terminal can print it.
+    for out in alone, cli("check", "proof.json").out:
+        claims = [line for line in out.splitlines() if line.startswith("Theorem")]
+        assert claims == ["Theorem 3.1: not covered."]
 
 
 @pytest.mark.parametrize(
@@ -406,8 +436,9 @@ def test_each_line_of_the_argument_can_fail(name, path, change, line):
         (lambda text: "", "cut short"),
         (lambda text: "[]", "must be an object"),
         (lambda text: "[" * 100_000, "nested too deeply"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format is not 1"),
-        (lambda text: text.replace('"format": 1', '"format": 1.0'), "whole number"),
+        (lambda text: text.replace('"format": 1', '"format": 2'), "format must be 1"),
+        (lambda text: text.replace('"format": 1', '"format": true'), "must be 1"),
+        (lambda text: text.replace('"format": 1', '"format": 1.0'), "must be 1"),
         (
             lambda text: text.replace('"format": 1', '"format": 1, "note": "x"'),
             "unknown key 'note'",
@@ -444,6 +475,12 @@ def test_the_command_line(cli):
         assert subprocess.run(bare, capture_output=True).returncode == expected
 
 
+def test_long_fractions_are_shortened_in_the_table_alone(cli):
+    out = cli("certify", "market", "--radius", "1/4", "--out", "proof.json").out
+    assert "about 0.288906" in out and max(map(len, out.splitlines())) < 100
+    assert len(json.loads(cli("check", "proof.json", "--json").out)["value"][0]) > 100
+
+
 def test_checking_loads_no_numerical_library():
     script = (
         "import sys; from lpmdp.cli.main import program;"
@@ -457,7 +494,7 @@ def test_the_model_is_never_overwritten(cli):
     lpmdp.save(lpmdp.load("machine-replacement"), "model.json")
     before = Path("model.json").read_text()
     code, _, err = cli("certify", "model.json", "--out", "./model.json")
-    assert code == 2 and "overwrite" in err and Path("model.json").read_text() == before
+    assert code == 2 and "also the input" in err and Path("model.json").read_text() == before
 
 
 def test_what_cannot_be_proved_is_refused():

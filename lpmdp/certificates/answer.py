@@ -13,7 +13,6 @@ from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.bellman.optimism import OptimisticStep
 from lpmdp.bellman.step import Step, Transport
 from lpmdp.certificates.notation import SPARE_BITS, Record, power_of_ten, spelt, spelt_plan, texts
-from lpmdp.model.rewards import ChoiceRewards
 from lpmdp.solvers.solution import Solution
 
 
@@ -40,6 +39,8 @@ def add_answer(
         for row, record in records.items():
             if isinstance(sets, IntervalSets):
                 multiplier = _add_law(record, states, sets, step, v, row)
+            elif record["radius"] == "0":  # Nature has no choice.
+                continue
             else:
                 multiplier = _add_plan(record, states, _transport(step, row))
             if row in priced:
@@ -60,8 +61,7 @@ def _add_plan(record: Record, states: list[str], transport: Transport) -> Ration
     """Add nature's plan in a Wasserstein ball, and return the price of her budget."""
     moves = zip(transport.source, transport.target, transport.mass, strict=True)
     record["plan"] = spelt_plan(list(moves), states)
-    # Without a budget a higher price is free, and it absorbs the rounding of costs.
-    return transport.multiplier * (2 if record["radius"] == "0" else 1)
+    return transport.multiplier
 
 
 def _add_law(
@@ -71,9 +71,7 @@ def _add_law(
     rewards, rows = sets.reach.rewards, np.array([row])
     _, successor, mass = step.laws(rows)
     record["next"] = spelt(dict(zip(successor, mass, strict=True)), states)
-    f = step.discount * v[successor]
-    if not isinstance(rewards, ChoiceRewards):
-        f = f + sets.model.sign * rewards.at(rows, successor, exact=True)
+    f = sets.model.sign * rewards.at(rows, successor, exact=True) + step.discount * v[successor]
     f = -f if isinstance(step, OptimisticStep) else f
     is_topped_up = [p != record["intervals"][y][0] for y, p in record["next"].items()]
     return max(f[is_topped_up], default=f.min())

@@ -1,9 +1,9 @@
 """Check an lpmdp certificate, with nothing but Python 3.11 or later: python checker.py FILE.
 
 Exits with 0 if the proof is accepted, 1 if it is rejected, and 2 if the file is no certificate.
-The argument is parts 1 to 3; part 4 measures distances, and part 5 only reads and prints. All
-arithmetic is exact. An irrational number is held as a pair (low, high) that encloses it, and each
-inequality takes the end that counts against it.
+Parts 1 and 2 prove the value, part 3 the verdict, and part 4 measures distances. Part 5 only reads
+and prints. All arithmetic is exact. An irrational number is held as a pair (low, high) around it,
+and each inequality takes the end that counts against it.
 """
 
 import heapq
@@ -11,26 +11,21 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, pairwise, product
-from operator import add, ne, sub
+from operator import ne, sub
 from pathlib import Path
 from typing import Any
 
-Law = dict[str, Fraction]
 Record = dict[str, Any]
 ZERO, ONE = Fraction(0), Fraction(1)
 
 
 class Rejected(Exception):
     """A line of the argument fails."""
-
-
-class Malformed(Exception):
-    """The file is no certificate, or is past a limit."""
 
 
 def require(holds: object, step: str, failure: str) -> None:
@@ -46,36 +41,38 @@ class Problem:
     """The model and nature's sets. `rows` holds one record for each (state, action)."""
 
     def __init__(self, file: Record) -> None:
-        self.states, self.actions, ball = file["states"], file["actions"], file["ball"]
-        self.discount, self.bits, self.kind = file["discount"], file["bits"], ball["kind"]
-        self.sign = {"max": 1, "min": -1}.get(file["sense"], 0)
-        self.side = {"pessimistic": 1, "optimistic": -1}.get(ball.get("nature", "pessimistic"), 0)
-        self.known, self.order = set(self.states), ball.get("order", ONE)
-        self.anywhere = {"all": True, "listed": False}.get(ball.get("support", "listed"))
+        self.states, self.actions, self.alpha = file["states"], file["actions"], file["discount"]
+        self.sign = 1 if file["sense"] == "max" else -1
+        self.side = 1 if file["nature"] == "pessimistic" else -1
+        ball, known = file.get("ball", {}), set(self.states)
         for names in self.states, self.actions:
             require(0 < len(names) == len(set(names)), "model", "a name is repeated or missing")
-        require(self.sign and 0 < self.discount < 1, "model", "the sense or discount is invalid")
-        sound = sorted(ball) == BALL_KEYS.get(self.kind) and self.anywhere is not None
-        sound = sound and self.side != 0 and self.order >= 1 and 0 < self.bits <= 4096
-        require(sound, "model", "the ball is invalid")
+        require(0 < self.alpha < 1, "model", "the discount is not between 0 and 1")
+        require(ball.get("order", 1) >= 1, "model", "the order is below 1")
 
-        # A terminal state is one that no action leaves, and in which nothing is earned.
-        afford(len(file["terminal"]) * len(self.actions), "pairs", 10**7)
-        own = {"radius": ZERO} if self.kind == "wasserstein" else {}
-        rows = file["choices"] + [
-            {"state": x, "action": a, "next": {x: ONE}, "reward": ZERO, "is_loop": True, **own}
-            for x, a in product(file["terminal"], self.actions)
-        ]
-        self.rows = {(row["state"], row["action"]): row for row in rows}
-        require(len(self.rows) == len(rows), "model", "a choice is repeated")
-        states, actions = {x for x, _ in self.rows}, {a for _, a in self.rows}
-        sound = states == self.known and actions <= set(self.actions)
-        require(sound, "model", "a state has no choice, or a choice has an unknown name")
-        if self.anywhere or "unlisted_reward" in file:
-            afford(len(states) * len(rows), "pairs of a choice and a state", 5 * 10**7)
-        for row in rows:
-            self.complete(row, file.get("unlisted_reward", {}), "theorem" in file)
-        afford(sum(len(row["next"]) * len(row["reach"]) for row in rows), "steps", 2 * 10**9)
+        ends = product(file["terminal"], self.actions)  # These earn nothing, and are never left.
+        loops = [{"state": x, "action": a, "next": {x: ONE}, "reward": ZERO} for x, a in ends]
+        self.rows = {(row["state"], row["action"]): row for row in file["choices"] + loops}
+        require(len(self.rows) == len(file["choices"] + loops), "model", "a choice is repeated")
+        fits = {x for x, _ in self.rows} == known and {a for _, a in self.rows} <= {*self.actions}
+        require(fits, "model", "a state has no choice, or a choice has an unknown name")
+        for (x, a), row in self.rows.items():
+            row["where"] = step = f"state {x!r}, action {a!r}"
+            fits = row.get("radius", 0) >= 0 and ("intervals" if ball else "radius") not in row
+            require(fits, step, "its radius or intervals do not fit the ball")
+            for key, law in ("centre", row["next"]), ("true", row.get("true_next", row["next"])):
+                is_law = sum(law.values()) == 1 and min(law.values()) >= 0
+                require(is_law, step, "a law is not a distribution")
+                row[key] = {y: mass for y, mass in law.items() if mass}
+            listed = row.get("intervals", row["next"]).keys()
+            row["reach"] = known if ball.get("support") == "all" else listed
+            is_table = isinstance(row["reward"], dict)  # If not, one reward serves all next states.
+            row["table"] = file.get("unlisted_reward", {}) | row["reward"] if is_table else {}
+            priced = row["table"].keys() if is_table else known
+            fits = {*row["reach"], *row["next"], *row["true"]} <= priced <= known
+            require(fits, step, "the rewards do not match the next states")
+        tables = (row["table"].values() or [row["reward"]] for row in self.rows.values())
+        self.reward_unit = denominator(r for table in tables for r in table)
 
         metric = ball.get("metric", "discrete")
         if metric == "graph":  # Each possible transition is an edge of length 1.
@@ -83,29 +80,7 @@ class Problem:
             for (x, _), row in self.rows.items():
                 for y in row["centre"].keys() - {x}:
                     metric[min(x, y)][max(x, y)] = ONE
-        self.metric = Metric(self.states, metric, self.order, self.bits)
-        self.raised = cache(lambda x: power(x, self.order, self.bits))
-
-    def complete(self, row: Record, unlisted: Law, has_theorem: bool) -> None:
-        """Check one choice. Add its laws without their zeros, and the states in nature's reach."""
-        row["where"] = f"state {row['state']}, action {row['action']}"
-        step = f"model, {row['where']}"
-        laws: Record = {"centre": row["next"], "true": row.get("true_next", row["next"])}
-        for key, law in laws.items():
-            masses, unit = whole(law.values())
-            sound = sum(masses) == unit and min(masses) >= 0 and law.keys() <= self.known
-            require(sound, step, "a law is not a distribution on the states")
-            row[key] = {y: mass for y, mass in law.items() if mass}
-        row["reach"] = self.states if self.anywhere else row.get("intervals", row["next"])
-        sound = ("radius" in row) == (self.kind == "wasserstein") and row.get("radius", 0) >= 0
-        sound &= ("intervals" in row) == (self.kind == "intervals" and "is_loop" not in row)
-        require(sound and (has_theorem or "true_next" not in row), step, "it does not fit the ball")
-        priced = self.known
-        if isinstance(row["reward"], dict):
-            row["reward"] = unlisted | row["reward"]
-            priced = set(row["reward"])
-        needed = {*row["reach"], *row["centre"], *row["true"]}
-        require(needed <= priced <= self.known, step, "the rewards do not match the next states")
+        self.metric = Metric(self.states, metric, ball.get("order", ONE), file["bits"])
 
 
 # 2. The value: |Tv − v| ≤ (1 − α)·error, and so |V − v| ≤ error --------------------------------
@@ -113,63 +88,58 @@ class Problem:
 
 def check_value(problem: Problem, value: list[Fraction], error: Fraction, policy: Any) -> None:
     """No action's Q is above v, and the policy's is not below. No policy means T is T^true."""
-    step, alpha = "true value" if policy is None else "value", problem.discount
+    step, sign, side = "true value" if policy is None else "value", problem.sign, problem.side
     require(len(value) == len(problem.states) and error >= 0, step, "its size or error is invalid")
-    numerators, unit = whole(value)
-    unit *= alpha.denominator  # From here on, values are whole multiples of 1 / unit.
-    v = dict(zip(problem.states, numerators, strict=True))
-    future = {x: n * alpha.numerator for x, n in v.items()}
-    slack, sign, side, attained = (1 - alpha) * error * unit, problem.sign, problem.side, set()
+    v, attained = dict(zip(problem.states, value, strict=True)), set()
+    # Multiplying values and rewards by `unit` makes them whole numbers, which add faster.
+    unit = denominator(value) * problem.alpha.denominator * problem.reward_unit
+    future = {y: times(problem.alpha * v[y], unit) for y in v}
+    slack = (1 - problem.alpha) * error * unit
+
+    def outcome(row: Record, y: str) -> int:  # Signed so that nature minimises its mean.
+        return side * sign * (times(row["table"].get(y, row["reward"]), unit) + future[y])
+
     for (x, a), row in problem.rows.items():
-        # Nature minimises the mean of f = ±(r + αv)·parts. A constant r is added afterwards.
-        reward, targets = row["reward"], row["true" if policy is None else "reach"]
-        if isinstance(reward, dict):
-            (earned, parts), constant = whole([reward[y] for y in targets]), ZERO
-        else:
-            earned, parts, constant = [0] * len(targets), 1, reward
-        outcomes = zip(targets, earned, strict=True)
-        f = {y: side * sign * (r * unit + future[y] * parts) for y, r in outcomes}
-        where, is_fixed = f"{step}, {row['where']}", policy is None or "is_loop" in row
-        is_played = is_fixed or policy[x] == a
-        if is_fixed or problem.kind == "none":
+        where, f = f"{step}, {row['where']}", partial(outcome, row)
+        is_played = policy is None or policy.get(x, a) == a
+        if policy is None or not (row.get("radius") or "intervals" in row):  # One law is possible.
             least = most = mean(row["true" if policy is None else "centre"], f)
         else:
-            least = most = primal(problem, row, f, where)
-            if is_played or side < 0:  # In the other rows, `low` below is never looked at.
-                least = dual(problem, row, f, row.get("multiplier", ZERO) * unit * parts, where)
-        base = sign * (constant * unit - v[x] * alpha.denominator)
-        low, high = (base + side * m / parts for m in (least, most)[::side])  # Around Q − v(x).
-        require(high <= slack, where, "its Q is not shown to be no better than the value")
-        if is_played and low >= -slack:
+            most = mean(answer(problem, row, where), f)
+            least = dual(problem, row, f, unit, where) if is_played or side < 0 else None
+        low, high = (least, most) if side > 0 else (-most, -least)  # Around sign · Q.
+        target = sign * times(v[x], unit)
+        require(high <= target + slack, where, "its Q is not shown to be no better than the value")
+        if is_played and low >= target - slack:
             attained.add(x)
-    for x in problem.states:
-        require(x in attained, f"{step}, state {x}", "no action played is shown to attain it")
+    for x in v:
+        require(x in attained, f"{step}, state {x!r}", "no action played is shown to attain it")
 
 
-def primal(problem: Problem, row: Record, f: Record, step: str) -> Fraction:
-    """At least nature's minimum: the mean of f under one law in her set."""
+def answer(problem: Problem, row: Record, step: str) -> Record:
+    """One law in nature's set. The mean under it is at least her minimum."""
     plan = row.get("plan", [])
-    law = moved(row["centre"], plan, f, step)
-    if problem.kind == "wasserstein":
-        inside = problem.metric.spent(plan) <= problem.raised(row["radius"])[0]
+    law = moved(row["centre"], plan, row["reach"], step)
+    if "intervals" in row:
+        inside = all(low <= law.get(y, 0) <= high for y, (low, high) in row["intervals"].items())
     else:
-        boxed = (low <= law.get(y, 0) <= high for y, (low, high) in row["intervals"].items())
-        inside = all(boxed) and law.keys() <= row["intervals"].keys()
-    require(inside, step, "the plan leaves nature's set")
-    return mean(law, f)
+        inside = problem.metric.spent(plan) <= problem.metric.raised(row["radius"])[0]
+    require(inside and law.keys() <= row["reach"], step, "the plan leaves nature's set")
+    return law
 
 
-def dual(problem: Problem, row: Record, f: Record, price: Fraction, step: str) -> Any:
+def dual(problem: Problem, row: Record, f: Any, unit: int, step: str) -> Any:
     """At most nature's minimum, by weak duality."""
-    if problem.kind == "intervals":
+    price = row.get("multiplier", ZERO) * unit
+    if "intervals" in row:
         boxes = row["intervals"].items()
-        return price + sum(min(p * (f[y] - price) for p in box) for y, box in boxes)
+        return price + sum(min(p * (f(y) - price) for p in box) for y, box in boxes)
     require(price >= 0, step, "the multiplier is negative")
-    budget = problem.raised(row["radius"])[1]
-    return problem.metric.cheapest(row["centre"], f, price) - price * budget
+    least = problem.metric.cheapest(row["centre"], {y: f(y) for y in row["reach"]}, price)
+    return least - price * problem.metric.raised(row["radius"])[1]
 
 
-def moved(law: Law, plan: list[Any], allowed: Any, step: str) -> Law:
+def moved(law: Record, plan: list[Any], allowed: Any, step: str) -> Record:
     """The law after each [from, to, mass] of a plan. All other mass stays where it is."""
     left = dict(law)
     for x, y, mass in plan:
@@ -181,10 +151,9 @@ def moved(law: Law, plan: list[Any], allowed: Any, step: str) -> Law:
     return {y: mass for y, mass in left.items() if mass}
 
 
-def mean(law: Law, f: Record) -> Fraction:
+def mean(law: Record, f: Any) -> Any:
     """Σ_y law(y) f(y)."""
-    masses, unit = whole(law.values())
-    return Fraction(sum([mass * f[y] for y, mass in zip(law, masses, strict=True)]), unit)
+    return sum(mass * f(y) for y, mass in law.items())
 
 
 # 3. Theorem 3.1 of Neufeld and Sester ---------------------------------------------------------
@@ -192,31 +161,28 @@ def mean(law: Law, f: Record) -> Fraction:
 
 def judge(problem: Problem, file: Record) -> tuple[str, str, Any]:
     """The verdict, its reason, and the bound where the hypotheses hold."""
-    theorem, alpha, rows = file["theorem"], problem.discount, problem.rows.values()
-    sound = problem.kind == "wasserstein" and problem.side > 0
-    require(sound, "theorem", "it is about a pessimistic nature in a Wasserstein ball")
+    theorem, alpha, rows = file["theorem"], problem.alpha, problem.rows.values()
+    require("ball" in file and problem.side > 0, "theorem", "it needs a ball, and pessimism")
     check_value(problem, theorem["true_value"], ZERO, None)
-    inside = {row["where"]: in_ball(problem, row) for row in rows}
-    same_actions = len(rows) == len(problem.states) * len(problem.actions)
-    sound = ("constants" in theorem) == same_actions
-    require(sound, "theorem", "constants are stated just when all states have all actions")
-    if not same_actions:
+    inside = {pair: in_ball(problem, row) for pair, row in problem.rows.items()}
+    is_full = len(rows) == len(problem.states) * len(problem.actions)
+    require(("constants" in theorem) == is_full, "theorem", "constants are missing or out of place")
+    if not is_full:
         return "inapplicable", "the actions depend on the state", None
-    constants = theorem["constants"]
-    actions = Metric(problem.actions, constants["action_metric"], problem.order, problem.bits)
+    constants, order = theorem["constants"], file["ball"]["order"]
+    actions = Metric(problem.actions, constants["action_metric"], order, file["bits"])
     check_reward_constant(problem, actions, *constants["L_r"])
     check_kernel_constant(problem, actions, constants)
-    for where in (where for where, answer in inside.items() if answer is False):
-        return "inapplicable", f"the true law at {where} is outside the ball", None
+    if outside := [problem.rows[pair]["where"] for pair in inside if inside[pair] is False]:
+        return "inapplicable", f"the true law at {outside[0]} is outside the ball", None
     if alpha * constants["L_P"][0] >= 1:
         return "inapplicable", "discount * L_P is not below 1", None
     if alpha * constants["L_P"][1] >= 1 or None in inside.values():
         return "undecided", "a hypothesis is neither proved nor refuted", None
 
     factor, part = (1, "ii") if all(row["true"] == row["centre"] for row in rows) else (2, "i")
-    factor *= max(row["radius"] for row in rows) * (1 + alpha) / (1 - alpha)
-    ends = zip(constants["L_r"], constants["L_P"], strict=True)
-    bound = [factor * of_rewards / (1 - alpha * of_kernel) for of_rewards, of_kernel in ends]
+    factor *= max(row.get("radius", ZERO) for row in rows) * (1 + alpha) / (1 - alpha)
+    bound = [factor * constants["L_r"][k] / (1 - alpha * constants["L_P"][k]) for k in (0, 1)]
     # No gap is negative, because the true kernel is one of those that nature may choose.
     gap = max(problem.sign * gap for gap in map(sub, theorem["true_value"], file["value"]))
     low, high = gap - file["error_bound"], gap + file["error_bound"]
@@ -225,187 +191,176 @@ def judge(problem: Problem, file: Record) -> tuple[str, str, Any]:
     return verdict, reason, bound
 
 
-def nearer(problem: Problem, law: Law, other: Law, plan: list[Any], step: str) -> Any:
-    """At least W_q(law, other)^q: the cost of a plan that turns one into the other."""
-    require(moved(law, plan, problem.known, step) == other, step, "the plan ends in another law")
-    return problem.metric.spent(plan)
-
-
-def farther(problem: Problem, law: Law, other: Law, potential: Law, step: str) -> Any:
-    """At most W_q(law, other)^q, by weak duality."""
-    require(potential.keys() == other.keys(), step, "the potential is on the wrong states")
-    return problem.metric.cheapest(law, potential, ONE) - mean(other, potential)
-
-
 def in_ball(problem: Problem, row: Record) -> bool | None:
     """Whether the true law is in nature's set, or None if the witnesses do not tell."""
-    step, (low, high) = f"true kernel, {row['where']}", problem.raised(row["radius"])
+    step, metric = f"true kernel, {row['where']}", problem.metric
+    low, high = metric.raised(row.get("radius", ZERO))
     if "outside" in row:
-        far = farther(problem, row["centre"], row["true"], row["outside"], step)
+        far = metric.below(row["centre"], row["true"], row["outside"], step)
         require(far > high, step, "the true law is not shown to be outside the ball")
         return False
-    near = nearer(problem, row["centre"], row["true"], row.get("true_plan", []), step)
-    if not (problem.anywhere or row["true"].keys() <= row["next"].keys()):
-        return False
-    return True if near <= low else None
+    near = metric.above(row["centre"], row["true"], row.get("true_plan", []), step)
+    return row["true"].keys() <= row["reach"] and (True if near <= low else None)
 
 
 def check_reward_constant(problem: Problem, actions: "Metric", low: Any, high: Any) -> None:
     """The steepest slope of r lies from `low` to `high`."""
-    states, axes = problem.states, [problem.metric, actions, problem.metric]
-    tables = [row["reward"] for row in problem.rows.values() if isinstance(row["reward"], dict)]
-    is_product, rewards = all(len(table) == len(states) for table in tables), {}
-    afford(len(problem.rows) * (len(states) if tables and is_product else 1), "rewards", 10**7)
-    for x, a in product(states, problem.actions):
-        row = problem.rows[x, a]
-        table = row["reward"] if isinstance(row["reward"], dict) else {}
-        for y in (states if tables else states[:1]) if is_product else table or row["next"]:
-            rewards[x, a, y] = table.get(y, row["reward"])
-    numbers, unit = whole(rewards.values())
-    r = dict(zip(rewards, numbers, strict=True))
-    slopes: set[Any] = {(0, ONE, ONE)}  # A rise, and the two ends of its run.
-    if is_product:  # Then it is enough to vary one argument at a time, along its links.
-        for axis, metric in enumerate(axes if tables else axes[:2]):
-            cut: dict[str, list[int]] = {}
-            for triple, number in r.items():
-                cut.setdefault(triple[axis], []).append(number)
-            for u, w in metric.links():
-                slopes.add((max(map(abs, map(sub, cut[u], cut[w]))), *metric.distance(u, w)))
-    else:
-        afford(len(r), "listed rewards", 2500)
-        apart, kinds = cache(problem.metric.base), {}  # One pair for each rise and run.
-        for s, t in combinations(r, 2):
-            if r[s] != r[t] and (s[1] == t[1] or actions.kind != "none"):
-                kinds[abs(r[s] - r[t]), apart(s[0], t[0]), s[1], t[1], apart(s[2], t[2])] = s, t
-        for (rise, *_), (s, t) in kinds.items():
-            legs = [axes[k].distance(s[k], t[k]) for k in range(3)]
-            slopes.add((rise, *map(sum, zip(*legs, strict=True))))
-    least, most = (max(slope[0] / slope[end] for slope in slopes) / unit for end in (2, 1))
+    states, rows, unit = problem.metric, problem.rows, problem.reward_unit
+
+    def r(row: Record, y: str) -> int:
+        return times(row["table"].get(y, row["reward"]), unit)
+
+    sizes = {len(row["table"]) for row in rows.values()} - {0}
+    if sizes <= {len(states.names)}:  # On a full product, vary one argument along one link.
+        ys = states.names if sizes else states.names[:1]
+        afford(len(rows) * len(ys), "rewards", 10**7)
+        line = {pair: [r(row, y) for y in ys] for pair, row in rows.items()}
+        column = dict(zip(ys, zip(*line.values(), strict=True), strict=True))
+        sides = [(line[s], line[t], dx, da) for s, t, dx, da in links(states, actions)]
+        sides += [(column[y], column[z], states.base(y, z), 0) for y, z in states.links() if sizes]
+        slopes = {(max(map(abs, map(sub, u, w))), dx, da, 0) for u, w, dx, da in sides}
+    else:  # Otherwise compare each two listed transitions.
+        listed = [
+            (*s, y, r(row, y)) for s, row in rows.items() for y in row["table"] or row["next"]
+        ]
+        afford(len(listed), "listed rewards", 2500)
+        base = cache(states.base)
+        slopes = {
+            (abs(u - w), base(x, z), actions.base(a, b), base(y, t))
+            for (x, a, y, u), (z, b, t, w) in combinations(listed, 2)
+            if u != w and (a == b or actions.kind != "none")
+        }
+    least = most = ZERO
+    for rise, dx, da, dy in slopes:
+        run = [states.length(dx)[k] + actions.length(da)[k] + states.length(dy)[k] for k in (0, 1)]
+        least, most = max(least, rise / run[1] / unit), max(most, rise / run[0] / unit)
     require(0 <= low <= least and most <= high, "L_r", "the rewards have another constant")
 
 
 def check_kernel_constant(problem: Problem, actions: "Metric", constants: Record) -> None:
     """Each link has a coupling that is cheap enough, and on one link no coupling is cheaper."""
-    states, (low, high) = problem.metric, constants["L_P"]
-    costs = {(x, a, y, a): states.cost(x, y) for x, y in states.links() for a in problem.actions}
-    costs |= {(x, a, x, b): actions.cost(a, b) for a, b in actions.links() for x in problem.states}
+    metric, rows, (low, high) = problem.metric, problem.rows, constants["L_P"]
+    pairs = links(metric, actions)
+    costs = {s + t: metric.cost(dx) if dx else actions.cost(da) for s, t, dx, da in pairs}
     plans = {tuple(coupling["link"]): coupling["plan"] for coupling in constants["couplings"]}
-    sound = plans.keys() <= costs.keys() and len(plans) == len(constants["couplings"])
-    require(sound and 0 <= low <= high, "L_P", "its ends or the links of its couplings are invalid")
-    (_, floor), (ceiling, _) = problem.raised(low), problem.raised(high)
+    require(plans.keys() <= costs.keys(), "L_P", "a coupling is on no link")
+    require(0 <= low <= high, "L_P", "its ends are out of order")
     for link, cost in costs.items():
-        first, second = problem.rows[link[:2]], problem.rows[link[2:]]
+        first, second = rows[link[:2]], rows[link[2:]]
         step = f"L_P, from {first['where']} to {second['where']}"
-        near = nearer(problem, first["true"], second["true"], plans.get(link, []), step)
-        require(near <= ceiling * cost[0], step, "the coupling costs too much")
+        near = metric.above(first["true"], second["true"], plans.get(link, []), step)
+        require(near <= metric.raised(high)[0] * cost[0], step, "the coupling costs too much")
     if low:
         link = tuple(constants.get("witness", {}).get("link", ()))
         require(link in costs, "L_P", "no link witnesses its lower end")
-        first, second = problem.rows[link[:2]]["true"], problem.rows[link[2:]]["true"]
-        far = farther(problem, first, second, constants["witness"]["potential"], "L_P")
-        require(far >= floor * costs[link][1], "L_P", "the witness falls short of its lower end")
+        laws = rows[link[:2]]["true"], rows[link[2:]]["true"]
+        far = metric.below(*laws, constants["witness"]["potential"], "L_P")
+        require(far >= metric.raised(low)[1] * costs[link][1], "L_P", "the witness falls short")
+
+
+def links(states: "Metric", actions: "Metric") -> Iterator[Any]:
+    """Each two choices that are one link apart, and how far apart their states and actions are."""
+    afford(len(states.links()) * len(actions.names), "links between states", 10**7)
+    afford(len(actions.links()) * len(states.names), "links between actions", 10**7)
+    for (x, y), a in product(states.links(), actions.names):
+        yield (x, a), (y, a), states.base(x, y), 0
+    for (a, b), x in product(actions.links(), states.names):
+        yield (x, a), (x, b), 0, actions.base(a, b)
 
 
 # 4. Distances ---------------------------------------------------------------------------------
 
 
 class Metric:
-    """Distances between named points: d(x, y)^degree = base(x, y) / unit, in whole numbers.
+    """Distances between named points, held as whole numbers n = base(x, y) = unit · d(x, y)^degree.
 
-    Every finite distance is the length of a chain of `links()`, so a map that is L-Lipschitz on
-    those is L-Lipschitz. In the metric `none`, all points are infinitely far apart.
+    `length(n)` encloses d, and `cost(n)` encloses d^q. Every distance is the length of a chain of
+    links, so a map that is L-Lipschitz on those is L-Lipschitz. The metric `none` has no links.
     """
 
     def __init__(self, names: list[str], kind: Any, order: Fraction, bits: int) -> None:
-        self.kind, self.unit, self.degree = kind, 1, 1
-        self.base: Callable[[str, str], int] = ne
-        self.pairs: Any = [] if kind == "none" else None
-        self.names = names
-        if kind in ("euclidean", "manhattan", "index"):
-            self.points([str(k) for k in range(len(names))] if kind == "index" else names)
-        elif isinstance(kind, list):
-            self.matrix(kind)
-        elif isinstance(kind, dict):
+        self.names, self.kind, self.unit, self.degree = names, kind, 1, 1
+        self.base: Any = ne
+        self.edges: list[Any] | None = [] if kind == "none" else None
+        if isinstance(kind, dict):
             self.graph(kind)
-        length = cache(lambda n: power(Fraction(n, self.unit), ONE / self.degree, bits))
-        cost = cache(lambda n: power(Fraction(n, self.unit), order / self.degree, bits))
-        self.distance: Callable[[str, str], Any] = lambda x, y: length(self.base(x, y))
-        self.cost: Callable[[str, str], Any] = lambda x, y: cost(self.base(x, y))
-        self.least_costs = cache(lambda x, ys: whole([cost(self.base(x, y))[0] for y in ys]))
+        elif kind not in ("discrete", "none"):
+            self.points([str(k) for k in range(len(names))] if kind == "index" else names)
+        self.length = cache(lambda n: power(Fraction(n, self.unit), ONE / self.degree, bits))
+        self.cost = cache(lambda n: power(Fraction(n, self.unit), order / self.degree, bits))
+        self.raised = cache(lambda x: power(x, order, bits))
+        self.least_costs = cache(lambda x, ys: whole([self.cost(self.base(x, y))[0] for y in ys]))
 
-    def links(self) -> Any:
+    def links(self) -> list[Any]:
         """Neighbours on a line, the edges of a graph, and otherwise all pairs."""
-        afford(len(self.names) if self.pairs is None else 0, "points to compare in pairs", 2000)
-        return combinations(self.names, 2) if self.pairs is None else self.pairs
+        afford(len(self.names) if self.edges is None else 0, "points to pair up", 2000)
+        return list(combinations(self.names, 2)) if self.edges is None else self.edges
 
     def points(self, texts: list[str]) -> None:
         """The names, such as 1/2 or (0, 3), are the coordinates."""
         parts = [text.strip("()").split(", ") for text in texts]
         size = len(parts[0])
-        sound = all(len(part) == size and all(map(FRACTION.fullmatch, part)) for part in parts)
-        require(sound, "metric", "the names are not coordinates of one length")
+        are_points = all(len(part) == size and all(map(FRACTION.fullmatch, part)) for part in parts)
+        require(are_points, "metric", "the names are not coordinates of one length")
         flat, self.unit = whole([parse(number) for part in parts for number in part])
         at = {x: tuple(flat[k * size : (k + 1) * size]) for k, x in enumerate(self.names)}
         require(len(set(at.values())) == len(at), "metric", "two points coincide")
         self.base = lambda x, y: sum(map(abs, map(sub, at[x], at[y])))
         if size == 1:
-            self.pairs = list(pairwise(sorted(at, key=at.__getitem__)))
+            self.edges = list(pairwise(sorted(at, key=at.__getitem__)))
         elif self.kind == "euclidean":
             self.degree, self.unit = 2, self.unit**2
             self.base = lambda x, y: sum([gap * gap for gap in map(sub, at[x], at[y])])
 
-    def matrix(self, rows: list[list[Fraction]]) -> None:
-        """Distances given one by one, which must obey the axioms."""
-        size, place = len(self.names), {x: k for k, x in enumerate(self.names)}
-        require({len(rows), *map(len, rows)} == {size}, "metric", "the matrix has the wrong shape")
-        afford(size, "rows in a matrix", 1000)
-        flat, self.unit = whole([entry for row in rows for entry in row])
-        d = [flat[k * size : (k + 1) * size] for k in range(size)]
-        for (x, i), (y, j) in product(place.items(), repeat=2):
-            positive = d[i][j] == 0 if i == j else d[i][j] == d[j][i] > 0
-            triangle = d[i][j] <= min(map(add, d[i], d[j]))
-            require(positive and triangle, "metric", f"d({x}, {y}) breaks an axiom of a metric")
-        self.base = lambda x, y: d[place[x]][place[y]]
-
-    def graph(self, edges: dict[str, Law]) -> None:
+    def graph(self, edges: Record) -> None:
         """Shortest paths along undirected edges, by Dijkstra's method."""
-        self.pairs = [(x, y) for x in edges for y in sorted(edges[x])]
-        lengths, self.unit = whole([edges[x][y] for x, y in self.pairs])
-        near: dict[str, list[tuple[int, str]]] = {x: [] for x in self.names}
-        for (x, y), length in zip(self.pairs, lengths, strict=True):
-            sound = x in near and y in near and x != y and length > 0
-            require(sound, "metric", f"the edge from {x} to {y} is invalid")
-            near[x].append((length, y))
-            near[y].append((length, x))
+        self.edges = [(x, y) for x in edges for y in edges[x]]
+        lengths, self.unit = whole([edges[x][y] for x, y in self.edges])
+        afford(len(self.names) * len(lengths), "steps", 5 * 10**8)
+        near: Record = {x: [] for x in self.names}
+        for (x, y), length in zip(self.edges, lengths, strict=True):
+            is_edge = x in near and y in near and x != y and length > 0
+            require(is_edge, "metric", f"the edge from {x!r} to {y!r} is invalid")
+            near[x].append((y, length))
+            near[y].append((x, length))
 
         @cache
         def reached(source: str) -> dict[str, int]:
-            found, queue = {}, [(0, source)]
+            best, queue = {source: 0}, [(0, source)]
             while queue:
                 far, x = heapq.heappop(queue)
-                if x not in found:
-                    found[x] = far
-                    for length, y in near[x]:
-                        heapq.heappush(queue, (far + length, y))
-            return found
+                for y, length in near[x] if far == best[x] else []:
+                    if y not in best or far + length < best[y]:
+                        best[y] = far + length
+                        heapq.heappush(queue, (best[y], y))
+            return best
 
-        afford(len(near) * len(lengths), "steps", 10**8)
         require(len(reached(self.names[0])) == len(near), "metric", "the graph is not connected")
         self.base = lambda x, y: reached(x)[y]
 
     def spent(self, plan: list[Any]) -> Any:
         """At least the cost of a plan, Σ mass · d^q."""
-        return sum(mass * self.cost(x, y)[1] for x, y, mass in plan)
+        return sum(mass * self.cost(self.base(x, y))[1] for x, y, mass in plan)
 
-    def cheapest(self, law: Law, f: Record, price: Fraction) -> Any:
+    def cheapest(self, law: Record, f: Record, price: Fraction) -> Any:
         """At most Σ_x law(x) min_y (f(y) + price · d(x, y)^q), for a price ≥ 0."""
-        total, targets, (heights, unit) = ZERO, tuple(f), whole(f.values())
+        total, (heights, unit) = ZERO, whole(f.values())
         for x, mass in law.items():
-            costs, cost_unit = self.least_costs(x, targets)
+            costs, cost_unit = self.least_costs(x, tuple(f))
             up, down = (price * unit / cost_unit).as_integer_ratio()
             least = min([h * down + c * up for h, c in zip(heights, costs, strict=True)])
             total += mass * least / down
         return total / unit
+
+    def above(self, law: Record, other: Record, plan: list[Any], step: str) -> Any:
+        """At least W_q(law, other)^q: the cost of a plan that turns one into the other."""
+        require(moved(law, plan, other, step) == other, step, "the plan ends in another law")
+        return self.spent(plan)
+
+    def below(self, law: Record, other: Record, potential: Record, step: str) -> Any:
+        """At most W_q(law, other)^q, by weak duality."""
+        require(potential.keys() == other.keys(), step, "the potential is on the wrong states")
+        return self.cheapest(law, potential, ONE) - mean(other, potential.get)
 
 
 def power(x: Fraction, exponent: Fraction, bits: int) -> tuple[Fraction, Fraction]:
@@ -415,7 +370,7 @@ def power(x: Fraction, exponent: Fraction, bits: int) -> tuple[Fraction, Fractio
     afford(size * max(exponent.numerator, degree), "bits in a power", 400_000)
     if degree == 1 or x == 0:
         return x**exponent.numerator, x**exponent.numerator
-    target = int(x * scale**degree)  # A whole number, whose whole root Newton's method finds.
+    target = times(x, scale**degree)  # A whole number, whose whole root Newton's method finds.
     root = 1 << (target.bit_length() // degree + 1)
     while root**degree > target:
         root = ((degree - 1) * root + target // root ** (degree - 1)) // degree
@@ -423,38 +378,51 @@ def power(x: Fraction, exponent: Fraction, bits: int) -> tuple[Fraction, Fractio
     return low**exponent.numerator, high**exponent.numerator
 
 
-def whole(numbers: Any) -> tuple[list[int], int]:
-    """The numbers times their common denominator, and that. Whole numbers add faster."""
+def denominator(numbers: Any) -> int:
+    """The least common denominator."""
     unit = 1
-    for denominator in {x.denominator for x in numbers}:
-        unit = math.lcm(unit, denominator)
+    for part in {x.denominator for x in numbers}:
+        unit = math.lcm(unit, part)
         afford(unit.bit_length(), "bits in a common denominator", 10**6)
-    return [x.numerator * (unit // x.denominator) for x in numbers], unit
+    return unit
+
+
+def times(x: Fraction, unit: int) -> int:
+    """The whole number x · unit, where `unit` is a multiple of the denominator of x."""
+    return x.numerator * (unit // x.denominator)
+
+
+def whole(numbers: Any) -> tuple[list[int], int]:
+    """The numbers times their common denominator, and that."""
+    unit = denominator(numbers)
+    return [times(x, unit) for x in numbers], unit
 
 
 # 5. Reading and printing ----------------------------------------------------------------------
 
-# The layout of format 1. "?" marks an optional key, and a tuple lists the alternatives.
+# The layout of format 1. "?" marks an optional key, and a set or a tuple lists alternatives.
 NUMBER, NAME = "a fraction in quotes", "a printable name in quotes"
 LAW, PAIR, PLAN, LINK = {NAME: NUMBER}, [NUMBER] * 2, [[NAME, NAME, NUMBER]], [NAME] * 4
-METRIC = ({"euclidean", "manhattan", "index", "discrete", "graph"}, [[NUMBER]], {NAME: LAW})
 LAYOUT = {
-    "format": 1, "sense": NAME, "discount": NUMBER, "states": [NAME], "actions": [NAME],
-    "terminal": [NAME], "unlisted_reward?": LAW,
-    "ball": {"kind": NAME, "nature?": NAME, "support?": NAME, "order?": NUMBER, "metric?": METRIC},
+    "format": {1}, "sense": {"max", "min"}, "discount": NUMBER, "states": [NAME],
+    "actions": [NAME], "terminal": [NAME], "nature": {"pessimistic", "optimistic"},
+    "ball?": {"order": NUMBER, "support": {"all", "listed"},
+              "metric": ({"euclidean", "manhattan", "index", "discrete", "graph"}, {NAME: LAW})},
+    "unlisted_reward?": LAW,
     "choices": [{"state": NAME, "action": NAME, "next": LAW, "reward": (NUMBER, LAW),
                  "radius?": NUMBER, "intervals?": {NAME: PAIR}, "plan?": PLAN,
                  "multiplier?": NUMBER, "true_next?": LAW, "true_plan?": PLAN, "outside?": LAW}],
-    "value": [NUMBER], "error_bound": NUMBER, "policy": {NAME: NAME}, "bits": 0,
+    "value": [NUMBER], "error_bound": NUMBER, "policy": {NAME: NAME}, "bits": range(1, 4097),
     "theorem?": {"true_value": [NUMBER], "verdict": NAME, "bound?": PAIR,
                  "constants?": {"action_metric": {"euclidean", "none"}, "L_r": PAIR, "L_P": PAIR,
                                 "witness?": {"link": LINK, "potential": LAW},
                                 "couplings": [{"link": LINK, "plan": PLAN}]}},
 }  # fmt: skip
-BALL_KEYS = {"none": ["kind"], "intervals": ["kind", "nature"],
-             "wasserstein": ["kind", "metric", "nature", "order", "support"]}  # fmt: skip
 FRACTION = re.compile(r"-?[0-9]{1,100000}(/[1-9][0-9]{0,99999})?")
-KINDS = {int: "a whole number", list: "a list", dict: "an object"}
+
+
+class Malformed(Exception):
+    """The file is no certificate, or is past a limit."""
 
 
 def afford(size: int, what: str, limit: int) -> None:
@@ -465,8 +433,7 @@ def afford(size: int, what: str, limit: int) -> None:
 
 def parse(text: str) -> Fraction:
     """A fraction of any length: `int` refuses a long string, but not a long Decimal."""
-    top, _, bottom = text.partition("/")
-    return Fraction(int(Decimal(top)), int(Decimal(bottom or 1)))
+    return Fraction(*(int(Decimal(part)) for part in text.split("/")))
 
 
 def load(text: str) -> Any:
@@ -479,39 +446,38 @@ def load(text: str) -> Any:
 
     try:
         return json.loads(text, object_pairs_hook=unique)
-    except RecursionError:
-        raise Malformed("it is nested too deeply.") from None
-    except ValueError as error:
-        raise Malformed(f"it is cut short or is not JSON ({error}).") from None
+    except (ValueError, RecursionError) as error:
+        raise Malformed(f"it is cut short, nested too deeply or not JSON ({error}).") from None
 
 
 def read(data: Any, layout: Any, place: str) -> Any:
     """`data` with its numbers as Fractions, if it has exactly this layout."""
-    kind = type(data)
-    if kind is str and layout is NUMBER and FRACTION.fullmatch(data):
-        return parse(data)
-    if kind is str and layout is NAME and data.isprintable():
-        return data
-    if isinstance(layout, tuple):
-        return read(data, next((part for part in layout if type(part) is kind), layout[0]), place)
-    if kind is type(layout) is int or (kind is str and type(layout) is set and data in layout):
-        return data
-    if kind is type(layout) is list:
-        parts = layout * len(data) if len(layout) == 1 else layout
-        if len(parts) != len(data):
-            raise Malformed(f"{place} must have {len(parts)} entries.")
-        return [read(data[k], part, f"{place}[{k}]") for k, part in enumerate(parts)]
-    if kind is type(layout) is dict and NAME in layout:
-        return {read(k, NAME, place): read(data[k], layout[NAME], f"{place}.{k}") for k in data}
-    if kind is type(layout) is dict:
-        keys = {key.rstrip("?"): part for key, part in layout.items()}
-        for key in [*keys, *data]:
-            if key not in keys or (key in layout and key not in data):
-                fault = "lacks the" if key in keys else "has the unknown"
-                raise Malformed(f"{place} {fault} key {str(key)[:40]!r}.")
-        return {key: read(data[key], keys[key], f"{place}.{key}") for key in data}
-    wanted = " or ".join(sorted(layout)) if type(layout) is set else KINDS.get(type(layout), layout)
-    raise Malformed(f"{place} must be {wanted}.")
+    match layout, data:
+        case tuple(), _:
+            return read(data, layout[isinstance(data, dict)], place)
+        case str(), str() if FRACTION.fullmatch(data) if layout is NUMBER else data.isprintable():
+            return parse(data) if layout is NUMBER else data
+        case set() | range(), str() | int() if data in layout and data is not True:
+            return data
+        case list(), list() if len(layout) in (1, len(data)):
+            return [read(x, layout[k % len(layout)], f"{place}[{k}]") for k, x in enumerate(data)]
+        case dict(), dict() if NAME in layout:
+            return {read(k, NAME, place): read(data[k], layout[NAME], f"{place}.{k}") for k in data}
+        case dict(), dict():
+            keys = {key.rstrip("?"): part for key, part in layout.items()}
+            found = {k: read(data[k], keys[k], f"{place}.{k}") for k in keys if k in data}
+            for key in [*keys, *data]:
+                if key not in found and (key in layout or key in data):
+                    fault = "has the unknown" if key in data else "lacks the"
+                    raise Malformed(f"{place} {fault} key {key!r:.40}.")
+            return found
+        case range(), _:
+            layout = f"a whole number from {layout[0]} to {layout[-1]}"
+        case set(), _:
+            layout = " or ".join(sorted(map(str, layout)))
+        case dict() | list(), _:
+            layout = "an object" if isinstance(layout, dict) else "a list of the right length"
+    raise Malformed(f"{place} must be {layout}.")
 
 
 def short(*ends: Fraction) -> str:
@@ -522,83 +488,72 @@ def short(*ends: Fraction) -> str:
     return "about " + " to ".join(dict.fromkeys(texts))
 
 
-def setting(file: Record) -> list[str]:
-    """The problem that the certificate is about, in words."""
-    ball, word = file["ball"], "reward" if file["sense"] == "max" else "cost"
+def statement(file: Record) -> Iterator[str]:
+    """What has been proved, in words."""
+    word, rows = "reward" if file["sense"] == "max" else "cost", file["choices"]
     sizes = f"{len(file['states'])} state(s), {len(file['actions'])} action(s)"
-    lines = [f"Model: {sizes}, discount {short(file['discount'])}, {file['sense']}imising {word}."]
-    nature = "An optimistic nature" if ball.get("nature") == "optimistic" else "Nature"
-    rule = f"the model gives the {word} of every destination"
+    yield f"Model: {sizes}, discount {short(file['discount'])}, {file['sense']}imising {word}."
+    nature = "Nature" if file["nature"] == "pessimistic" else "An optimistic nature"
+    if ball := file.get("ball"):
+        radii = [row.get("radius", ZERO) for row in rows] or [ZERO]
+        size = " to ".join(map(short, sorted({min(radii), max(radii)})))
+        metric = ball["metric"] if isinstance(ball["metric"], str) else "given"
+        yield f"Wasserstein ball: radius {size}, order {short(ball['order'])}, {metric} metric."
+        anywhere = f"{nature} may move mass to any state; each has its {word} in the file."
+        yield anywhere if ball["support"] == "all" else f"{nature} stays on the listed transitions."
+    else:
+        boxed = f"{nature} keeps each probability in its interval."
+        yield boxed if any("intervals" in row for row in rows) else "No ball: the ordinary problem."
     if unlisted := set(file.get("unlisted_reward", {}).values()):
-        size = short(*unlisted) if len(unlisted) == 1 else "by destination (`unlisted_reward`)"
-        rule = f"unlisted transitions have {word} {size}"
-    if ball["kind"] == "none":
-        return [*lines, "No ball: the ordinary problem."]
-    if ball["kind"] == "intervals":
-        note = f"; {rule}" if unlisted else ""
-        return [*lines, f"{nature} keeps each probability in its interval{note}."]
-    radii, metric = [row["radius"] for row in file["choices"]] or [ZERO], ball["metric"]
-    size = " to ".join(map(short, sorted({min(radii), max(radii)})))
-    if not isinstance(metric, str):
-        metric = "given matrix" if isinstance(metric, list) else "given graph"
-    alias = " (total variation)" if (metric, ball["order"]) == ("discrete", 1) else ""
-    reach = f"may move mass to any state; {rule}"
-    return [
-        *lines,
-        f"Wasserstein ball: radius {size}, order {short(ball['order'])}, {metric} metric{alias}.",
-        f"{nature} {reach if ball['support'] == 'all' else 'stays on the listed transitions'}.",
-    ]
-
-
-def follow(data: Any) -> Record:
-    """The certificate as numbers, with the `statement`, `verdict` and `bound` that follow."""
-    if isinstance(data, dict) and type(data.get("format")) is int and data["format"] != 1:
-        raise Malformed("its format is not 1. A later format needs a later checker.")
-    file: Record = read(data, LAYOUT, "certificate")
-    problem, policy, error = Problem(file), file["policy"], file["error_bound"]
-    sound = policy.keys() == problem.known - set(file["terminal"])
-    sound = sound and policy.items() <= problem.rows.keys()
-    require(sound, "policy", "it does not name one allowed action in each state")
-    check_value(problem, file["value"], error, policy)
-    gap = (
-        f"within {short(error)} of the stated value, an enclosure" if error else "exactly as stated"
-    )
-    lines = [*setting(file), f"Proved: the optimal value and the policy's value are {gap}."]
-    verdict, reason, bound = judge(problem, file) if "theorem" in file else (None, "", None)
+        size = short(*unlisted) if len(unlisted) == 1 else "set by destination"
+        yield f"Where a choice gives no {word} for a transition, it is {size}."
+    error = file["error_bound"]
+    gap = f"within {short(error)} of those stated, an enclosure" if error else "exactly as stated"
+    yield f"Proved: the optimal value and the policy's value are {gap}."
     if constants := file.get("theorem", {}).get("constants"):
         sizes = f"L_r = {short(*constants['L_r'])} and L_P = {short(*constants['L_P'])}"
         apart = "never compared" if constants["action_metric"] == "none" else "as coordinates"
-        lines.append(f"Proved: the smallest constants are {sizes}, with actions {apart}.")
-    lines.append(f"Theorem 3.1: {f'{verdict}; {reason}' if verdict else 'not covered'}.")
-    return file | {"statement": "\n".join(lines), "verdict": verdict, "bound": bound}
+        yield f"Proved: the smallest constants are {sizes}, with actions {apart}."
+    yield f"Theorem 3.1: {'; '.join(filter(None, (file['verdict'], file['reason'])))}."
 
 
-def prove(data: Any) -> Record:
-    """Follow the argument, and compare its conclusions with those that the file states."""
-    file = follow(data)
-    for key in "verdict", "bound":
+def prove(data: Any, is_draft: bool = False) -> Record:
+    """Follow the whole argument. Only a draft need not state the verdict and bound that follow."""
+    file: Record = read(data, LAYOUT, "certificate")
+    count = len(file["choices"]) + len(file["terminal"]) * len(file["actions"])
+    is_wide = file.get("ball", {}).get("support") == "all" or "unlisted_reward" in file
+    afford(count * (len(file["states"]) if is_wide else 5), "transitions", 5 * 10**7)
+    problem, policy = Problem(file), file["policy"]
+    afford(sum(len(x["next"]) * len(x["reach"]) for x in problem.rows.values()), "steps", 2 * 10**9)
+    live = {(row["state"], row["action"]) for row in file["choices"]}
+    is_policy = policy.keys() == {x for x, _ in live} and policy.items() <= live
+    require(is_policy, "policy", "it does not name one allowed action in each state")
+    check_value(problem, file["value"], file["error_bound"], policy)
+    unjudged = None, "not covered", None
+    verdict, reason, bound = judge(problem, file) if "theorem" in file else unjudged
+    for key, found in [] if is_draft else [("verdict", verdict), ("bound", bound)]:
         stated = file.get("theorem", {}).get(key)
-        require(stated == file[key], "theorem", f"the stated {key} is not the one that follows")
-    return file
+        require(stated == found, "theorem", f"the stated {key} is not the one that follows")
+    return file | {"verdict": verdict, "reason": reason, "bound": bound}
 
 
 def main(arguments: list[str]) -> int:
-    """Check one file, and return the exit code."""
+    """Check one file, and return the exit code. Names are quoted, so that none can forge a line."""
     try:
         if len(arguments) != 1:
             raise Malformed("give one file: python checker.py FILE")
         afford(Path(arguments[0]).stat().st_size, "bytes", 2**30)
         data = load(Path(arguments[0]).read_text(encoding="utf-8-sig"))
-        print("Accepted.", prove(data)["statement"], sep="\n")
+        code, lines = 0, ["Accepted.", *statement(prove(data))]
+        for x, value in zip(data["states"], data["value"], strict=True):
+            lines.append(f"V({x!r}) = {value}, action {data['policy'].get(x)!r}")
     except Rejected as failure:
-        print(f"Rejected at {failure}")
-        return 1
+        code, lines = 1, [f"Rejected at {failure}"]
     except (Malformed, OSError, UnicodeError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
-    for state, value in zip(data["states"], data["value"], strict=True):
-        print(state, value, data["policy"].get(state, "(terminal)"), sep="\t")
-    return 0
+        code, lines = 2, [f"Error: {error}"]
+    text = "\n".join(lines).encode("ascii", "backslashreplace").decode()
+    print(text, file=sys.stderr if code == 2 else sys.stdout)
+    return code
 
 
 if __name__ == "__main__":

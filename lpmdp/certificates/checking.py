@@ -46,7 +46,7 @@ class Proof:
             tuple(map(proved["policy"].get, proved["states"])),
             proved["verdict"],
             {name: tuple(stated[name]) for name in ("L_r", "L_P", "bound") if stated.get(name)},
-            proved["statement"],
+            "\n".join(checker.statement(proved)),
         )
 
     def __repr__(self) -> str:

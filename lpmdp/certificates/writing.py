@@ -2,8 +2,10 @@
 
 import json
 import logging
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -17,13 +19,7 @@ from lpmdp.bellman.backends import Setting
 from lpmdp.certificates import checker
 from lpmdp.certificates.answer import add_answer
 from lpmdp.certificates.checking import Proof
-from lpmdp.certificates.notation import (
-    Record,
-    laws_of,
-    names_of,
-    spelt,
-    texts,
-)
+from lpmdp.certificates.notation import Record, laws_of, names_of, spelt, texts
 from lpmdp.certificates.theorem import THEOREM_SIZE, add_theorem, theorem_size
 from lpmdp.errors import InputError, SolverError
 from lpmdp.files import PathLike, write_text
@@ -144,7 +140,7 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
         "states": states,
         "actions": actions,
         "terminal": [states[s] for s in np.flatnonzero(choices.is_terminal)],
-        "ball": {"kind": "none"},
+        "nature": setting.nature,
     }
     if isinstance(rewards, ListedRewards) and rewards.elsewhere is not None:
         document["unlisted_reward"] = spelt(dict(enumerate(rewards.elsewhere.exact)), states)
@@ -174,8 +170,6 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
                 "Round it to two decimals, or write a fraction such as 4/3."
             )
         document["ball"] = {
-            "kind": "wasserstein",
-            "nature": setting.nature,
             "order": str(sets.order),
             "metric": _metric(sets.geometry, states),
             "support": "listed" if sets.reach.listed_only else "all",
@@ -183,7 +177,6 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
         for row, record in records.items():
             record["radius"] = str(sets.radii.exact[row])
     elif isinstance(sets, IntervalSets):
-        document["ball"] = {"kind": "intervals", "nature": setting.nature}
         boxes = np.column_stack(sets.bounds(exact=True))
         for row, record in records.items():
             own = zip(sets.destinations(row), boxes[sets.listing.entries(row)], strict=True)
@@ -197,31 +190,42 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
 
 
 def _metric(geometry: Geometry, states: list[str]) -> Any:
-    """A name from which the checker derives the distances, or else a matrix or a graph's edges."""
+    """A name from which the checker derives the distances, or else the edges of a graph."""
+    edges: Iterable[tuple[int, int, Any]]
     if isinstance(geometry, Matrix):
-        return [texts(row) for row in geometry.entries.exact]
-    if isinstance(geometry, Paths) and geometry.name != "graph":
-        edges: dict[str, dict[str, str]] = {}
-        for x, y, length in zip(
-            geometry.tails, geometry.heads, geometry.lengths.exact, strict=True
-        ):
-            edges.setdefault(states[x], {})[states[y]] = str(length)
-        return edges
-    return geometry.name
+        _require_triangles(geometry, states)
+        pairs = combinations(range(len(states)), 2)
+        edges = ((x, y, geometry.entries.exact[x, y]) for x, y in pairs)
+    elif isinstance(geometry, Paths) and geometry.name != "graph":
+        edges = zip(geometry.tails, geometry.heads, geometry.lengths.exact, strict=True)
+    else:
+        return geometry.name
+    lengths: dict[str, dict[str, str]] = {}
+    for x, y, length in edges:
+        lengths.setdefault(states[x], {})[states[y]] = str(length)
+    return lengths
+
+
+def _require_triangles(matrix: Matrix, states: list[str]) -> None:
+    """The checker takes shortest paths, which are the matrix's entries only if no detour pays."""
+    floats, d = matrix.entries.floats, matrix.entries.exact
+    for k in range(len(states)):
+        x, y = np.nonzero(np.triu(floats * (1 + 1e-9) > floats[:, k, None] + floats[k]))
+        for at in np.flatnonzero(d[x, y] > d[x, k] + d[k, y]):
+            raise InputError(
+                f"the distance from {states[x[at]]} to {states[y[at]]} is slightly longer than the "
+                f"way through {states[k]}. A proof needs the triangle inequality exactly, and "
+                "rounded distances can break it. Give coordinates, a graph, or exact fractions."
+            )
 
 
 def _checked(document: Record) -> Certificate:
     """Let the checker draw the conclusions, so that no unproved certificate is ever written."""
     try:
-        proof = Proof.of(checker.follow(document))
+        proof = Proof.of(checker.prove(document, is_draft=True))
     except checker.Malformed as error:
         raise InputError(f"no certificate can be written: {error} Use a smaller model.") from None
     except checker.Rejected as failure:
-        if str(failure).startswith("metric"):
-            raise InputError(
-                f"{failure} A proof needs the triangle inequality exactly, and rounded distances "
-                "can break it. Give coordinates, a graph, or exact fractions."
-            ) from None
         raise SolverError(f"the checker rejects lpmdp's own proof, at {failure}") from None
     if "theorem" in document:
         document["theorem"]["verdict"] = proof.verdict

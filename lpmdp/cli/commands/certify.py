@@ -1,13 +1,11 @@
 """`lpmdp certify`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.commands.check import show
-from lpmdp.errors import InputError
 
 
 @click.command("certify", short_help="Write an exact proof that anyone can check.")
@@ -42,11 +40,11 @@ def command(**options: Any) -> None:
     """
     from lpmdp.certificates.writing import certify
     from lpmdp.formats.loading import load
+    from lpmdp.formats.saving import refuse_overwriting
 
-    out = Path(options["out"])
+    out = options["out"]
     for source in filter(None, (options["model"], options["true_model"])):
-        if out.exists() and Path(source).exists() and out.samefile(source):
-            raise InputError(f"--out {out} would overwrite the model. Choose another name.")
+        refuse_overwriting(source, out)
     model = shared.chosen_model(options)
     certificate = certify(
         model,

@@ -1,5 +1,6 @@
 """`lpmdp check`. It imports no numerical library, so that it starts at once."""
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -10,8 +11,8 @@ from lpmdp.cli.output import Exit, print_json
 if TYPE_CHECKING:
     from lpmdp.certificates.checking import Proof
 
-#: The states that are printed; --json gives all.
-_ROWS = 24
+#: The states that are printed, and the longest fraction; --json gives all, in full.
+_ROWS, _WIDTH = 24, 70
 
 
 def _print_source(context: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -74,9 +75,20 @@ def show(proof: "Proof", document: dict[str, Any], as_json: bool) -> None:
         return
     from tabulate import tabulate
 
-    actions = [action or "(terminal)" for action in proof.policy]
-    rows = list(zip(proof.states, document["value"], actions, strict=True))
+    from lpmdp.certificates.checker import short
+
+    actions = ["(terminal)" if action is None else _shown(action) for action in proof.policy]
+    spellings = zip(document["value"], proof.value, strict=True)
+    values = [text if len(text) <= _WIDTH else short(value) for text, value in spellings]
+    rows = list(zip(map(_shown, proof.states), values, actions, strict=True))
     if len(rows) > _ROWS:
         rows[_ROWS // 2 : -_ROWS // 2] = [("...",) * 3]
     headers = "state", "value" if document["sense"] == "max" else "cost", "action"
     click.echo(f"Accepted.\n{proof.statement}\n\n{tabulate(rows, headers, disable_numparse=True)}")
+    if values != document["value"]:
+        click.echo("Long fractions are shown as decimals. The file and --json have them in full.")
+
+
+def _shown(name: str) -> str:
+    """Anything but one word or a point is quoted, so that no name can pass for a conclusion."""
+    return name if re.fullmatch(r"[\w/-]+|\([\d/, -]+\)", name) else repr(name)
