@@ -128,6 +128,7 @@ def test_intervals_have_no_midpoint(files, load):
         ({"m.tra": TRA.replace("(MDP)", "(CTMC)")}, "rates"),
         ({"m.tra": ""}, "line 1"),
         (PRISM | {"m.trew": "2 3 1\n1 0 0 2\n"}, "m.trew: line 2: .*no such transition"),
+        (PRISM | {"m.trew": ""}, "m.trew: it is empty"),
         (PRISM | {"m.sta": "(x)\n0:(1)\n"}, "m.sta: it must list"),
         ({"m.drn": DRN.replace("1 : 2/3", "1 2/3")}, "line 15"),
         ({"m.drn": DRN.replace("[2]", "[2, 3]")}, "line 13 has 2 reward"),

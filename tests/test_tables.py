@@ -214,3 +214,13 @@ def test_a_long_table_says_what_it_rounds(tmp_path):
     notes = " ".join(long(50_002, 0.1).notes)
     assert "16 digits" not in notes
     assert "repeated transitions are rounded" in notes
+
+
+def test_intervals_are_not_averaged(load):
+    text = "outcome,state,action,next_state,lower,upper,reward\n0,a,x,a,1,1,1\n1,a,x,b,1,1,0\n"
+    with pytest.raises(lpmdp.InputError, match="Pick one outcome"):
+        load(text, outcome="mean")
+
+
+def test_a_row_that_is_commented_out_is_not_silently_a_state(load):
+    assert "'#hiver' apart" in load(CLEAN + "#hiver,b,hiver,1,3\n").notes[0]

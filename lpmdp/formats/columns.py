@@ -161,8 +161,9 @@ class Column:
 
 def has_long_decimals(data: bytes, decimal_mark: str = ".") -> bool:
     """Whether a file has 16 digits in a row. A float gives back every decimal with fewer."""
-    zeroed = data.translate(bytes.maketrans(b"123456789", b"0" * 9), decimal_mark.encode())
-    return b"0" * 16 in zeroed
+    zeros, mark = bytes.maketrans(b"123456789", b"0" * 9), decimal_mark.encode()
+    # A file that has any mostly starts with some, which spares the search through the rest.
+    return any(b"0" * 16 in part.translate(zeros, mark) for part in (data[:10_000], data))
 
 
 def _factorised(cells: Array) -> tuple[list[Any], Array]:

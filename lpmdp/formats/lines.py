@@ -42,8 +42,8 @@ class Lines:
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
         """The number and the words of each line."""
-        for number, first, count in zip(self.number, self.first, self.count, strict=True):
-            yield int(number), self.words[first : first + count].tolist()
+        for number, first, count in np.column_stack([self.number, self.first, self.count]).tolist():
+            yield number, self.words[first : first + count].tolist()
 
     def refuse(self, wrong: Array, message: str) -> None:
         """Raise at the first line that the mask `wrong` marks."""

@@ -32,6 +32,7 @@ from lpmdp.model.mdp import MDP
 _STATE_REWARDS, _TRANSITION_REWARDS = (".srew", ".state.rew"), (".trew", ".trans.rew")
 #: Above the number of any choice within its state.
 _CHOICES = 2**31
+_WHOLE = re.compile(r"\((-?[0-9]{1,18},)*-?[0-9]{1,18}\)")
 
 
 def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = None) -> MDP:
@@ -74,7 +75,7 @@ class _Transitions(Explicit):
         if re.search(r"^#.*\(CTMC\)|\A\s*(ctmc|ma)\b", text[:1000], re.MULTILINE | re.IGNORECASE):
             raise InputError("it holds rates, in continuous time. Export an MDP or a DTMC.")
         lines = Lines.of(text)
-        number, header = next(iter(lines), (1, []))
+        number, header = next(iter(lines[:1]), (1, []))
         #: Storm's dialect names the kind of model, and has no counts.
         self.is_storm = len(header) == 1 and header[0].lower() in ("mdp", "dtmc")
         self.is_chain = len(header) == 2 or (self.is_storm and header[0].lower() == "dtmc")
@@ -146,6 +147,8 @@ class _Transitions(Explicit):
         text = read_text(file)
         self.note_rounding(text)
         lines = Lines.of(text)
+        if not (len(lines) or self.is_storm):
+            raise InputError("it is empty, without even the line of counts. Export it again.")
         header, lines = (lines[:0], lines) if self.is_storm else (lines[:1], lines[1:])
         lines.refuse(lines.count != len(nouns) + 1, f"expected the {', '.join(nouns)} and reward.")
         for number, words in header:
@@ -212,17 +215,25 @@ def _reward_bases(path: Path) -> dict[str, Path]:
 
 def _read_states(file: Path, size: int) -> Labels:
     points: dict[int, Any] = {}
-    for number, words in Lines.of(read_text(file)):
-        index, colon, values = "".join(words).partition(":")
-        if colon:
-            with located(f"line {number}"):
-                point = point_in(values.replace("true", "1").replace("false", "0"))
-                if not isinstance(point, tuple):
-                    raise InputError("expected a state and its values, such as 3:(1,0).")
-                points[count_in(index, "the state")] = point[0] if len(point) == 1 else point
+    text = read_text(file).replace("true", "1").replace("false", "0")
+    for number, line in enumerate(text.split("\n"), 1):
+        index, colon, values = "".join(line.split()).partition(":")
+        if colon and not index.startswith("#"):
+            try:
+                points[count_in(index, "the state")] = _variables(values)
+            except InputError as error:
+                raise InputError(f"line {number}: {error}") from None
     if len(points) != size or max(points, default=0) != size - 1:
         raise InputError(f"it must list the {size:,} states of the model. Export it again.")
     return Labels([points[state] for state in range(size)], "state")
+
+
+def _variables(text: str) -> Any:
+    """`(1,0)` as a vector and `(1)` as a number. Whole numbers, the usual kind, are read faster."""
+    point = tuple(map(int, text[1:-1].split(","))) if _WHOLE.fullmatch(text) else point_in(text)
+    if not isinstance(point, tuple):
+        raise InputError("expected a state and its values, such as 3:(1,0).")
+    return point[0] if len(point) == 1 else point
 
 
 def _read_labels(file: Path, size: int) -> dict[str, list[int]]:

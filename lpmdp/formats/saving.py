@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lpmdp.errors import InputError, located
 from lpmdp.files import PathLike
-from lpmdp.formats.loading import KINDS, load
+from lpmdp.formats.loading import KINDS, Kind, load
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 
@@ -27,11 +27,7 @@ def write_model(model: MDP, path: PathLike) -> list[str]:
     if not isinstance(model, MDP) or not isinstance(path, str | os.PathLike):
         given = f"{type(model).__name__} and {type(path).__name__}"
         raise InputError(f"the arguments have the types {given}. Call `save(model, path)`.")
-    kind = KINDS.get(Path(path).suffix.lower())
-    if kind is None:
-        raise InputError(
-            f"{path}: unknown kind of file to write. Use one that ends in {', '.join(KINDS)}."
-        )
+    kind = kind_to_write(path)
     module, function = kind.writer.split(".")
     losses: list[str] = getattr(import_module(f"lpmdp.formats.{module}"), function)(
         model, Path(path)
@@ -41,6 +37,15 @@ def write_model(model: MDP, path: PathLike) -> list[str]:
     # What other tools' formats keep is found by reading the file back, so nothing is overlooked.
     with located("wrote a file that does not read back"):
         return _differences(model, load(path, discount=model.discount)) + losses
+
+
+def kind_to_write(path: PathLike) -> Kind:
+    """The format that the suffix names."""
+    if (suffix := Path(path).suffix.lower()) not in KINDS:
+        raise InputError(
+            f"{path}: unknown kind of file to write. Use one that ends in {', '.join(KINDS)}."
+        )
+    return KINDS[suffix]
 
 
 def refuse_overwriting(source: PathLike, target: PathLike) -> None:

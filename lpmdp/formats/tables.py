@@ -42,6 +42,8 @@ def table_model(sheet: Sheet, discount: Any, outcome: Any, name: str) -> MDP:
     sheet, share, notes = _chosen_outcome(sheet, outcome)
     mass = sheet["lower" if has_intervals else "probability"].probabilities()
     if share < 1:
+        if has_intervals:
+            raise InputError("models with intervals are not averaged. Pick one outcome.")
         mass = Numbers.read(mass.exact * share, "the probabilities")
     listing, sense = read_listing(sheet, mass)
     listing.notes += notes

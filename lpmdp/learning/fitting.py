@@ -202,7 +202,7 @@ class Fit(Printable):
             f"action, {tried.min():,} to {tried.max():,} times each (median {np.median(tried):g})."
         )
         blocks: list[Block] = [
-            "\n".join([f"{model.headline()}.", summary, self._setting(), *model.notes]),
+            "\n".join([f"{model.headline()}.", summary, self.setting(), *model.notes]),
             Table(
                 ["state", "action", "visits", *balls],
                 with_gaps(indices, rows),
@@ -211,7 +211,8 @@ class Fit(Printable):
         ]
         return [*blocks, *(self._comparison_blocks() if is_compared else []), self._verdict()]
 
-    def _setting(self) -> str:
+    def setting(self) -> str:
+        """The ball, its metric and the rule for unlisted rewards, in words."""
         if self.obstacle:
             return (
                 f"Wasserstein ball: order {spell(self.shape.order)}, {self.geometry.name} metric."

@@ -47,11 +47,12 @@ def command(log: str, out: str | None, compare: bool, as_json: bool, **options: 
       lpmdp fit log.csv --discount 0.9 --confidence 0.95 --out model.toml
     """
     from lpmdp.display import as_text
-    from lpmdp.formats.saving import refuse_overwriting, write_model
+    from lpmdp.formats.saving import kind_to_write, refuse_overwriting, write_model
     from lpmdp.learning.fitting import fit
 
     if out:
         refuse_overwriting(log, out)
+        kind_to_write(out)  # Refuses a wrong suffix before the trials, which take a while.
     options["terminal"] = options["terminal"] or None
     result = fit(log, **options)
     model, lines = result.model, ["Nothing was written. To keep the model, add --out model.toml."]
@@ -61,6 +62,7 @@ def command(log: str, out: str | None, compare: bool, as_json: bool, **options: 
         click.echo(as_text([*result.blocks(compare), "\n".join(lines)]))
         return
     data = {
+        "setting": result.setting().splitlines(),
         "states": labels(model.states),
         "actions": labels(model.actions),
         "visits": result.visits,
