@@ -1,13 +1,12 @@
 """Witnesses for the distance between two laws: a coupling above it, and a potential below."""
 
-import math
-
 import numpy as np
 
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.bellman.costs import ExactCosts
 from lpmdp.certificates.notation import Law, Plan
 from lpmdp.model.geometry import Discrete, Geometry, Points
+from lpmdp.theory.flows import cheapest_coupling
 
 
 class Coupler:
@@ -29,7 +28,7 @@ class Coupler:
         plan = self._in_order(first, second)
         if self._quick_is_best or self.cost(plan) < enough:
             return plan
-        return self._cheapest(first, second)
+        return cheapest_coupling(self.costs, first, second)
 
     def potential(self, plan: Plan) -> Law:
         """An f whose dual bound meets the cost of this cheapest coupling.
@@ -65,19 +64,3 @@ class Coupler:
                 if not demand[targets[-1]]:
                     targets.pop()
         return plan
-
-    def _cheapest(self, first: Law, second: Law) -> Plan:
-        """Networkx's network simplex is exact on whole numbers. Sources are the nodes ~x < 0."""
-        import networkx as nx
-
-        edges = {(~x, y): self.costs[x, y] for x in first for y in second}
-        demands = {~x: -mass for x, mass in first.items()} | second
-        mass_unit, cost_unit = (
-            math.lcm(*(int(number.denominator) for number in numbers.values()))
-            for numbers in (demands, edges)
-        )
-        network: nx.DiGraph[int] = nx.DiGraph()
-        network.add_nodes_from((x, {"demand": int(p * mass_unit)}) for x, p in demands.items())
-        network.add_weighted_edges_from((*edge, int(c * cost_unit)) for edge, c in edges.items())
-        flow = nx.network_simplex(network)[1]
-        return [(~x, y, mpq(flow[x][y], mass_unit)) for x, y in edges if flow[x][y]]
