@@ -136,9 +136,10 @@ class Explorer:
 
     def _updated(self, told: int, mind: int, *step: int) -> int:
         """The mind after a step: (state, proposal, output, executed row, transition)."""
-        key = (told, mind, *step)
+        belief, posterior, held, dropped = self._minds.keys_in_order[mind]
+        # Until ζ drops a hypothesis, all routines act alike, so the proposal tells nothing more.
+        key = (told, mind, *(step if dropped else step[2:]))
         if key not in self._updates:
-            belief, posterior, held, dropped = self._minds.keys_in_order[mind]
             belief, posterior = list(belief), list(posterior)
             routine.weigh_step(self.tables, self.strategy, told, posterior, held, dropped, *step)
             if step[2] == routine.DELEGATE:

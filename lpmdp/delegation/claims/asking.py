@@ -1,7 +1,7 @@
 """Proposition C.1: how often the routine asks, and how far it strays from the idealised one."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from lpmdp.delegation.worlds import World
 
 #: The (state, ζ, X) nodes that are followed for one advisor. What lies beyond stays open.
 ROUTINE_STATES = 3_000
+#: Their moves × N², as a move updates N beliefs and there are N advisors to follow.
+ROUTINE_WORK = 1_000_000
 #: Chains up to this size are solved in rationals unasked.
 QUICK_STATES = 100
 #: The (advisor, held set, proposal) triples up to which all are tried, reached or not.
@@ -41,10 +43,11 @@ def follow(problem: Problem, world: World, truth: int, exact: bool, most: int) -
     """Hypothesis `truth` advises, while `world` gives the kernel and the proposals."""
     tables, kernel, count = problem.tables(exact=True), world.kernel, len(problem.worlds)
     law, successor = kernel.probabilities(True), kernel.successor.tolist()
-    nodes, moves = Numbering(), []
+    nodes, moves = Numbering(), list[tuple[Any, ...]]()
     nodes.add((problem.start_index, (mpq(1, count),) * count, (1 << count) - 1, 0))
     for node, (state, belief, held, dropped) in enumerate(nodes.keys_in_order):
-        if node == most:
+        if node == most or len(moves) * count**2 > ROUTINE_WORK:
+            most = node
             break
         proposed = int(world.policy_rows[state])
         output = routine.informed_rule(tables, held, dropped, truth, state, proposed)

@@ -87,7 +87,7 @@ def _count_check(evidence: Evidence, counts: list[Comparison], *more: list[Compa
     if evidence.is_routine_complete:
         scope = " and ".join(map(_tightest, (counts, *more)))
         return Check(comparisons, scope + _kernels(evidence))
-    scope = f"ζ takes too many values to follow. The count so far is {_tightest(counts)}"
+    scope = f"the beliefs are too many to follow. The count so far is {_tightest(counts)}"
     return Unfinished(comparisons, f"{scope}, but the total is only known to be at least that")
 
 
@@ -133,7 +133,7 @@ def _for_every_output(evidence: Evidence, is_wrong: Callable[[int, int, int], bo
     scope = f"in all {counted(len(cases), 'case')} reached{_kernels(evidence)}"
     if evidence.is_routine_complete:
         return Check([comparison], scope)
-    return Unfinished([comparison], f"true {scope}, but ζ takes too many values to reach them all")
+    return Unfinished([comparison], f"true {scope}, but there are too many to reach them all")
 
 
 @_claim("proposition-c.1-iii", "the idealised routine plays only what the true advisor might")
