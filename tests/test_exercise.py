@@ -154,3 +154,11 @@ def test_refusals(arguments, message, cli):
     assert code == 2
     assert message in err
     assert not list(Path().iterdir())
+
+
+def test_a_student_is_quoted_and_told_to_round_less(cli):
+    check = "exercise", "--check", "machine-replacement", "--radius", "1/4", "--value"
+    code, out, _ = cli(*check, "11.5, 15.3, 15.9, 19.9")
+    assert code == 1 and "11.5 is too high. If it is rounded" in out
+    assert "rounded" not in cli(*check, "12.5, 15.3, 15.9, 19.9").out
+    assert cli(*check, "V = (11.47, 15.29, 15.94, 19.94)").code == 0

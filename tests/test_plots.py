@@ -209,3 +209,9 @@ def test_the_slider_in_a_browser(tmp_path):
         assert seen[moment]["radius"] == radius
         assert [row[0] for row in rows] == list(AWKWARD.states)
         assert [float(row[1]) for row in rows] == pytest.approx(value, abs=1e-6)
+
+
+def test_the_bound_of_a_finite_horizon_is_not_credited_to_the_theorem():
+    model, ball = lpmdp.load("coin-toss", coins=2), lpmdp.Wasserstein(0.5)
+    axes = plots.gap(lpmdp.verify(model, ball, horizon=3, backend="compiled"))
+    assert axes.get_legend().get_texts()[0].get_text() == "bound of Lemma 4.2"

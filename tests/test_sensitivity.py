@@ -277,3 +277,9 @@ def test_the_command(cli):
     assert "state (1, 2)" in cli("sweep", "slippery-grid", "--radii", "0", "--state", "1,2").out
     for wrong in ["--radius", "1"], ["--radii", "1", "--plot", "f.jpg"], []:
         assert cli("sweep", "coin-toss", *wrong)[:2] == (2, "")
+
+
+def test_the_reader_is_told_when_the_ordinary_policy_is_one_of_several():
+    assert "breaks ties" in str(lpmdp.sweep(lpmdp.load("coin-toss"), [0.1, 0.2]))
+    for name in "forest", "optimal-stopping":
+        assert "breaks ties" not in str(lpmdp.sweep(lpmdp.load(name), [0, 0.2]))

@@ -21,9 +21,8 @@ from lpmdp.files import PathLike, replacing
 Plot = TypeVar("Plot", bound=Callable[..., Any])
 
 #: The palette of Okabe and Ito, which readers with any common colour blindness can tell apart.
-BLUE, ORANGE, GREEN, RED, PURPLE, SKY, YELLOW = COLOURS = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#f0e442",
-)  # fmt: skip
+BLUE, GREEN, RED = "#0072b2", "#009e73", "#d55e00"
+COLOURS = BLUE, "#e69f00", GREEN, RED, "#cc79a7", "#56b4e9", "#f0e442"
 INK, GREY = "#222222", "#777777"
 
 #: Each format, with the metadata to leave out so that equal plots give equal files.

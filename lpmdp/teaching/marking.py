@@ -10,13 +10,13 @@ import numpy as np
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import Rational, fraction_text, mpq, rational
-from lpmdp.errors import InputError, located
+from lpmdp.errors import InputError
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.policies import Policy, read_policy
 from lpmdp.solvers.solving import read_values
 from lpmdp.teaching.lesson import Lesson, is_short
-from lpmdp.teaching.typed import typed_label, typed_list
+from lpmdp.teaching.typed import typed_entries, typed_policy
 from lpmdp.teaching.typesetting import Document, Part, maths
 
 #: A decimal with at least two places may be a rounded answer. It never needs more than eight.
@@ -55,23 +55,12 @@ def mark(model: MDP, ball: Ball | None = None, *, value: Any = None, policy: Any
     lesson = Lesson.of(model, ball)
     findings = []
     if value is not None:
-        findings.append(_mark_value(lesson, _entries(value, model, "value")))
+        findings.append(_mark_value(lesson, typed_entries(value, model, "value")))
     if policy is not None:
-        findings.append(_mark_policy(lesson, _entries(policy, model, "policy")))
+        findings.append(_mark_policy(lesson, typed_policy(policy, model)))
     wrong = [finding.wrong for finding in findings if finding.wrong is not None]
     parts: list[Part] = [lesson.setting.description(), *(finding.text for finding in findings)]
     return Mark(parts, not wrong, model.states[wrong[0]] if wrong else None)
-
-
-def _entries(answer: Any, model: MDP, what: str) -> Sequence[Any]:
-    entries = typed_list(answer) if isinstance(answer, str) else answer
-    if not isinstance(entries, Sequence | np.ndarray) or len(entries) != len(model.states):
-        raise InputError(
-            f"the {what} needs one entry for each of the {len(model.states)} states "
-            f"({model.states}). List them in that order, with commas between them and a point "
-            "in any decimal."
-        )
-    return list(entries)
 
 
 def _mark_value(lesson: Lesson, entries: Sequence[Any]) -> _Finding:
@@ -90,8 +79,11 @@ def _mark_value(lesson: Lesson, entries: Sequence[Any]) -> _Finding:
     side = "high" if v[first] > lesson.optimum[first] else "low"
     text = (
         f"The value first goes wrong in state {model.states.text(first)}: "
-        f"{_number(v[first])} is too {side}."
+        f"{entries[first]} is too {side}."
     )
+    is_close = abs(v[first] - lesson.optimum[first]) <= mpq(1, 20)
+    if is_close and re.search(r"\.[0-9]$", str(entries[first])):
+        text += " If it is rounded, give at least two decimals, or a fraction."
     if model.choices.is_terminal[first]:
         return _Finding(first, f"{text} A terminal state has the value 0.")
     if lesson.balls and not len(misses(Lesson.of(model, None).optimum)):
@@ -106,7 +98,7 @@ def _mark_value(lesson: Lesson, entries: Sequence[Any]) -> _Finding:
         first,
         f"{text} With your value as {maths('v')}, the Bellman equation fails in state "
         f"{model.states.text(state)}: {_q_values(lesson, q, state)}, so {maths('v')} would have to "
-        f"be {_number(q[rows[state]])} there, not {_number(v[state])}.",
+        f"be {_number(q[rows[state]])} there, not {entries[state]}.",
     )
 
 
@@ -118,13 +110,8 @@ def _margin(entry: Any) -> Rational:
     return max(mpq(1, 2 * 10 ** len(match[1])), mpq(1, 10**_ENOUGH_PLACES))
 
 
-def _mark_policy(lesson: Lesson, entries: Sequence[Any]) -> _Finding:
+def _mark_policy(lesson: Lesson, actions: Sequence[Any]) -> _Finding:
     model = lesson.model
-    with located("the policy"):
-        actions = [
-            typed_label(entry, model.actions) if isinstance(entry, str) and not ended else entry
-            for entry, ended in zip(entries, model.choices.is_terminal, strict=True)
-        ]
     rows, mixture = read_policy(actions, model.choices)
     if mixture is not None:
         raise InputError("the policy is randomised. Give one action for each state.")

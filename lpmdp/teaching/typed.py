@@ -1,9 +1,15 @@
 """States, actions and lists as people type them on a command line."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 from lpmdp.arithmetic.rationals import parse
+from lpmdp.errors import InputError, located
 from lpmdp.model.labels import Label, Labels
+from lpmdp.model.mdp import MDP
 
 
 def typed_label(text: str, labels: Labels) -> Label:
@@ -20,9 +26,35 @@ def typed_label(text: str, labels: Labels) -> Label:
 def typed_list(text: str) -> list[str]:
     """The entries of a list, parted by semicolons, or else by commas, or else by spaces.
 
-    >>> typed_list("(1/2, 3)"), typed_list("keep replace")
+    >>> typed_list("V = (1/2, 3)"), typed_list("keep replace")
     (['1/2', '3'], ['keep', 'replace'])
     """
-    text = text.strip().strip(",;")
+    text = re.sub(r"^\w+ *= *(?=[(\[])", "", text.strip()).strip(",;")
     separator = next((mark for mark in ";," if mark in text), None)
     return [entry.strip() for entry in text.strip("()[]").split(separator)]
+
+
+def typed_entries(answer: Any, model: MDP, what: str) -> list[Any]:
+    """One entry for each state, from a list or from text."""
+    entries = typed_list(answer) if isinstance(answer, str) else answer
+    if not isinstance(entries, Sequence | np.ndarray) or len(entries) != len(model.states):
+        raise InputError(
+            f"the {what} needs one entry for each of the {len(model.states)} states "
+            f"({model.states}). List them in that order, with commas between them and a point "
+            "in any decimal."
+        )
+    return list(entries)
+
+
+def typed_policy(answer: Any, model: MDP) -> tuple[Any, ...]:
+    """An action for each state. What stands for a terminal state is not read."""
+    entries = typed_entries(answer, model, "policy")
+    with located("the policy"):
+        return tuple(
+            None
+            if ended
+            else typed_label(entry, model.actions)
+            if isinstance(entry, str)
+            else entry
+            for entry, ended in zip(entries, model.choices.is_terminal, strict=True)
+        )

@@ -274,6 +274,11 @@ class Sweep(Printable):
         style = f".{7 + max(-math.ceil(math.log10(float(self.grid[-1]) or 1)), 0)}f"
         lasts = f"{_short(self.grid[-1])} at least" if stable is None else format(stable, style)
         lines = [f"The ordinary policy stays optimal up to radius {lasts}."]
+        if self._has_ordinary_ties():
+            lines.append(
+                "It breaks ties at radius 0 for the action that lasts longest, which `solve` need "
+                "not print."
+            )
         if self.has_more_switches:
             lines.append(
                 f"Only the first {len(switches):,} switches were located; --max-switches "
@@ -290,6 +295,11 @@ class Sweep(Printable):
         lines.append(f"Switches: {len(switches):,}, each located to {worst * 1.05:.1e}.")
         table = Table(["switch at radius", "state", "from", "to"], with_gaps(indices, rows), "rlll")
         return [table, "\n".join(lines)]
+
+    def _has_ordinary_ties(self) -> bool:
+        choices = self.model.choices
+        is_optimal = Search(self._in_floats()).probe(0).is_optimal
+        return bool(np.bincount(choices.state[is_optimal & choices.is_live], minlength=1).max() > 1)
 
     def _radius_table(self, focus: int) -> Table:
         indices = shown(len(self.grid), 42)

@@ -44,7 +44,7 @@ def command(**options: Any) -> None:
     from lpmdp.cli.pictures import plot_savers
     from lpmdp.learning.simulation import simulate
     from lpmdp.solvers.solving import solve
-    from lpmdp.teaching.typed import typed_label
+    from lpmdp.teaching.typed import typed_label, typed_policy
 
     save_plots = plot_savers(returns=options["plot"])
     model = shared.chosen_model(options)
@@ -52,7 +52,7 @@ def command(**options: Any) -> None:
     # A model that has only intervals has no ordinary policy.
     policies = {"ordinary": solve(model).policy} if model.has_law else {}
     if options["policy"] is not None:
-        policies = {"given": _typed_policy(options["policy"], model), **policies}
+        policies = {"given": typed_policy(options["policy"], model), **policies}
     elif ball is not None:
         policies = {"robust": solve(model, ball).policy, **policies}
     (name, policy), *rivals = policies.items()
@@ -93,16 +93,3 @@ def _world(options: dict[str, Any]) -> Any:
             raise InputError(f"--under {under} has no parameters. Leave it or --under-set out.")
         return under or "true"
     return shared.chosen_model(options | {"model": under, "parameters": changes})
-
-
-def _typed_policy(text: str, model: Any) -> tuple[Any, ...]:
-    """An action for each state. What stands for a terminal state is not read."""
-    from lpmdp.teaching.typed import typed_label, typed_list
-
-    entries, is_terminal = typed_list(text), model.choices.is_terminal
-    if len(entries) != len(is_terminal):
-        raise InputError(f"--policy needs one action for each of the {len(is_terminal)} states.")
-    return tuple(
-        None if ended else typed_label(entry, model.actions)
-        for entry, ended in zip(entries, is_terminal, strict=True)
-    )
