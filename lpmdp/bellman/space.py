@@ -13,7 +13,8 @@ from lpmdp.model.geometry import Discrete, Paths, Points
 
 #: Up to this many states, a table of all costs is quicker to build than a tree.
 SMALL = 64
-_LEAF_SIZE = 32
+#: The most states in a leaf. Scanning a leaf on vectors is cheaper than deciding to.
+_LEAF = 128
 #: How far the lowest states of a graph are spread before each sweep.
 _NEAR_EDGES = 16
 
@@ -24,7 +25,7 @@ def _empty(dimensions: int, dtype: Any = float) -> Array:
 
 _BLANK = Space(
     TABLE, _empty(2), _empty(2, np.uint32), 1.0, 1.0, 1.0, False,
-    _empty(2), _empty(3), _empty(2, np.uint32), _empty(1, np.uint32),
+    _empty(2), _empty(3), _empty(2, np.uint32), _empty(1, np.uint32), _empty(3),
     _empty(1, np.uint32), _empty(1, np.uint32), _empty(1),
 )  # fmt: skip
 
@@ -74,12 +75,12 @@ def new_lows(space: Space) -> Array:
     """Room for the bounds that `survey` computes."""
     if space.kind == GRAPH and np.ptp(space.edge_length) == 0:
         return np.empty(2 * (_NEAR_EDGES + 1) * (len(space.edge_start) - 1))
-    return np.empty(len(space.boxes) * (space.points.shape[1] + 2))
+    return np.empty(len(space.boxes) * (space.points.shape[1] + 2) + space.members.size)
 
 
 def new_frontier(space: Space) -> Frontier:
     """Scratch space for one thread's searches."""
-    states, entries = len(space.edge_start), max(len(space.edge_head) + 1, 64)
+    states, entries = len(space.edge_start), max(len(space.edge_head) + 1, _LEAF)
     return Frontier(
         np.empty(entries),
         np.empty(entries, np.int64),
@@ -97,9 +98,10 @@ def _tree(space: Space, geometry: Points, search: bool) -> Space:
     if not search:
         return space
 
-    depth = (-(-size // _LEAF_SIZE) - 1).bit_length()
+    most = _LEAF // 4 if geometry.is_line else _LEAF  # On a line, few leaves lie near a source.
+    depth = (-(-size // most) - 1).bit_length()
     leaves = 2**depth
-    slots = leaves * -(-size // leaves)
+    slots = leaves * 16 * -(-size // (16 * leaves))  # Whole vectors in each leaf.
     members = (np.arange(slots) * size // slots).astype(np.uint32)  # Repeats fill the leaves.
     axes = np.ascontiguousarray(points.T)
     if geometry.is_line:
@@ -126,4 +128,9 @@ def _tree(space: Space, geometry: Points, search: bool) -> Space:
         parents[:, 1] = np.maximum(children[::2, 1], children[1::2, 1])
     leaf = np.empty(size, np.uint32)
     leaf[members] = np.arange(leaves)[:, None]
-    return space._replace(boxes=frozen(boxes), members=frozen(members), leaf=frozen(leaf))
+    return space._replace(
+        boxes=frozen(boxes),
+        members=frozen(members),
+        leaf=frozen(leaf),
+        tiles=frozen(inside.transpose(2, 0, 1)),
+    )

@@ -84,7 +84,9 @@ def _accelerated_series(
     advance, absorb = fastest(_advance, work), fastest(_absorb, work)
     # A chain with long rows mixes in a step or two, and its products dwarf all else.
     count = _TERMS if entries < 32 * size else 2
-    threaded = entries >= 4 * BLOCK_WORK
+    threaded = entries >= 2 * BLOCK_WORK
+    if threaded and count == _TERMS:
+        count *= 2  # Combining runs on one core, so it is done less often.
     for turn in range(max(round(products / count), 1)):
         slot = turn % _MEMORY
         series = chain, discount, terms, directions[slot]

@@ -36,6 +36,8 @@ class Space(NamedTuple):
     boxes: Array
     members: Array
     leaf: Array
+    #: The coordinates of `members`, by leaf, axis and place.
+    tiles: Array
     #: GRAPH: the adjacency matrix, in compressed sparse rows.
     edge_start: Array
     edge_head: Array
@@ -46,7 +48,8 @@ class Terrain(NamedTuple):
     """f, and lower bounds on it that let a search stop early."""
 
     f: Array
-    #: TREE: the bounds of `planes`. GRAPH: see `_spread_lowest`; empty if edges differ in length.
+    #: TREE: the bounds of `planes`, and then f of `members`.
+    #: GRAPH: see `_spread_lowest`; empty if edges differ in length.
     lows: Array
     #: A state of least f, and a lower bound on f.
     lowest: int
@@ -105,7 +108,14 @@ def cost_of_length(space: Space, length: float) -> float:
         scaled *= scaled
     elif space.exponent != 1:
         scaled = min(scaled, DEAREST ** (1 / space.exponent)) ** space.exponent
-    return min(max(scaled, CHEAPEST), DEAREST) if length > 0 else 0.0
+    return _clipped(scaled, length)
+
+
+@inlined
+def _clipped(cost: float, length: float) -> float:
+    least = CHEAPEST if length > 0 else 0.0
+    cost = cost if cost > least else least
+    return cost if cost < DEAREST else DEAREST
 
 
 @inlined
@@ -142,6 +152,10 @@ def survey(space: Space, f: Array, lows: Array) -> int:
     """Fill `lows`, unless it is empty, and return a state of least f."""
     if len(lows) > 0 and space.kind == TREE:
         fit_bounds(space.points, space.boxes, space.members, f, lows)
+        heights = lows[len(lows) - space.members.size :]
+        for leaf in range(len(space.members)):
+            for place, state in enumerate(space.members[leaf]):
+                heights[leaf * space.members.shape[1] + place] = f[state]
     elif len(lows) > 0 and space.kind == GRAPH:
         _spread_lowest(space, f, lows)
     lowest, least = 0, f[0]
@@ -185,7 +199,7 @@ def steepest(
     if most <= terrain.negligible:
         return best
     if space.kind == TREE:
-        return _search_tree(space, terrain, frontier.items, source, paid, level, best)
+        return _search_tree(space, terrain, frontier, source, paid, level, best)
     if space.kind == GRAPH:
         return _search_graph(space, terrain, frontier, source, paid, level, best)
     if space.kind == DISCRETE:
@@ -219,10 +233,16 @@ def _search_discrete(
 
 @inlined
 def _search_tree(
-    space: Space, terrain: Terrain, stack: Array, source: int, paid: Any, level: Any, best: Move
+    space: Space,
+    terrain: Terrain,
+    frontier: Frontier,
+    source: int,
+    paid: Any,
+    level: Any,
+    best: Move,
 ) -> Move:
     """Open the source's own leaf first, and then the sibling of each of its ancestors."""
-    leaves = len(space.members)
+    (leaves, width), stack = space.members.shape, frontier.items
     lows, stride, ceiling = terrain.lows, space.points.shape[1] + 2, level - terrain.negligible
     ancestor = leaves + space.leaf[source]
     stack[0], size = ancestor, 1
@@ -243,12 +263,56 @@ def _search_tree(
             stack[size], stack[size + 1] = lower ^ 1, lower
             size += 2
             continue
-        for place in range(space.members.shape[1]):
-            state = space.members[node - leaves, place]
-            gain = level - terrain.f[state]
-            if gain > terrain.negligible:
-                best = steeper(best, state, _cost_between_points(space, source, state), gain, paid)
+        leaf = node - leaves
+        heights = lows[2 * leaves * stride + width * leaf :][:width]
+        if not _score_leaf(space, leaf, heights, source, paid, ceiling, best, frontier.keys):
+            continue
+        for place in range(len(heights)):
+            cost = frontier.keys[place]
+            if not hopeless(best, ceiling - heights[place], max(cost - paid, 0.0)):
+                state = space.members[leaf, place]
+                gain = level - terrain.f[state]  # The row's own reward may differ from the shared.
+                if gain > terrain.negligible:
+                    best = steeper(best, state, cost, gain, paid)
     return best
+
+
+@inlined
+def _score_leaf(
+    space: Space,
+    leaf: int,
+    heights: Array,
+    source: int,
+    paid: float,
+    level: float,
+    best: Move,
+    costs: Array,
+) -> bool:
+    """Write the costs of a leaf's states, and say whether any may beat `best`.
+
+    The loops have no branches, so that they run on vectors.
+    """
+    for place in range(len(heights)):
+        costs[place] = 0.0
+    for axis in range(space.points.shape[1]):
+        origin, along = space.points[source, axis], space.tiles[leaf, axis]
+        for place in range(len(heights)):
+            gap = along[place] - origin
+            costs[place] += gap * gap if space.squared else abs(gap)
+    if space.exponent == 0.5:
+        for place in range(len(heights)):
+            costs[place] = _clipped(math.sqrt(costs[place] * space.shrink), costs[place])
+    elif space.exponent == 1:
+        for place in range(len(heights)):
+            costs[place] = _clipped(costs[place] * space.shrink, costs[place])
+    else:
+        for place in range(len(heights)):
+            costs[place] = cost_of_length(space, costs[place])
+    hopes = 0
+    for place in range(len(heights)):
+        extra = costs[place] - paid
+        hopes += (level - heights[place]) * best.extra > best.gain * (extra if extra > 0 else 0.0)
+    return hopes > 0
 
 
 @inlined
