@@ -26,8 +26,8 @@ from lpmdp.files import PathLike, write_text
 from lpmdp.model.geometry import Geometry, Matrix, Paths
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
-from lpmdp.solvers.solving import _ball_for, solve_setting
-from lpmdp.theory.verifying import _true_kernel
+from lpmdp.solvers.solving import ball_for, solve_setting
+from lpmdp.theory.verifying import read_true_kernel
 
 FORMAT = 1
 #: The numbers that it may take to write down the model.
@@ -92,11 +92,11 @@ def certify(
     >>> certificate.value[5], certificate.verdict
     (Fraction(670321705757178033, 18356279237158371328), 'holds')
     """
-    setting = Setting.of(model, _ball_for(model, ball), nature=nature)
+    setting = Setting.of(model, ball_for(model, ball), nature=nature)
     width = rational(tolerance, "the tolerance")
     if not mpq(1, 10**500) <= width <= 1:
         raise InputError(f"the tolerance is {tolerance}. Use a number from 1e-500 to 1.")
-    sets, true_kernel = setting.sets, _true_kernel(model, true)
+    sets, true_kernel = setting.sets, read_true_kernel(model, true)
     document, records = _problem(setting)
     solution = solve_setting(setting, exact=True, tolerance=width / 10)
     add_answer(document, records, solution, width)

@@ -66,7 +66,7 @@ def solve(
     Fraction(195, 17)
     """
     stages = read_horizon(horizon, terminal_rewards, model)
-    setting = Setting.of(model, _ball_for(model, ball), backend, solver, nature, stages)
+    setting = Setting.of(model, ball_for(model, ball), backend, solver, nature, stages)
     return solve_setting(setting, None, method, exact, tolerance, start, max_iterations)
 
 
@@ -94,7 +94,7 @@ def evaluate(
     if isinstance(policy, ByStage) and horizon is None:
         horizon = len(policy)
     stages = read_horizon(horizon, terminal_rewards, model)
-    setting = Setting.of(model, _ball_for(model, ball), backend, solver, nature, stages)
+    setting = Setting.of(model, ball_for(model, ball), backend, solver, nature, stages)
     if not isinstance(policy, ByStage):
         return solve_setting(setting, read_policy(policy, model.choices), method, exact, tolerance)
     if stages is None or stages.stages != len(policy):
@@ -181,6 +181,6 @@ def read_values(values: Any, model: MDP, what: str) -> Numbers:
     return numbers
 
 
-def _ball_for(model: MDP, ball: Ball | None) -> Ball | None:
+def ball_for(model: MDP, ball: Ball | None) -> Ball | None:
     """A model that has only intervals has no ordinary problem, so they are its default."""
     return model.ball if ball is None and isinstance(model, MDP) and not model.has_law else ball

@@ -1,12 +1,10 @@
 """The Wasserstein distance between two given laws: an enclosure of its q-th power."""
 
-import math
-
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import BITS, Interval
-from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational
 from lpmdp.bellman.costs import ExactCosts
 from lpmdp.bellman.loops.search import Space, cost_between
 from lpmdp.bellman.space import arrange
@@ -14,6 +12,7 @@ from lpmdp.bellman.step import Laws
 from lpmdp.errors import SolverError
 from lpmdp.jit import compilable
 from lpmdp.model.geometry import Discrete, Geometry, Points
+from lpmdp.theory.flows import cheapest_coupling
 
 #: Successors and their probabilities.
 Law = tuple[Array, Array]
@@ -58,25 +57,9 @@ def exact_cost(geometry: Geometry, order: Rational, first: Law, second: Law) -> 
         monotone_costs(arrange(costs), laws[0], laws[1], row, row, result)
         total = result[0]
     else:
-        total = _network_simplex(costs, first, second)
+        masses = (dict(zip(states.tolist(), p, strict=True)) for states, p in (first, second))
+        total = sum(mass * costs[x, y] for x, y, mass in cheapest_coupling(costs, *masses))
     return Interval(total * (1 - costs.rounding), total)
-
-
-def _network_simplex(costs: ExactCosts, first: Law, second: Law) -> Rational:
-    """Networkx's method is exact on whole numbers, so masses and costs are scaled to those."""
-    import networkx as nx
-
-    edges = {(i, j): costs[i, j] for i in first[0].tolist() for j in second[0].tolist()}
-    mass_unit = math.lcm(*(int(p.denominator) for p in (*first[1], *second[1])))
-    cost_unit = math.lcm(*(int(cost.denominator) for cost in edges.values()))
-    network: nx.DiGraph[tuple[int, int]] = nx.DiGraph()
-    for side, (states, masses) in ((-1, first), (1, second)):
-        for state, mass in zip(states.tolist(), masses, strict=True):
-            network.add_node((side, state), demand=side * int(mass * mass_unit))
-    network.add_weighted_edges_from(
-        ((-1, i), (1, j), int(c * cost_unit)) for (i, j), c in edges.items()
-    )
-    return mpq(nx.network_simplex(network)[0], mass_unit * cost_unit)
 
 
 def float_cost(cost: Array, supply: Array, demand: Array) -> tuple[float, float]:

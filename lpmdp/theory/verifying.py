@@ -151,6 +151,3 @@ def read_true_kernel(model: MDP, true: MDP | None) -> Kernel:
                 "it must have the same allowed actions and terminal states as the model."
             )
     return true.kernel
-
-
-_true_kernel = read_true_kernel
