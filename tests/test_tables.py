@@ -224,3 +224,10 @@ def test_intervals_are_not_averaged(load):
 
 def test_a_row_that_is_commented_out_is_not_silently_a_state(load):
     assert "'#hiver' apart" in load(CLEAN + "#hiver,b,hiver,1,3\n").notes[0]
+
+
+@pytest.mark.parametrize("offset", range(8))
+def test_a_long_decimal_is_found_anywhere(offset):
+    start = b"0.5;" * 5000 + b" " * offset
+    assert columns.has_long_decimals(start + b"1.234567890123456")
+    assert not columns.has_long_decimals(start + b"1.23456789012345")
