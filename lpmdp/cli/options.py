@@ -105,7 +105,7 @@ def chosen_model(options: Options) -> "MDP":
     settings = [
         f"{name}={options[name]}" for name in ("discount", "sense") if options[name] is not None
     ]
-    return load(options["model"], **dict(map(_parameter, [*options["parameters"], *settings])))
+    return load(options["model"], **dict(map(parameter, [*options["parameters"], *settings])))
 
 
 def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
@@ -145,7 +145,7 @@ def horizon_settings(options: Options) -> Options:
     return {"horizon": options["horizon"], "terminal_rewards": paid and paid.split(",")}
 
 
-def _parameter(setting: str) -> tuple[str, Any]:
+def parameter(setting: str) -> tuple[str, Any]:
     """`coins=20` as a name and a value: a whole number, a Fraction, a truth value or text."""
     from lpmdp.arithmetic.rationals import fraction, parse
 

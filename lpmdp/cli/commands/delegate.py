@@ -83,7 +83,7 @@ def command(**options: Any) -> None:
             report = delegation.verify_information(**experiment)
         click.get_current_context().exit(_print_report(report, {}, options))
 
-    settings = dict(map(shared._parameter, options["parameters"]))
+    settings = dict(map(shared.parameter, options["parameters"]))
     for name in "discount", "epsilon", "eta", "period":
         settings[name] = settings.get(name) if options[name] is None else options[name]
     problem = delegation.load(options["problem"], **settings)
