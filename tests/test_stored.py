@@ -1,0 +1,39 @@
+"""Models saved in format 1 must open, whole, in every later release."""
+
+from fractions import Fraction as F
+from pathlib import Path
+
+import pytest
+
+import lpmdp
+
+
+def original():
+    """The model that the files in `stored/` were saved from."""
+
+    def kernel(slip):
+        def law(x, a):
+            return {(0, 0): 1} if a == "back" else {x: slip, (x[0] + 1, 0): 1 - slip}
+
+        return lpmdp.MDP.from_functions(
+            [(0, 0), (1, 0), (2, 0)],
+            ["on", "back"],
+            law,
+            lambda x, a, y: F(x[0] + 2 * y[0], 3) + (a == "back"),
+            "0.9",
+            sense="min",
+            allowed=lambda x, a: x != (0, 0) or a == "on",
+            terminal=[(2, 0)],
+        )
+
+    radii = {((0, 0), "on"): "1/4", ((1, 0), "on"): "1/7", ((1, 0), "back"): 0}
+    ball = lpmdp.Wasserstein(radii, 2, metric="manhattan")
+    return kernel(F(1, 3)).replace(ball=ball, true_kernel=kernel(F(2, 5)).kernel, name="stored")
+
+
+@pytest.mark.parametrize("suffix", ["toml", "json", "npz"])
+def test_format_1(suffix):
+    models = lpmdp.load(Path(__file__).parent / "stored" / f"format-1.{suffix}"), original()
+    stored, fresh = (lpmdp.verify(model, exact=True, backend="compiled") for model in models)
+    assert repr(stored) == repr(fresh)
+    assert stored.robust.q.tolist() == fresh.robust.q.tolist()
