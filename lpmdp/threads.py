@@ -30,7 +30,7 @@ def thread_count() -> int:
 
 def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) -> None:
     """Call `task(worker, first, last)` on blocks that cover `range(count)`."""
-    pieces = min(count, work // BLOCK_WORK, max(16, work // (200 * BLOCK_WORK)))
+    pieces = min(count, work // BLOCK_WORK, max(16, work // (200 * BLOCK_WORK)), 2000)
     if pieces <= 1:
         task(0, 0, count)
         return

@@ -165,3 +165,41 @@ def test_a_sparse_reward_lists_its_transition():
     sparse = solve(MDP(csr_array(np.eye(2)), csr_array(rewards), 0.5, states=[0, 1]), ball)
     dense = solve(MDP(np.eye(2)[:, None], rewards[:, None], 0.5, states=[0, 1]), ball)
     assert sparse.value == pytest.approx(dense.value)
+
+
+def test_a_graph_whose_records_outgrow_their_room():
+    size = 600
+    model = walk(np.arange(size)[:, None, None], np.zeros((size, 1)), 0.5, range(size))
+    v = np.sqrt(np.arange(size)) + np.random.default_rng(0).random(size) / 100
+    for s in 5, 300, 599:
+        on_line, on_graph = (
+            bellman_step(model, Wasserstein(3, 2, metric=metric), s, 0, v).value
+            for metric in (None, nx.path_graph(size))
+        )
+        assert on_graph == pytest.approx(on_line, abs=1e-12)
+
+
+def test_a_slow_chain_that_would_fill_in_is_not_factorised(monkeypatch):
+    monkeypatch.setattr(chains, "_MOST_ELIMINATION", 1e6)
+    monkeypatch.setattr("scipy.sparse.linalg.splu", None)
+    rng, size = np.random.default_rng(0), 900
+    successors = rng.integers(0, size, (size, 1, 3))
+    successors[:300] = (np.arange(1, 301) % 300)[:, None, None]
+    model = walk(successors, rewards := rng.random((size, 1)), 0.9999, None)
+    truth = np.linalg.solve(np.eye(size) - 0.9999 * model.kernel[:, 0], rewards[:, 0])
+    assert solve(model).value == pytest.approx(truth, abs=1e-7)
+
+
+def test_multipliers_on_a_line_are_accurate():
+    x = np.arange(20)
+    model = MDP(np.eye(20)[:, None], np.tile(np.sqrt(x + 1), (20, 1, 1)), 0.9, states=x)
+    for radius in 1e-7, 1:
+        where = model, Wasserstein(radius, 2), 19, 0
+        assert bellman_step(*where).multiplier == pytest.approx(
+            float(bellman_step(*where, exact=True).multiplier)
+        )
+
+
+def test_the_worst_case_stays_in_the_ball_at_a_high_order():
+    model = MDP(np.eye(3)[:, None], [[1], [1], [0]], 0.5, states=[0, 1, 1000])
+    assert solve(model, Wasserstein(1, 50)).worst_case.law(1, 0) == {1: 1}

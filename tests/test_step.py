@@ -14,6 +14,7 @@ from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp.bellman import bracketing
+from lpmdp.bellman.compiled import CompiledStep
 
 WAYS = {
     "compiled": {},
@@ -121,8 +122,20 @@ def test_search_on_the_multiplier_along_a_line(engine, order, radius):
     rng = np.random.default_rng(order)
     points = np.cumsum(rng.integers(1, 4, 18)).tolist()
     for outcomes in (rng.integers(-9, 9, 18).tolist(), [0] * 9 + [1] * 9, points):
-        case = list(random_laws(rng, (18,))), outcomes, points, radius, order
-        assert_conforms(lpmdp.worst_case(*case), *case, lpmdp.worst_case(*case, exact=True).value)
+        law = random_laws(rng, (18,))
+        model = lpmdp.MDP([[law]] * 18, [[outcomes]] * 18, 0.5, states=points)
+        step = CompiledStep(lpmdp.Wasserstein(radius, order).around(model))
+        (value,), error = step.values(np.zeros(18), np.array([0]))
+        assert (
+            abs(F(value) - lpmdp.worst_case(law, outcomes, points, radius, order, exact=True).value)
+            <= error
+            < 1e-10
+        )
+        source, target, mass, _ = step.transport(0)
+        assert mass @ np.take(outcomes, target) == pytest.approx(value, abs=1e-10)
+        assert mass @ euclidean(points)[source, target] ** order <= float(radius**order) * (
+            1 + 1e-12
+        )
 
 
 def geometry_of(kind, size, rng):

@@ -114,7 +114,7 @@ class Setting:
         if is_plain and isinstance(sets, VariationBalls) and VariationStep.suits(sets):
             return VariationStep(sets)
         if exact or self.backend == "compiled":
-            return _compiled_step(sets, exact, bits)
+            return _compiled_step(sets, exact, bits, plans)
         if isinstance(sets, WassersteinBalls):
             from lpmdp.bellman.lp import CvxpyStep
 
@@ -152,7 +152,9 @@ def require_model(model: object) -> None:
         raise InputError(f"the model is a {type(model).__name__}. Use `lpmdp.load` or `lpmdp.MDP`.")
 
 
-def _compiled_step(sets: Ambiguity, exact: bool = False, bits: int = BITS) -> Step:
+def _compiled_step(
+    sets: Ambiguity, exact: bool = False, bits: int = BITS, plans: bool = False
+) -> Step:
     if isinstance(sets, DivergenceBalls):
         return DivergenceStep(sets)
     if isinstance(sets, IntervalSets):
@@ -160,4 +162,4 @@ def _compiled_step(sets: Ambiguity, exact: bool = False, bits: int = BITS) -> St
     if isinstance(sets, Neighbourhoods):
         return NearestStep(sets, exact)
     assert isinstance(sets, WassersteinBalls)
-    return CompiledStep(sets, exact, bits)
+    return CompiledStep(sets, exact, bits, prices=plans)

@@ -13,7 +13,7 @@ from lpmdp.bellman.costs import DUST, ExactCosts, FloatCosts, float_costs
 from lpmdp.bellman.loops.greedy import UNKNOWN, Hulls, Offers
 from lpmdp.bellman.loops.line import Replies
 from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
-from lpmdp.bellman.loops.search import Terrain, survey
+from lpmdp.bellman.loops.search import GRAPH, Terrain, survey
 from lpmdp.bellman.loops.sweep import Scratch, Sweep, sweep_groups
 from lpmdp.bellman.space import arrange, new_frontier, new_lows
 from lpmdp.bellman.step import Laws, Step, Transport, rounding
@@ -33,7 +33,15 @@ _EFFORT, _LINE_EFFORT = 20, 4
 class CompiledStep(Step):
     """See `loops.greedy` for the method, and `loops.line` for the one special case."""
 
-    def __init__(self, balls: WassersteinBalls, exact: bool = False, bits: int = BITS) -> None:
+    def __init__(
+        self,
+        balls: WassersteinBalls,
+        exact: bool = False,
+        bits: int = BITS,
+        *,
+        prices: bool = False,
+    ) -> None:
+        """With `prices`, multipliers are accurate too, which the method for lines does not give."""
         super().__init__(balls.model, exact)
         self.costs: FloatCosts | ExactCosts
         if exact:
@@ -42,7 +50,7 @@ class CompiledStep(Step):
         else:
             self.costs, budget = float_costs(balls)
         budget[~self.model.choices.is_live] = -mpq(1) if exact else -1.0
-        self._read_rewards(balls, frozen(budget))
+        self._read_rewards(balls, frozen(budget), prices)
 
         rows, count = self._rows, len(budget)
         on_line = len(rows.line) > 0
@@ -92,7 +100,7 @@ class CompiledStep(Step):
         prices: Array = self._plans.multiplier / self._unit
         return prices
 
-    def _read_rewards(self, balls: WassersteinBalls, budget: Array) -> None:
+    def _read_rewards(self, balls: WassersteinBalls, budget: Array, prices: bool) -> None:
         """Split r into what no move changes, what all rows share, and what is a row's own."""
         kernel, exact = self.model.kernel, self.exact
         rewards, listed_only, count = balls.reach.rewards, balls.reach.listed_only, len(budget)
@@ -104,7 +112,7 @@ class CompiledStep(Step):
             is_own[:] = listed_only
             listed = zeros(len(kernel.successor), exact) if listed_only else _NONE
         elif isinstance(rewards, TableRewards) and not listed_only:
-            table, line = rewards.values.of(exact), self._line(balls)
+            table, line = rewards.values.of(exact), _NONE if prices else self._line(balls)
         else:
             listed = rewards.along(kernel, exact)
             if isinstance(rewards, ListedRewards) and rewards.elsewhere and not listed_only:
@@ -144,9 +152,8 @@ class CompiledStep(Step):
         rows, kernel, exact = self._rows, self.model.kernel, self.exact
         future, unit = self.future(v)
         scale, self._unit = self.model.sign * unit, unit
-        size = magnitude(future) + (
-            mpq(self._moving_reward) * unit if exact else self._moving_reward
-        )
+        reward = mpq(self._moving_reward) if exact else self._moving_reward
+        size = magnitude(future) + reward * unit
         if exact:
             tie = negligible = drift = mpq(0)
             self._ceiling[:] = np.inf
@@ -154,9 +161,10 @@ class CompiledStep(Step):
             tie = rounding(kernel.widest, size)
             negligible, drift = max(slack, tie), self._advance_drift(future)
 
-        work = (_LINE_EFFORT if len(rows.line) else _EFFORT) * (
-            len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
-        )
+        entries = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
+        work = entries * (_LINE_EFFORT if len(rows.line) else _EFFORT)
+        if self._space.kind == GRAPH:  # One search may cross the whole graph.
+            work *= 1 + len(v) // 200
         shared = future if self._arrival is None else future + scale * self._arrival
         lowest = fastest(survey, len(shared), exact=exact)(self._space, shared, self._lows)
         least = shared[lowest]

@@ -15,8 +15,8 @@ class ResizableStep(CompiledStep):
     the plans and ceilings stay valid, and most actions are dismissed without being solved.
     """
 
-    def __init__(self, balls: WassersteinBalls) -> None:
-        super().__init__(balls)
+    def __init__(self, balls: WassersteinBalls, prices: bool) -> None:
+        super().__init__(balls, prices=prices)
         self._largest = self._radius = float(balls.radius)
         self._order, self._full_budget = float(balls.order), self._rows.budget
 

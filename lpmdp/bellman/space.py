@@ -8,6 +8,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.costs import ExactCosts, FloatCosts
+from lpmdp.bellman.loops.records import ledger_size
 from lpmdp.bellman.loops.search import DISCRETE, GRAPH, TABLE, TREE, Frontier, Space
 from lpmdp.model.geometry import Discrete, Paths, Points
 
@@ -15,8 +16,6 @@ from lpmdp.model.geometry import Discrete, Paths, Points
 SMALL = 64
 #: The most states in a leaf. Scanning a leaf on vectors is cheaper than deciding to.
 _LEAF = 128
-#: How far the lowest states of a graph are spread before each sweep.
-_NEAR_EDGES = 16
 
 
 def _empty(dimensions: int, dtype: Any = float) -> Array:
@@ -73,8 +72,8 @@ def arrange(costs: FloatCosts | ExactCosts, *, table: bool = False, search: bool
 
 def new_lows(space: Space) -> Array:
     """Room for the bounds that `survey` computes."""
-    if space.kind == GRAPH and np.ptp(space.edge_length) == 0:
-        return np.empty(2 * (_NEAR_EDGES + 1) * (len(space.edge_start) - 1))
+    if space.kind == GRAPH:
+        return np.empty(ledger_size(len(space.edge_start) - 1, len(space.edge_head)))
     return np.empty(len(space.boxes) * (space.points.shape[1] + 2) + space.members.size)
 
 

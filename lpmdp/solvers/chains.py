@@ -3,7 +3,6 @@
 These answers only steer the iteration. The error bound never relies on them.
 """
 
-import math
 from functools import partial
 from typing import NamedTuple
 
@@ -18,6 +17,8 @@ from lpmdp.threads import BLOCK_WORK, on_all_cores
 DENSE_STATES = 96
 #: A chain that needs more products with P than this mixes slowly, and is factorised instead.
 MOST_PRODUCTS = 3000
+#: The most operations that a factorisation may need. It cannot be interrupted.
+_MOST_ELIMINATION = 1e10
 
 #: The terms of the series in each sum, and the sums that are remembered.
 _TERMS, _MEMORY = 8, 4
@@ -35,7 +36,13 @@ class Correction(NamedTuple):
 def solve_chain(chain: Laws, discount: float, b: Array, accuracy: float) -> Array:
     """An x whose residual b + αPx − x is about `accuracy` or less. P may be a transposed chain."""
     x, left = improve(chain, discount, b, accuracy, MOST_PRODUCTS, up_to_constant=False)
-    return x if left <= accuracy else improve(chain, discount, b, accuracy, math.inf).x
+    # The series has shrunk by e^-80 after this many terms, whatever the chain.
+    enough = max(80 / (1 - discount), 2 * MOST_PRODUCTS)
+    return (
+        x
+        if left <= accuracy
+        else improve(chain, discount, b, accuracy, enough, up_to_constant=False).x
+    )
 
 
 def improve(
@@ -57,14 +64,29 @@ def improve(
         matrix = np.bincount(cells + chain.successor, -discount * chain.probability, size * size)
         matrix[:: size + 1] += 1
         return Correction(np.linalg.solve(matrix.reshape(size, size), b), 0.0)
-    if products > MOST_PRODUCTS:
-        from scipy.sparse import csr_array, eye_array
-        from scipy.sparse.linalg import splu
-
-        kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
-        return Correction(splu((eye_array(size) - discount * kernel).tocsc()).solve(b), 0.0)
+    if products > MOST_PRODUCTS and (x := _factorised(chain, discount, b)) is not None:
+        return Correction(x, 0.0)
     chain = Laws(unsigned(chain.start), unsigned(chain.successor), frozen(chain.probability))
     return _accelerated_series(chain, discount, b, accuracy, products, up_to_constant)
+
+
+def _factorised(chain: Laws, discount: float, b: Array) -> Array | None:
+    """The solution by sparse LU, unless the factors might fill in, as a random graph's do."""
+    from scipy.sparse import csr_array, eye_array
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+    from scipy.sparse.linalg import splu
+
+    size = len(b)
+    kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
+    matrix = eye_array(size, format="csr") - discount * kernel
+    # In this order the factors stay between each row's first entry and the diagonal.
+    place = np.argsort(reverse_cuthill_mckee(matrix))
+    tails, heads = (place[ends] for ends in matrix.nonzero())
+    widths = np.zeros(size)
+    np.maximum.at(widths, np.maximum(tails, heads), np.abs(tails - heads))
+    if (widths**2).sum() > _MOST_ELIMINATION:
+        return None
+    return np.asarray(splu(matrix.tocsc()).solve(b))
 
 
 def _accelerated_series(

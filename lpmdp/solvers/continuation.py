@@ -58,7 +58,8 @@ class Continuation:
     def __init__(self, widest: Setting, ball: Ball) -> None:
         self.widest, self._ball = widest, ball
         self._balls = widest.sets if isinstance(widest.sets, WassersteinBalls) else None
-        self._step: ResizableStep | None = None
+        #: The shared steps, by whether their multipliers are accurate.
+        self._steps: dict[bool, ResizableStep] = {}
         self._rows = widest.model.choices.start[:-1]
         self._recent: deque[tuple[float, Array]] = deque(maxlen=_SMOOTH)
 
@@ -95,21 +96,23 @@ class Continuation:
         radius, point, played, backend, programs = stop
         return Solution(self.setting(radius), point, played, "policy-iteration", backend, programs)
 
-    def row_values(self, stop: Stop, rows: Array) -> RowValues:
+    def row_values(self, stop: Stop, rows: Array, prices: bool = False) -> RowValues:
         """Q of `rows` up to a constant, and the step that found it, good until the next solve."""
-        step = self._resized(float(stop.radius)) or self.setting(stop.radius).step()
+        step = self._resized(float(stop.radius), prices) or self.setting(stop.radius).step()
         q, noise = step.values(stop.point.shape, rows)
         return RowValues(q, step.discount * stop.point.error + noise, step)
 
-    def _resized(self, radius: float) -> ResizableStep | None:
+    def _resized(self, radius: float, prices: bool = False) -> ResizableStep | None:
         """The shared step at this radius, if there can be one."""
         if self._balls is None or self.widest.backend != "compiled" or not self._balls.radius:
             return None
-        self._step = self._step or ResizableStep(self._balls)
-        if not self._step.serves(radius):
+        if prices not in self._steps:
+            self._steps[prices] = ResizableStep(self._balls, prices)
+        step = self._steps[prices]
+        if not step.serves(radius):
             return None
-        self._step.resize(radius)
-        return self._step
+        step.resize(radius)
+        return step
 
     def _guess(self, radius: float) -> Array | None:
         """The polynomial through the recent solutions, at this radius."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.step import Step
-from lpmdp.solvers.chains import DENSE_STATES
+from lpmdp.solvers.chains import DENSE_STATES, MOST_PRODUCTS
 
 #: Kernels with fewer entries are solved to the last digit in every step, which costs them little.
 _LARGE = 20_000
@@ -33,7 +33,11 @@ class Pace:
         self._patience = 3 if self._is_small else 40
         self._record = self._last = self._last_spread = math.inf
         #: Rounds since the span last fell below all before.
-        self.stalls = 0
+        self._stalls = 0
+        #: The span when it last halved, and the rounds since then.
+        self._milestone, self._idle = math.inf, 0
+        #: Once set, the rest of the solve uses the slower method that cannot cycle.
+        self._is_overdue = False
         #: The error that the next sweep may add in order to save work.
         self.slack = 0.0
         #: The next linear solve stops at this span, or after this many products with the chain.
@@ -49,8 +53,8 @@ class Pace:
     @property
     def nature_rounds(self) -> int:
         """How often nature should answer the agent's policy before he changes it again."""
-        if self._is_game and self.stalls >= self._patience:
-            return self.stalls
+        if self._is_game and self._is_overdue:
+            return self._idle + self._patience
         return int(self.stride <= 0.4)
 
     def steer(self, residual: Array) -> None:
@@ -58,7 +62,7 @@ class Pace:
 
         The span belongs to the worst state alone, so the mean deviation shows that sooner.
         """
-        if self._is_small or not self._is_game or self.stalls >= self._patience:
+        if self._is_small or not self._is_game or self._is_overdue:
             self.stride = 1.0
             return
         spread = float(np.abs(residual - residual.mean()).mean())
@@ -67,16 +71,20 @@ class Pace:
 
     def observe(self, span: float, noise: float, goal: float) -> None:
         """Take in a sweep whose residual has this `span` ± `noise`. A span of `goal` would do."""
-        self.stalls = 0 if span < self._record else self.stalls + 1
+        self._stalls = 0 if span < self._record else self._stalls + 1
+        self._idle += 1
+        if span < self._milestone / 2:
+            self._milestone, self._idle = span, 0
+        self._is_overdue |= self._idle >= self._patience
         self._record = min(self._record, span)
-        is_stuck = self.stalls > self._memory and span <= 4 * noise * self._memory
+        is_stuck = self._stalls > self._memory and span <= 4 * noise * self._memory
         self.is_at_floor = self.slack <= noise / 4 and (span <= noise / 4 or is_stuck)
 
         was_cut_short = self.unsolved > self.accuracy
 
         # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
         rate = min(span / self._last, 1.0) if 0 < self._last < math.inf else 1.0
-        overdue = max(self.stalls - self._patience, 0)
+        overdue = max(self._idle - self._patience, 0)
         hope = _SLOPPINESS * self._record * rate**2 * 0.8**overdue
         self.accuracy = max(hope, goal / 2, (noise - self.slack) / 16)
         if self._may_skimp:
@@ -85,4 +93,5 @@ class Pace:
             self.products *= 1.5
         elif overdue:
             self.products *= 1.1
+        self.products = min(self.products, 10 * MOST_PRODUCTS)
         self._last = span

@@ -34,7 +34,7 @@ def right_derivative(
     # Above order 1 a radius far below the least distance has a budget too small to matter.
     nudged = size + NUDGE * (max(size, balls.geometry.separation) if order == 1 else size)
     stop = path.solve(Fraction(nudged), FINEST, known)
-    step = path.row_values(stop, stop.played.rows).step
+    step = path.row_values(stop, stop.played.rows, prices=True).step
     assert isinstance(step, CompiledStep)
     # The step measures ε in its own unit, in which no power overflows.
     unit = float(getattr(step.costs, "unit", 1))

@@ -13,6 +13,8 @@ from timing import duration, show, timed, times
 import lpmdp
 from lpmdp import jit
 
+#: Each method of each tool is repeated for about this many seconds, and its best time counts.
+WINDOW = 0.4
 # Family, states, discount, radius, order.
 CASES = [
     ("coin_toss", 11, 0.5, 0.5, 1),
@@ -33,6 +35,7 @@ CASES = [
     ("slippery_grid", 1_000_000, 0.95, 0.2, 1),
     ("goal_grid", 10_000, 0.99, 0.2, 1),
     ("network", 10_000, 0.95, 0.2, 1),
+    ("roads", 4096, 0.9, 0.1, 1),
     ("histories", 1024, 0.9, 0.2, 1),
     ("histories", 65_536, 0.99, 0.5, 2),
     ("tandem_queues", 10_000, 0.95, 0.3, 1),
@@ -42,7 +45,7 @@ CASES = [
 
 def fastest_right(methods, truth):
     """The least time among the methods that reach the same answer."""
-    runs = [timed(method, 0.2) for method in methods]
+    runs = [timed(method, WINDOW) for method in methods]
     return min(seconds for seconds, value in runs if np.abs(value - truth).max() < 1e-7)
 
 
@@ -52,17 +55,27 @@ def check_robust(model, ball, solution):
     from lpmdp.bellman.lp import CvxpyStep
 
     balls, states = ball.around(model), np.linspace(0, len(model.states) - 1, 3).astype(int)
-    rows, hints = solution.played.rows[states], CompiledStep(balls)
+    rows = np.flatnonzero(np.isin(model.choices.state, states))
+    hints = CompiledStep(balls, prices=True)
     hints.values(solution.value, rows)
     q, _ = CvxpyStep(balls, hints=hints.multipliers).values(solution.value, rows)
-    assert np.abs(q - solution.value[states]).max() <= 3 * solution.error_bound + 1e-9
+    assert (
+        np.abs(q.reshape(3, -1).max(axis=1) - solution.value[states]).max()
+        <= 3 * solution.error_bound + 1e-9
+    )
+
+
+def solved(arrays, discount, ball):
+    solution = lpmdp.solve(arrays.model(discount), ball)
+    assert len(solution.value)  # It is computed on first use, and belongs in the time.
+    return solution
 
 
 def measure(family, size, discount, radius, order):
     arrays = getattr(families, family)(size)
     ball = lpmdp.Wasserstein(radius, order, **arrays.ball)
-    ordinary, plain = timed(lambda: lpmdp.solve(arrays.model(discount)))
-    robust, solution = timed(lambda: lpmdp.solve(arrays.model(discount), ball))
+    ordinary, plain = timed(lambda: solved(arrays, discount, None), WINDOW)
+    robust, solution = timed(lambda: solved(arrays, discount, ball), WINDOW)
     check_robust(solution.model, ball, solution)
     assert max(plain.error_bound, solution.error_bound) <= peers.TOLERANCE
     quantecon = fastest_right(peers.quantecon_methods(arrays, discount), plain.value)

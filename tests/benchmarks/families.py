@@ -97,6 +97,15 @@ def network(size):
     return Arrays(moves, rng.random((size, 4)), np.arange(size), {"metric": graph})
 
 
+def roads(size):
+    """The slippery grid with one deep trap, under shortest paths along roads of random lengths."""
+    moves, pay, cells, _ = slippery_grid(size)
+    pay[len(cells) // 3] = -100
+    graph, rng = nx.grid_2d_graph(*cells[-1] + 1), np.random.default_rng(0)
+    nx.set_edge_attributes(graph, {edge: int(rng.integers(1, 4)) for edge in graph.edges}, "weight")
+    return Arrays(moves, pay, cells, {"metric": graph})
+
+
 def histories(size):
     """Remark 3.1: the state is the last h of 4 classes, and the agent predicts the next."""
     length, rng = round(np.log(size) / np.log(4)), np.random.default_rng(0)

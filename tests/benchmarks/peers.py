@@ -23,7 +23,9 @@ def quantecon(arrays, discount, **method):
 
 def quantecon_methods(arrays, discount):
     methods = [{"method": "mpi", "k": k, "max_iter": 10**6} for k in (20, 100)]
-    if len(arrays.states) <= 2000 or (len(arrays.states) <= 20_000 and discount > 0.98):
+    # Policy iteration factorises, which pays on bands and otherwise only on smaller models.
+    is_banded = np.ndim(arrays.states) == 1 and not arrays.ball
+    if is_banded or len(arrays.states) <= (20_000 if discount > 0.98 else 2000):
         methods.append({"method": "pi", "max_iter": 100})
     return [partial(quantecon, arrays, discount, **method) for method in methods]
 
@@ -47,5 +49,5 @@ def mdpsolver_values(arrays, discount, **method):
 
 
 def mdpsolver_methods(arrays, discount):
-    methods = [{"parallel": True}, {"parallel": False}, {"update": "gs"}]
+    methods = [{"parallel": True}, {"parallel": False}, {"update": "gs"}, {"algorithm": "pi"}]
     return [partial(mdpsolver_values, arrays, discount, **method) for method in methods]

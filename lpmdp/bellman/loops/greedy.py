@@ -92,7 +92,9 @@ def spend(
             moves += 1
             if mass * extra > left:
                 plans.split_entry[row], plans.split_target[row] = entry, offers.state[k]
-                plans.split_mass[row], plans.multiplier[row] = min(left / extra, mass), slope
+                # A clipped cost is too low, and what it buys is dust.
+                moved = min(left / extra, mass) if left > rows.dust * extra else zero
+                plans.split_mass[row], plans.multiplier[row] = moved, slope
                 return mean - plans.split_mass[row] * gain, moves
             left -= mass * extra
             mean -= mass * gain

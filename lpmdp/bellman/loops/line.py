@@ -5,6 +5,7 @@ finds all of those. Each such reply is a tangent to the concave dual function. T
 one reply within the budget and one beyond it, and tries the λ at which their tangents cross.
 
 This serves rewards that differ for every (row, destination), where no hull can be shared.
+The search ends when the value is settled, which may leave λ rough: it is no use for slopes.
 """
 
 import math
@@ -90,7 +91,7 @@ def cut(
             break
         stride = min(stride**3, 1e9)
 
-    plans.multiplier[row] = best_price if dear_price > 0 else 0.0
+    plans.multiplier[row] = best_price
     if dear_price == 0:
         dear = cheap
     mean = _fill(rows, plans, replies, cheap, dear, f, squared, row, first, last, cheap_cost)

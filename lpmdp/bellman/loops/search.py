@@ -12,6 +12,7 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.costs import CHEAPEST, DEAREST
 from lpmdp.bellman.loops.heap import pop, push
 from lpmdp.bellman.loops.planes import clearance, fit_bounds
+from lpmdp.bellman.loops.records import find_records, ledger_in
 from lpmdp.jit import compilable, inlined
 
 TABLE, TREE, GRAPH, DISCRETE = range(4)
@@ -49,7 +50,7 @@ class Terrain(NamedTuple):
 
     f: Array
     #: TREE: the bounds of `planes`, and then f of `members`.
-    #: GRAPH: see `_spread_lowest`; empty if edges differ in length.
+    #: GRAPH: the ledger of `records`, or an empty array.
     lows: Array
     #: A state of least f, and a lower bound on f.
     lowest: int
@@ -157,31 +158,12 @@ def survey(space: Space, f: Array, lows: Array) -> int:
             for place, state in enumerate(space.members[leaf]):
                 heights[leaf * space.members.shape[1] + place] = f[state]
     elif len(lows) > 0 and space.kind == GRAPH:
-        _spread_lowest(space, f, lows)
+        find_records(space.edge_start, space.edge_head, space.edge_length, f, lows)
     lowest, least = 0, f[0]
     for state in range(len(f)):
         if f[state] < least:
             lowest, least = state, f[state]
     return lowest
-
-
-@inlined
-def _spread_lowest(space: Space, f: Array, lows: Array) -> None:
-    """For k = 0, 1, ...: the least f within k edges of each state, and a state that has it."""
-    size, changed = len(f), True
-    for state in range(size):
-        lows[2 * state], lows[2 * state + 1] = f[state], state
-    for layer in range(2 * size, len(lows), 2 * size):
-        last, now = lows[layer - 2 * size : layer], lows[layer : layer + 2 * size]
-        spreading, changed = changed, False
-        for state in range(size):
-            via, least = state, last[2 * state]
-            for edge in range(space.edge_start[state], space.edge_start[state + 1] * spreading):
-                head = space.edge_head[edge]
-                via = head if last[2 * head] < least else via
-                least = min(least, last[2 * head])
-            now[2 * state], now[2 * state + 1] = least, last[2 * via + 1]
-            changed |= via != state
 
 
 @inlined
@@ -222,7 +204,7 @@ def _search_discrete(
 ) -> Move:
     """All moves cost the same, so only the lowest state matters."""
     lowest = terrain.lowest
-    if terrain.f[lowest] > terrain.least:  # The row's own rewards have changed f.
+    if terrain.f[lowest] > terrain.least:  # The row's own reward has raised it.
         for state in range(len(terrain.f)):
             lowest = state if terrain.f[state] < terrain.f[lowest] else lowest
     gain = level - terrain.f[lowest]
@@ -350,18 +332,24 @@ def _search_graph(
     level: Any,
     best: Move,
 ) -> Move:
-    """Dijkstra's algorithm, stopped where even the lowest f would be too far away."""
+    """The source's records, and then Dijkstra's algorithm for any states that they leave out."""
     keys, items, reached, touched = frontier
     most = level - terrain.least - terrain.negligible
-    states = len(terrain.f)
-    # Where all edges are equally long, the near part of the search has been done for all states.
-    for edges in range(1, len(terrain.lows) // (2 * states)):
-        place = 2 * (edges * states + source)
-        cost = cost_of_length(space, edges * space.edge_length[0])
-        gain = level - terrain.lows[place]
-        if gain > terrain.negligible:
-            best = steeper(best, int(terrain.lows[place + 1]), cost, gain, paid)
-        if gain - terrain.negligible >= most or hopeless(best, most, cost - paid):
+    if len(terrain.lows) > 0:
+        ledger = ledger_in(terrain.lows, len(terrain.f), len(space.edge_head))
+        place = int(ledger.first[source])
+        while place >= 0:
+            state, cost = (
+                int(ledger.records[place]),
+                cost_of_length(space, ledger.records[place + 1]),
+            )
+            if hopeless(best, most, cost - paid):
+                break
+            if level - terrain.f[state] > terrain.negligible:
+                best = steeper(best, state, cost, level - terrain.f[state], paid)
+            place = int(ledger.records[place + 2])
+        most = level - ledger.unrecorded[0] - terrain.negligible
+        if most <= 0:
             return best
 
     reached[source], touched[0], count = 0.0, source, 1

@@ -116,8 +116,8 @@ def _solve_row(
         if has_table:
             lowest = survey(space, f, shared.lows)
             least = f[lowest]
-        elif has_listed:
-            lows = lows[: 0 if space.kind == GRAPH else len(lows)]  # Those name shared states.
+        elif has_listed and space.kind == GRAPH:  # Elsewhere the listed states are tried first.
+            lows = lows[:0]  # The records are those of the shared f.
             for entry in range(first, last):
                 least = min(least, f[rows.successor[entry]])
         terrain = Terrain(f, lows, lowest, least, shared.negligible)
