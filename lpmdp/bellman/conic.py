@@ -20,6 +20,7 @@ from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.bellman.bracketing import solvers_to_try
+from lpmdp.bellman.equilibration import equilibrated
 from lpmdp.bellman.step import Laws, Step, joined, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
 from lpmdp.progress import Progress
@@ -79,7 +80,7 @@ def row_constraints(sets: Ambiguity, row: int) -> tuple[cp.Variable, list[cp.Con
                     f"the set is not convex by cvxpy's rules, because of {str(constraint)[:120]}. "
                     "Write convex <= concave or affine == affine, without integer variables."
                 )
-    return law, constraints
+        return law, constraints if sets.has_kernel else equilibrated(law, constraints)
 
 
 def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterator[Answer]:
