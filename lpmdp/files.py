@@ -1,9 +1,9 @@
 """Reading and writing files, with errors that a user can act on."""
 
 import os
-import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from lpmdp import limits
@@ -11,10 +11,37 @@ from lpmdp.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+#: The files that the running command has read. None outside `sparing_inputs`.
+_inputs: ContextVar[list[Path] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def sparing_inputs() -> Iterator[None]:
+    """Inside, no file that has been read can be replaced, under any of its names."""
+    token = _inputs.set([])
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def note_input(path: PathLike) -> None:
+    """Tell `sparing_inputs` of a file. `read_text` does so by itself."""
+    if (inputs := _inputs.get()) is not None:
+        inputs.append(Path(path))
+
+
+def refuse_overwriting(source: PathLike, target: PathLike) -> None:
+    """Raise if writing `target` would destroy the input `source`."""
+    with suppress(OSError):  # `samefile` needs both to exist.
+        if os.path.realpath(source) == os.path.realpath(target) or Path(source).samefile(target):
+            raise InputError(f"{target} is also the input. Choose another name for the output.")
+
 
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, with or without a byte-order mark."""
     file = Path(path)
+    note_input(file)
     try:
         limits.require(file.stat().st_size, limits.FILE_BYTES, "bytes", "Use a smaller file.")
         return file.read_text(encoding="utf-8-sig")
@@ -28,19 +55,25 @@ def read_text(path: PathLike) -> str:
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, and move it to `path` once it is complete."""
-    target = Path(path).resolve()
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path}: this is not a regular file. Give the name of a file to write.")
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    for source in _inputs.get() or ():
+        refuse_overwriting(source, path)
+    target = Path(os.path.realpath(path))
+    scratch = target.parent / f".{os.urandom(6).hex()}{target.suffix}"
     try:
+        if target.exists() and not target.is_file():
+            raise InputError(
+                f"{path}: this is not a regular file. Give the name of a file to write."
+            )
         yield scratch
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)  # A private file stays private.
         scratch.replace(target)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
         ) from None
     finally:
-        if scratch.exists():
+        with suppress(OSError):
             scratch.unlink()
 
 

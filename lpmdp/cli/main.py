@@ -1,5 +1,6 @@
 """The `lpmdp` program: it finds the commands, and turns errors into messages and exit codes."""
 
+import errno
 import io
 import logging
 import pkgutil
@@ -13,6 +14,11 @@ from lpmdp import __version__
 from lpmdp.cli import commands
 from lpmdp.cli.output import Exit
 from lpmdp.errors import InputError, LpmdpError, suggestion
+from lpmdp.files import sparing_inputs
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+#: These look at an earlier output before they replace it, so they name their inputs themselves.
+_READ_THEIR_OUTPUT = "convert", "fit", "search"
 
 
 class _Commands(click.Group):
@@ -25,6 +31,11 @@ class _Commands(click.Group):
             ctx.fail(f"unknown command {cmd_name!r}. {suggestion(cmd_name, names)}")
         command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in _READ_THEIR_OUTPUT:
+            ctx.with_resource(sparing_inputs())
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         # Left to Python or click, each of these would exit with 1, which means "violated".
@@ -44,7 +55,11 @@ class _Commands(click.Group):
             ctx.exit(Exit.CLOSED_PIPE)
         except (click.ClickException, click.exceptions.Exit):
             raise
-        except Exception:
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                sys.stdout = io.StringIO()
+                click.echo(f"Error: cannot write ({error.strerror}). Free some space.", err=True)
+                ctx.exit(Exit.BAD_INPUT)
             logging.getLogger("lpmdp").exception("This is a fault in lpmdp. Please report it.")
             ctx.exit(Exit.NO_ANSWER)
 

@@ -86,7 +86,7 @@ class Labels(Sequence[Label]):
         if position is None:
             known = [self.text(i) for i in range(min(len(self), 1000))]
             remedy = (
-                suggestion(label, known)
+                suggestion(label_text(_plain(label)), known)
                 if len(self) <= 20
                 else f"The {self.noun}s begin {', '.join(known[:5])}."
             )

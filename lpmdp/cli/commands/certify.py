@@ -39,8 +39,8 @@ def command(**options: Any) -> None:
       lpmdp certify coin-toss --radius 0.5 --out proof.json
     """
     from lpmdp.certificates.writing import certify
+    from lpmdp.files import refuse_overwriting
     from lpmdp.formats.loading import load
-    from lpmdp.formats.saving import refuse_overwriting
 
     out = options["out"]
     for source in filter(None, (options["model"], options["true_model"])):

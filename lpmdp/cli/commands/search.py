@@ -7,7 +7,8 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, print_json
-from lpmdp.errors import InputError
+from lpmdp.errors import InputError, located
+from lpmdp.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from lpmdp.conjectures.space import SearchSpace
@@ -81,14 +82,16 @@ def command(**options: Any) -> None:
     _check_output(options)
     result = search(options["claim"], _space(options), **{name: options[name] for name in _SEARCH})
     case, note = result.instance, ""
-    if not options["as_json"]:
-        click.echo(result)
-        if options["latex"] and case:
-            click.echo(f"\n{case.latex()}")
     is_worth_saving = result.found or result.maximizing or result.interrupted
-    if options["out"]:
-        note = result.save(options["out"]) if case and is_worth_saving else ""
-        click.echo(f"\n{note or 'Nothing was found, so no file was written.'}", err=True)
+    try:
+        if not options["as_json"]:
+            click.echo(result)
+            if options["latex"] and case:
+                click.echo(f"\n{case.latex()}")
+    finally:  # `| head` must not cost the find.
+        if options["out"]:
+            note = result.save(options["out"]) if case and is_worth_saving else ""
+            click.echo(f"\n{note or 'Nothing was found, so no file was written.'}", err=True)
     if options["as_json"]:
         names = "found", "tried", "met", "proved", "interrupted", "value", "seconds", "seed"
         print_json(
@@ -137,9 +140,7 @@ def _check_output(options: shared.Options) -> None:
         raise InputError(f"{out}: a find is saved as TOML or JSON. End the name in .toml or .json.")
     if out.is_dir() or not out.parent.is_dir():
         raise InputError(f"{out}: cannot be written. Name a file in a folder that exists.")
-    for name in ("near", "resume"):
-        for written in (out, certificate_path(out)):
-            if options[name] and Path(options[name]).resolve() == written.resolve():
-                raise InputError(
-                    f"{written} is also the file of --{name}. Give --out another name."
-                )
+    for name in filter(options.get, ("near", "resume")):
+        with located(f"--{name}"):
+            for written in (out, certificate_path(out)):
+                refuse_overwriting(options[name], written)

@@ -74,22 +74,24 @@ def command(**options: Any) -> None:
         )
         blocks, solutions = solution.blocks, [solution]
 
-    if options["as_json"]:
-        data, *best = (_data(solution, options["details"]) for solution in solutions)
-        print_json(data | ({"optimistic": best[0]} if best else {}))
-    else:
-        details = [solution.choice_table() for solution in solutions if options["details"]]
-        click.echo(as_text(blocks() + details))
-    if options["out"] is not None:
-        solutions[0].to_csv(options["out"])
-    save_plot(solutions[0])
+    try:
+        if options["as_json"]:
+            data, *best = (_data(solution, options["details"]) for solution in solutions)
+            print_json(data | ({"optimistic": best[0]} if best else {}))
+        else:
+            details = [solution.choice_table() for solution in solutions if options["details"]]
+            click.echo(as_text(blocks() + details))
+    finally:  # `| head` must not cost the files.
+        if options["out"] is not None:
+            solutions[0].to_csv(options["out"])
+        save_plot(solutions[0])
 
 
 def _check_outputs(options: shared.Options) -> None:
     if options["nature"] == "both" and (options["out"] or options["plot"]):
         raise InputError("--out and --plot save one solution. Run once for each --nature.")
     if options["out"] is not None:
-        from lpmdp.formats.saving import refuse_overwriting
+        from lpmdp.files import refuse_overwriting
         from lpmdp.solvers.solution import require_table
 
         require_table(options["out"])
