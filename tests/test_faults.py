@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import lpmdp
+from lpmdp import jit
 from lpmdp.errors import InputError
 from lpmdp.formats.loading import bundled_models
 
@@ -23,6 +24,11 @@ WRITERS = [
     ("out.toml", f"convert {MACHINE}"),
     ("out.tex", f"explain {MACHINE} --radius 1/4 --out"),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_compiled(monkeypatch):
+    monkeypatch.setattr(jit, "compiled", lambda function: function)
 
 
 def folder():
