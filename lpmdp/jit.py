@@ -7,9 +7,11 @@ for floats alone. `fastest` chooses the engine for float arguments.
 
 import hashlib
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -19,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: Loading numba costs about as much as interpreting this many inner-loop steps, so a process
 #: interprets until it has spent them. Both engines round alike and give identical results.
 INTERPRETED_WORK = 400_000
+#: Compiling costs so many times more than loading.
+_COMPILING = 30
 
 # Without reference counting, passing a tuple of arrays to a helper costs nothing.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
@@ -51,6 +55,8 @@ def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
         _work_done += work
         if _work_done <= INTERPRETED_WORK:
             return function
+        if _work_done <= _COMPILING * INTERPRETED_WORK and not _is_cached(function):
+            return function
     return compiled(function)
 
 
@@ -67,22 +73,40 @@ def _dispatcher(function: FunctionType) -> Any:
     import numba
     from numba.extending import register_jitable
 
-    tree = _call_tree(function, set())
-    for helper in tree - _registered:
+    for helper in _call_tree(function, set()) - _registered:
         register_jitable(forceinline=_inline[helper], **_OPTIONS)(helper)
         _registered.add(helper)
 
-    # numba checks only the file of the outermost function for changes. Naming its cache entry
-    # after every file in the call tree keeps an edited helper from leaving stale machine code.
-    files = sorted({str(sys.modules[helper.__module__].__file__) for helper in tree} | {__file__})
-    digest = hashlib.sha256(b"".join(Path(file).read_bytes() for file in files)).hexdigest()
     renamed = FunctionType(function.__code__, function.__globals__, function.__name__)
-    renamed.__qualname__ = f"{function.__name__}_{digest[:12]}"
+    renamed.__qualname__ = _cache_name(function)
+    usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_cache_folder())
     try:
         dispatcher = numba.njit(nogil=True, cache=True, **_OPTIONS)(renamed)
     except RuntimeError:  # No cache folder is writable.
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(renamed)
+    finally:
+        numba.config.CACHE_DIR = usual
     return _announcing(dispatcher)
+
+
+def _cache_folder() -> Path:
+    """Not beside the code, where pip would leave it behind to shadow a later install."""
+    from platformdirs import user_cache_path
+
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("lpmdp"))
+
+
+def _cache_name(function: FunctionType) -> str:
+    """A name that changes with every file in the call tree. numba watches only the outermost."""
+    modules = {helper.__module__ for helper in _call_tree(function, set())} | {__name__}
+    files = sorted(Path(str(sys.modules[module].__file__)) for module in modules)
+    digest = hashlib.sha256(b"".join(bytes(file) + file.read_bytes() for file in files))
+    return f"{function.__name__}_{digest.hexdigest()[:12]}"
+
+
+@cache
+def _is_cached(function: FunctionType) -> bool:
+    return any(_cache_folder().glob(f"*/*{_cache_name(function)}*.nbi"))
 
 
 def _call_tree(function: FunctionType, seen: set[FunctionType]) -> set[FunctionType]:

@@ -50,6 +50,8 @@ def solvers_to_try(named: str | None) -> list[str]:
         return [name for name in ("ECOS", "HIGHS") if name in _installed()]
     if str(named).upper() not in _installed():
         remedy = suggestion(named, map(str.lower, _installed()))
+        if str(named).upper() == "ECOS":
+            remedy = "Run `pip install ecos`, which may need a C compiler, or leave the solver out."
         raise InputError(f"cvxpy has no solver {named!r} installed. {remedy}")
     return [named.upper()]
 

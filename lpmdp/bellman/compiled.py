@@ -13,7 +13,7 @@ from lpmdp.bellman.costs import DUST, ExactCosts, FloatCosts, float_costs
 from lpmdp.bellman.loops.greedy import UNKNOWN, Hulls, Offers
 from lpmdp.bellman.loops.line import Replies
 from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
-from lpmdp.bellman.loops.search import GRAPH, Terrain, survey
+from lpmdp.bellman.loops.search import GRAPH, TREE, Terrain, survey
 from lpmdp.bellman.loops.sweep import Scratch, Sweep, sweep_groups
 from lpmdp.bellman.space import arrange, new_frontier, new_lows
 from lpmdp.bellman.step import Laws, Step, Transport, rounding
@@ -28,6 +28,7 @@ _NO_TABLE = frozen(np.empty((0, 0)))
 _SHORTEST_LINE = 16
 #: Inner-loop steps for each entry of the kernel, roughly.
 _EFFORT, _LINE_EFFORT = 20, 4
+_PLANE_ROUNDING = 160 * ROUNDOFF
 
 
 class CompiledStep(Step):
@@ -159,7 +160,11 @@ class CompiledStep(Step):
             self._ceiling[:] = np.inf
         else:
             tie = rounding(kernel.widest, size)
-            negligible, drift = max(slack, tie), self._advance_drift(future)
+            # Where f is linear, far moves tie with near ones up to the rounding of the planes.
+            blur = (
+                _PLANE_ROUNDING * size if self._space.kind == TREE and self.costs.order == 1 else 0
+            )
+            negligible, drift = max(slack, tie + blur), self._advance_drift(future)
 
         entries = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
         work = entries * (_LINE_EFFORT if len(rows.line) else _EFFORT)

@@ -68,7 +68,7 @@ ball_options = _together(
 )
 solver_options = _together(
     click.option(
-        "--backend", default="auto", metavar="compiled|cvxpy", help="Who solves each step."
+        "--backend", default="auto", metavar="auto|compiled|cvxpy", help="Who solves each step."
     ),
     click.option("--solver", metavar="NAME", help="A cvxpy solver, such as ECOS or HIGHS."),
     click.option("--exact", is_flag=True, help="Work in rational arithmetic."),

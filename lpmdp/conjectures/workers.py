@@ -62,7 +62,7 @@ def _client(cluster: Any) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("a cluster needs Dask. Run `pip install lpmdp[cluster]`.") from None
+        raise InputError("a cluster needs Dask. Run `pip install distributed`.") from None
     try:
         client = Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, TypeError, ValueError) as error:

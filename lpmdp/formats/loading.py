@@ -3,7 +3,6 @@
 import inspect
 import os
 from importlib import import_module
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +39,9 @@ _GYMNASIUM = "gym:"
 
 def bundled_models() -> dict[str, Path]:
     """The file of each bundled model, by name."""
-    paths = sorted(Path(str(files("lpmdp._models"))).iterdir())
+    package = Path(__file__).parents[1]  # A wheel has the models inside it, and a clone beside it.
+    folder = package / "_models" if (package / "_models").is_dir() else package.parent / "models"
+    paths = sorted(folder.iterdir())
     return {
         path.stem.replace("_", "-"): path
         for path in paths

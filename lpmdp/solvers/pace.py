@@ -83,7 +83,7 @@ class Pace:
         was_cut_short = self.unsolved > self.accuracy
 
         # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
-        rate = min(span / self._last, 1.0) if 0 < self._last < math.inf else 1.0
+        rate = min(max(span / self._last, 0.03), 1.0) if 0 < self._last < math.inf else 1.0
         overdue = max(self._idle - self._patience, 0)
         hope = _SLOPPINESS * self._record * rate**2 * 0.8**overdue
         self.accuracy = max(hope, goal / 2, (noise - self.slack) / 16)

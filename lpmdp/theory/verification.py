@@ -236,12 +236,15 @@ class Verification(Printable):
         if self.robust.setting.horizon is not None:
             return [*lines, f"{first} A finite horizon needs no condition on the discount."]
         product = evidence.constants and evidence.constants.L_P.size * evidence.discount
+        second = "is not checked, because the actions depend on the state"
+        if product:
+            mark = _MARKS[hypotheses["contraction"].holds]
+            second = f"{mark}: discount * L_P = {self._text(product)}"
         return [
             *lines,
             "Assumptions 2.1 to 2.3 hold: the model is finite, and the discount is below 1.",
             first,
-            f"Assumption 2.4 (ii) {_MARKS[hypotheses['contraction'].holds]}: discount * L_P "
-            + (f"= {self._text(product)}." if product else "was not computed."),
+            f"Assumption 2.4 (ii) {second}.",
         ]
 
     def _gap_table(self) -> Table:

@@ -11,8 +11,11 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.jit import compilable, inlined
 
-#: Each plane is lowered by this share of the numbers that formed it, to allow for rounding.
-_MARGIN = 16 * ROUNDOFF
+
+@inlined
+def _rounded_down(height: float, terms: float, axes: int) -> float:
+    """Allow for the rounding of a height from which `terms`, in absolute value, were subtracted."""
+    return height - ROUNDOFF * ((axes + 2) * abs(height) + (axes + 8) * terms)
 
 
 @inlined
@@ -64,7 +67,7 @@ def _fit_leaf(
         for axis in range(points.shape[1]):
             below -= bounds[2 + axis] * (points[state, axis] - _centre(boxes, node, axis))
         height = min(height, below)
-    bounds[0], bounds[1] = least, height - _MARGIN * (abs(height) + size)
+    bounds[0], bounds[1] = least, _rounded_down(height, size, points.shape[1])
 
 
 @inlined
@@ -75,7 +78,7 @@ def _merge(boxes: Array, node: int, left: Array, right: Array, bounds: Array) ->
         step = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, 2 * node, axis)
         bounds[2 + axis] = (left[2 + axis] + right[2 + axis]) / 2
         misfit, length = misfit - bounds[2 + axis] * step, length + step * step
-    under_left, under_right, size = left[1], right[1], abs(left[1]) + abs(right[1])
+    under_left, under_right, size = left[1], right[1], 0.0
     for axis in range(boxes.shape[2]):
         to_left = _centre(boxes, 2 * node, axis) - _centre(boxes, node, axis)
         to_right = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, node, axis)
@@ -89,9 +92,10 @@ def _merge(boxes: Array, node: int, left: Array, right: Array, bounds: Array) ->
             boxes, 2 * node + 1, axis
         )
         bounds[2 + axis] = gradient
-        size += abs(gradient) * _half(boxes, node, axis)
+        steepest = abs(gradient) + max(abs(left[2 + axis]), abs(right[2 + axis]))
+        size += steepest * _half(boxes, node, axis)
     height = min(under_left, under_right)
-    bounds[0], bounds[1] = min(left[0], right[0]), height - _MARGIN * (abs(height) + size)
+    bounds[0], bounds[1] = min(left[0], right[0]), _rounded_down(height, size, boxes.shape[2])
 
 
 @inlined
@@ -105,10 +109,10 @@ def clearance(
     """
     first = node * (len(origin) + 2)
     lowest: float = lows[first + 1] + charge
-    size: float = abs(lows[first + 1]) + charge
+    size = 2 * charge
     for axis in range(len(origin)):
         gap, half = _centre(boxes, node, axis) - origin[axis], _half(boxes, node, axis)
         gradient = 2 * tilt * gap if squared else math.copysign(tilt, gap)
         lowest -= abs(lows[first + 2 + axis] + gradient) * half
-        size += abs(gradient) * half
-    return lowest - _MARGIN * size
+        size += (2 * abs(gradient) + abs(lows[first + 2 + axis])) * half
+    return _rounded_down(lowest, size, len(origin))

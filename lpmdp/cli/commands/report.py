@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Exit
+from lpmdp.cli.output import Exit, print_json
 
 
 @click.command("report", short_help="Write one offline page with verdicts, tables and plots.")
@@ -18,6 +18,7 @@ from lpmdp.cli.output import Exit
 )
 @click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
 @click.option("--out", required=True, metavar="FILE.html", help="Where to write the page.")
+@shared.json_option
 def command(**options: Any) -> None:
     """Write a page on MODEL with a slider for the radius. Exits with 1 if a claim is violated.
 
@@ -33,6 +34,9 @@ def command(**options: Any) -> None:
     ball = shared.chosen_ball(options, model)
     result = report(model, ball, radii=options["radii"], true=true, out=options["out"])
     click.echo(f"Wrote {options['out']}.", err=True)
-    if any(getattr(found, "verdict", None) == "violated" for found in result.verifications):
+    verdicts = [getattr(found, "verdict", None) for found in result.verifications]
+    if options["as_json"]:
+        print_json({"file": options["out"], "verdicts": verdicts})
+    if "violated" in verdicts:
         click.echo("A claim is violated; the page says which.", err=True)
         click.get_current_context().exit(Exit.REFUTED)
