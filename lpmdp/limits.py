@@ -17,6 +17,8 @@ CVXPY_SWEEP = 100_000_000
 LAW_PAIRS = 2_000_000_000
 #: States of a model solved in exact arithmetic.
 EXACT_STATES = 5_000
+#: Digits expected in one exact value, and in all of them together.
+EXACT_DIGITS, EXACT_TOTAL = 500_000, 2_000_000_000
 
 
 def require(size: float, limit: float, what: str, remedy: str) -> None:

@@ -9,7 +9,7 @@ from math import comb
 
 import numpy as np
 
-from lpmdp import MDP
+from lpmdp import MDP, limits
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.model.parameters import Number, number, whole
 
@@ -20,6 +20,8 @@ def model(
     """`bias` is each coin's probability of heads."""
     coins = whole(coins, "coins", 1, 3000)
     p = number(bias, "bias", 0, 1)
+    digits = coins * p.denominator.bit_length() * 3 // 10
+    limits.require(digits, limits.DIGITS, "digits in a probability", "Round `bias`.")
     binomial = [comb(coins, k) * p**k * (1 - p) ** (coins - k) for k in range(coins + 1)]
     payoffs = [Fraction(0), Fraction(1), -number(tie_penalty, "tie_penalty"), Fraction(-1)]
 

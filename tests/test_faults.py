@@ -110,6 +110,22 @@ def test_a_label_of_thousands_of_digits_is_merely_unknown():
         lpmdp.load(MACHINE).states.index(10**5000)
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "coin-toss --radius 1e-1000 --order 100",
+        "coin-toss --set coins=100 --radius 1/2 --order 3/2 --tolerance 1e-10000",
+        "coin-toss --set coins=100 --set bias=1e-9999",
+        "forest --set ages=5000 --discount 1e-9999",
+        "forest --horizon 2000 --discount 1e-9999",
+        "forest --set ages=5000 --horizon 2000",
+    ],
+)
+def test_exact_work_is_limited(cli, arguments):
+    code, _, err = cli("solve", *arguments.split(), "--exact")
+    assert code == 2 and "digits" in err and "past the limit" in err
+
+
 def test_long_names_and_private_files(cli):
     name = Path("x" * 250 + ".csv")
     name.touch(0o600)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lpmdp.errors import InputError, located, suggestion
-from lpmdp.files import PathLike
+from lpmdp.files import PathLike, note_input
 from lpmdp.formats.families import read_family
 from lpmdp.model.mdp import MDP
 
@@ -100,6 +100,7 @@ def load(
 def _read_file(path: Path, settings: dict[str, Any], parameters: dict[str, Any]) -> MDP:
     if path.suffix.lower() not in KINDS:
         raise InputError(f"unknown kind of file. Use one that ends in {', '.join(KINDS)} or .py.")
+    note_input(path)
     module, function = KINDS[path.suffix.lower()].reader.split(".")
     reader = getattr(import_module(f"lpmdp.formats.{module}"), function)
     arguments = inspect.signature(reader).parameters

@@ -48,12 +48,6 @@ def kind_to_write(path: PathLike) -> Kind:
     return KINDS[suffix]
 
 
-def refuse_overwriting(source: PathLike, target: PathLike) -> None:
-    """Raise if writing `target` would destroy the input `source`."""
-    if Path(source).exists() and Path(target).exists() and Path(source).samefile(target):
-        raise InputError(f"{target} is also the input. Choose another name for the output.")
-
-
 def _differences(model: MDP, back: MDP) -> list[str]:
     lost = ["the discount (give --discount when you read it)"]
     if back.sense != model.sense:

@@ -27,9 +27,10 @@ def command(**options: Any) -> None:
     from dataclasses import replace
 
     from lpmdp.display import as_text
+    from lpmdp.files import refuse_overwriting
     from lpmdp.formats.document import NO_RADIUS
     from lpmdp.formats.loading import lacks_discount
-    from lpmdp.formats.saving import refuse_overwriting, write_model
+    from lpmdp.formats.saving import write_model
 
     source, out = options["model"], options["out"]
     refuse_overwriting(source, out)

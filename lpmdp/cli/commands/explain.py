@@ -38,7 +38,7 @@ def command(**options: Any) -> None:
       lpmdp explain machine-replacement --radius 1/4
       lpmdp explain machine-replacement --radius 1/4 --out solution.tex --export step.lp
     """
-    from lpmdp.formats.saving import refuse_overwriting
+    from lpmdp.files import refuse_overwriting
     from lpmdp.teaching.explaining import explain
     from lpmdp.teaching.typed import typed_label, typed_list
 

@@ -47,7 +47,8 @@ def command(log: str, out: str | None, compare: bool, as_json: bool, **options: 
       lpmdp fit log.csv --discount 0.9 --confidence 0.95 --out model.toml
     """
     from lpmdp.display import as_text
-    from lpmdp.formats.saving import kind_to_write, refuse_overwriting, write_model
+    from lpmdp.files import refuse_overwriting
+    from lpmdp.formats.saving import kind_to_write, write_model
     from lpmdp.learning.fitting import fit
 
     if out:
