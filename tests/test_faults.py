@@ -23,6 +23,8 @@ WRITERS = [
     ("out.npz", f"convert {MACHINE}"),
     ("out.toml", f"convert {MACHINE}"),
     ("out.tex", f"explain {MACHINE} --radius 1/4 --out"),
+    ("out.lp", f"explain {MACHINE} --radius 1/4 --export"),
+    ("out.mps", f"explain {MACHINE} --radius 1/4 --export"),
 ]
 
 

@@ -193,6 +193,8 @@ class StepProgram:
         with replacing(path) as scratch:
             scratch.touch()  # HiGHS would not say why a file cannot be written.
             highs.writeModel(str(scratch))
+            if scratch.read_bytes().split()[-1:] not in ([b"end"], [b"ENDATA"]):
+                raise OSError(0, "it was cut short")  # Nor does it notice a full disk.
             highs.readModel(str(scratch))
             highs.run()
             miss = abs(highs.getObjectiveValue() - self.value)
