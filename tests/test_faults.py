@@ -128,6 +128,11 @@ def test_exact_work_is_limited(cli, arguments):
     assert code == 2 and "digits" in err and "past the limit" in err
 
 
+def test_an_endless_dotted_key_is_refused(cli):
+    Path("m.toml").write_text("a." * 2000 + "a = 1")
+    assert "dotted parts" in cli("solve", "m.toml").err
+
+
 def test_long_names_and_private_files(cli):
     name = Path("x" * 250 + ".csv")
     name.touch(0o600)

@@ -1,6 +1,7 @@
 """The schema that TOML and JSON model files share. docs/model-files.md describes it."""
 
 import json
+import re
 import reprlib
 import tomllib
 from collections.abc import Iterable
@@ -29,6 +30,8 @@ from lpmdp.model.metrics import ground_metric
 from lpmdp.model.rewards import TableRewards
 
 FORMAT = 1
+#: tomllib needs memory in proportion to the square of the number of a key's parts.
+_DEEP_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){100}""")
 _MODEL_KEYS = (
     "format",
     "name",
@@ -62,6 +65,8 @@ def parse_document(text: str, language: str) -> Any:
     """Tables and lists from `TOML` or `JSON` text, with every decimal kept exact."""
     try:
         if language == "TOML":
+            if _DEEP_KEY.search(text):
+                raise InputError("a key has over 100 dotted parts. Use the keys of a model file.")
             return tomllib.loads(text, parse_float=Decimal)
         return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
     except InputError:
