@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from enum import IntEnum
 from numbers import Rational
 from typing import Any
@@ -19,6 +19,11 @@ class Exit(IntEnum):
     NO_ANSWER = 3
     INTERRUPTED = 130
     CLOSED_PIPE = 141
+
+
+def finally_do(save: Callable[[Any], object], result: Any) -> None:
+    """Save `result` when the command ends, even if a closed pipe cuts its printing short."""
+    click.get_current_context().call_on_close(lambda: save(result))
 
 
 def print_json(data: Mapping[str, Any]) -> None:

@@ -7,6 +7,7 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, print_json
+from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
     from lpmdp.certificates.checking import Proof
@@ -46,6 +47,11 @@ def command(file: str, as_json: bool) -> None:
     """
     from lpmdp.certificates.checking import RejectedError, check_file
 
+    if file.lower().endswith(".toml"):
+        raise InputError(
+            f"{file}: this is a model. Check its .certificate.json, or write one with `lpmdp "
+            "certify`."
+        )
     try:
         proof, document = check_file(file)
     except RejectedError as failure:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import labels, print_json
+from lpmdp.cli.output import finally_do, labels, print_json
 
 
 @click.command("learn", short_help="Estimate the value by robust Q-learning.")
@@ -37,6 +37,7 @@ def command(**options: Any) -> None:
     names = "steps", "exploration", "restart", "schedule", "seed"
     given = {name: options[name] for name in names if options[name] is not None}
     result = learn(model, shared.chosen_ball(options, model), **given)
+    finally_do(save_plots, result)
     if options["as_json"]:
         figures = "value", "error", "policy_loss", "steps", "seed", "checkpoints", "errors"
         print_json(
@@ -50,4 +51,3 @@ def command(**options: Any) -> None:
         )
     else:
         click.echo(result)
-    save_plots(result)

@@ -93,12 +93,13 @@ def command(**options: Any) -> None:
             note = result.save(options["out"]) if case and is_worth_saving else ""
             click.echo(f"\n{note or 'Nothing was found, so no file was written.'}", err=True)
     if options["as_json"]:
-        names = "found", "tried", "met", "proved", "interrupted", "value", "seconds", "seed"
+        names = "found", "tried", "met", "interrupted", "value", "seconds", "seed"
         print_json(
             {
                 "claim": result.statement,
                 "search": result.description.splitlines(),
                 **{name: getattr(result, name) for name in names},
+                "proved_on_grid": result.proved,
                 "file": options["out"] if note else None,
                 "instance": case.data() if case else None,
             }

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import labels, print_json
+from lpmdp.cli.output import finally_do, labels, print_json
 from lpmdp.errors import InputError
 
 
@@ -66,6 +66,7 @@ def command(**options: Any) -> None:
         start=None if options["state"] is None else typed_label(options["state"], model.states),
         **{name: options[name] for name in ("episodes", "confidence", "seed")},
     )
+    finally_do(save_plots, result)
     if options["as_json"]:
         print_json(
             {
@@ -81,7 +82,6 @@ def command(**options: Any) -> None:
         )
     else:
         click.echo(result)
-    save_plots(result)
 
 
 def _world(options: dict[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import labels, print_json
+from lpmdp.cli.output import finally_do, labels, print_json
 from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,11 +55,11 @@ def command(**options: Any) -> None:
         max_switches=options["max_switches"],
         **shared.solver_settings(options),
     )
+    finally_do(save_plots, result)
     if options["as_json"]:
         print_json(_data(result))
     else:
         click.echo(as_text(result.blocks(state)))
-    save_plots(result)
 
 
 def _data(result: "Sweep") -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Exit, labels, print_json
+from lpmdp.cli.output import Exit, finally_do, labels, print_json
 
 if TYPE_CHECKING:
     from lpmdp.model.mdp import MDP
@@ -60,6 +60,7 @@ def command(**options: Any) -> None:
         **shared.horizon_settings(options),
         **shared.solver_settings(options),
     )
+    finally_do(save_plot, result)
     if options["as_json"]:
         figures = (
             "gap",
@@ -90,7 +91,6 @@ def command(**options: Any) -> None:
         )
     else:
         click.echo(result)
-    save_plot(result)
     codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
     click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))
 
