@@ -6,7 +6,6 @@ import numpy as np
 from timing import duration, show, timed, times
 
 import lpmdp
-from lpmdp import jit
 
 DISCOUNT, RADIUS = 0.9, 0.5
 
@@ -68,7 +67,6 @@ def measure(family, size, whole):
 
 
 if __name__ == "__main__":
-    jit.INTERPRETED_WORK = -1
     lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
     cases = [
         ("coin_toss", 11, True),

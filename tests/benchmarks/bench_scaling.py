@@ -11,7 +11,6 @@ import families
 from timing import duration, show, timed, times
 
 import lpmdp
-from lpmdp import jit
 
 
 def solve_here(family, size):
@@ -72,7 +71,6 @@ def verifying(family, size):
 
 
 if __name__ == "__main__":
-    jit.INTERPRETED_WORK = -1
     if sys.argv[1:]:
         solve_here(sys.argv[1], int(sys.argv[2]))
         sys.exit()

@@ -7,7 +7,7 @@ from scipy.optimize import minimize_scalar
 from timing import duration, show, timed, times
 
 import lpmdp
-from lpmdp import Wasserstein, jit
+from lpmdp import Wasserstein
 
 
 def random_dense(size, actions):
@@ -73,7 +73,6 @@ def learning_row(coins, steps, plain_steps):
 
 
 if __name__ == "__main__":
-    jit.INTERPRETED_WORK = -1
     problems = [
         (lpmdp.load("coin-toss"), 1),
         (lpmdp.load("inventory"), 1),

@@ -11,7 +11,6 @@ import peers
 from timing import duration, show, timed, times
 
 import lpmdp
-from lpmdp import jit
 
 #: Each method of each tool is repeated for about this many seconds, and its best time counts.
 WINDOW = 0.4
@@ -72,6 +71,7 @@ def solved(arrays, discount, ball):
 
 
 def measure(family, size, discount, radius, order):
+    print(family, size, file=sys.stderr)
     arrays = getattr(families, family)(size)
     ball = lpmdp.Wasserstein(radius, order, **arrays.ball)
     ordinary, plain = timed(lambda: solved(arrays, discount, None), WINDOW)
@@ -91,7 +91,6 @@ def measure(family, size, discount, radius, order):
 
 
 def warm_up():
-    jit.INTERPRETED_WORK = -1
     for arrays in families.coin_toss(11), families.slippery_grid(400):
         for ball in None, lpmdp.Wasserstein(0.5):
             lpmdp.solve(arrays.model(0.9), ball)

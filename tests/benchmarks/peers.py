@@ -50,4 +50,6 @@ def mdpsolver_values(arrays, discount, **method):
 
 def mdpsolver_methods(arrays, discount):
     methods = [{"parallel": True}, {"parallel": False}, {"update": "gs"}, {"algorithm": "pi"}]
+    if len(arrays.states) > 500_000:  # Each method takes long here, so only its default runs.
+        del methods[1:]
     return [partial(mdpsolver_values, arrays, discount, **method) for method in methods]

@@ -4,6 +4,11 @@ import time
 
 from tabulate import tabulate
 
+from lpmdp import jit
+
+# Time the compiled loops, as a process has them once it has done some work.
+jit.INTERPRETED_WORK = -1
+
 
 def timed(job, seconds=0.5):
     """The least time of `job` over about `seconds` of runs, and its result.
