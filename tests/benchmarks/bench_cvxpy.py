@@ -6,6 +6,7 @@ import numpy as np
 from timing import duration, show, timed, times
 
 import lpmdp
+from lpmdp.bellman.lp import CvxpyStep
 
 DISCOUNT, RADIUS = 0.9, 0.5
 
@@ -66,6 +67,22 @@ def measure(family, size, whole):
     return [*row, duration(ours), *(times(seconds / ours) for seconds, _ in loops)]
 
 
+def own_sweep(family, size):
+    """The cvxpy back end builds and brackets one program for each row."""
+    model, ball = getattr(families, family)(size).model(DISCOUNT), lpmdp.Wasserstein(RADIUS)
+    compiled, solution = timed(lambda: lpmdp.solve(model, ball))
+    step, rows = CvxpyStep(ball.around(model)), np.arange(len(model.choices))
+    once, (q, _) = timed(lambda: step.values(solution.value, rows))
+    assert np.allclose(q, solution.q.ravel(), atol=1e-8)
+    return [
+        family.replace("_", " "),
+        size,
+        duration(compiled),
+        duration(once),
+        times(once / compiled),
+    ]
+
+
 if __name__ == "__main__":
     lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
     cases = [
@@ -74,6 +91,11 @@ if __name__ == "__main__":
         ("coin_toss", 51, False),
         ("random_dense", 50, False),
     ]
+    show(
+        "Against one sweep of the cvxpy back end, with the model built",
+        ["family", "states", "compiled solve", "one cvxpy sweep", "sweep / compiled"],
+        [own_sweep(family, size) for family, size, _ in cases],
+    )
     show(
         "Against a loop over cvxpy",
         [
