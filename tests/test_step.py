@@ -195,7 +195,7 @@ def test_the_cvxpy_problem_has_the_value_of_the_step(name):
 @pytest.fixture
 def first_solver_lies(monkeypatch):
     """Every solver but HiGHS reports `optimal` with a useless plan and multiplier."""
-    honest = bracketing._run
+    honest = bracketing.run_solver
 
     def run(problem, solver):
         status = honest(problem, solver)
@@ -204,7 +204,7 @@ def first_solver_lies(monkeypatch):
             problem.constraints[1].save_dual_value(np.array(50.0))
         return status
 
-    monkeypatch.setattr(bracketing, "_run", run)
+    monkeypatch.setattr(bracketing, "run_solver", run)
     monkeypatch.setattr(bracketing, "_installed", lambda: ["ECOS", "CLARABEL", "HIGHS"])
 
 
@@ -218,3 +218,10 @@ def test_a_loose_answer_is_solved_again(first_solver_lies):
 def test_a_loose_answer_from_a_named_solver_is_an_error(first_solver_lies):
     with pytest.raises(lpmdp.SolverError, match="stayed loose"):
         lpmdp.worst_case(LAW, BUMPY, GRID, HALF, solver="CLARABEL")
+
+
+def test_ctrl_c_inside_ecos_is_not_taken_for_a_failure(monkeypatch):
+    ecos = pytest.importorskip("ecos")
+    monkeypatch.setattr(ecos, "solve", lambda *_, **__: {"info": {"exitFlag": -4}})
+    with pytest.raises(KeyboardInterrupt):
+        lpmdp.worst_case(LAW, BUMPY, GRID, HALF, backend="cvxpy")

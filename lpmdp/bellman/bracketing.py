@@ -26,6 +26,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "HIGHS": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
     "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
 }
+#: How the solvers that catch Ctrl-C themselves report it.
+_INTERRUPTED = {"ECOS": ("exitFlag", -4), "SCS": ("status_val", -5)}
 #: Prices at which to look for the optimal vertex, as multiples of the solver's λ, descending.
 _NEARBY = (2, 1 + 1e-2, 1 + 1e-5, 1 + 1e-8, 1 - 1e-8, 1 - 1e-5, 1 - 1e-2, 0.5)
 
@@ -69,7 +71,7 @@ def bracket(program: Program, solvers: list[str]) -> tuple[Bracket, list[str]]:
     plans, prices, outcomes = [_plan_to(program, program.home)], [0.0], {}
     for solver in solvers:
         problem = program.scaled()
-        outcomes[solver] = _run(problem, solver)
+        outcomes[solver] = run_solver(problem, solver)
         share, dual = problem.variables()[0].value, problem.constraints[1].dual_value
         if share is not None and dual is not None and np.isfinite(np.append(share, dual)).all():
             price = max(float(dual), 0.0) * program.moves.gain.max() / program.budget
@@ -88,11 +90,22 @@ def bracket(program: Program, solvers: list[str]) -> tuple[Bracket, list[str]]:
     return found, list(outcomes)
 
 
-def _run(problem: cp.Problem, solver: str) -> str:
+def solve_interruptibly(problem: cp.Problem, solver: str, options: dict[str, Any]) -> None:
+    """`problem.solve`, except that Ctrl-C gets through: ECOS and SCS call it a failure."""
+    data, chain, inverse = problem.get_problem_data(solver, solver_opts=dict(options))
+    raw = chain.solve_via_data(problem, data, solver_opts=dict(options))
+    if solver in _INTERRUPTED:
+        key, code = _INTERRUPTED[solver]
+        if raw["info"][key] == code:
+            raise KeyboardInterrupt
+    problem.unpack_results(raw, chain, inverse)
+
+
+def run_solver(problem: cp.Problem, solver: str) -> str:
     """Solve, and return the status. Only error messages use it: the bracket is the judge."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            problem.solve(solver=solver, **_OPTIONS.get(solver, {}))
+            solve_interruptibly(problem, solver, _OPTIONS.get(solver, {}))
     except (cp.SolverError, ValueError):  # HiGHS fails with a ValueError.
         return "failed"
     return str(problem.status)

@@ -19,7 +19,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.arithmetic.arrays import Array, magnitude
-from lpmdp.bellman.bracketing import solvers_to_try
+from lpmdp.bellman.bracketing import solve_interruptibly, solvers_to_try
 from lpmdp.bellman.equilibration import equilibrated
 from lpmdp.bellman.step import Laws, Step, joined, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
@@ -93,7 +93,7 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
             options = dict.fromkeys(names, tolerance) | _PATIENCE.get(solver, {})
             try:
                 with warnings.catch_warnings(action="ignore"):
-                    problem.solve(solver, warm_start=False, **options)
+                    solve_interruptibly(problem, solver, options)
                     outcomes[solver] = problem.status
                     if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
                         continue

@@ -211,9 +211,9 @@ def occupancy(
 
 
 def _solved(problem: "cvxpy.Problem", solver: str) -> "cvxpy.Problem":
-    from lpmdp.bellman.bracketing import _run
+    from lpmdp.bellman.bracketing import run_solver
 
-    status = _run(problem, solver.upper())
+    status = run_solver(problem, solver.upper())
     if status != "optimal":
         raise SolverError(f"{solver} did not solve the linear program ({status}). Use `solve`.")
     return problem
