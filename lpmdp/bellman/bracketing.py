@@ -98,6 +98,12 @@ def solve_interruptibly(problem: cp.Problem, solver: str, options: dict[str, Any
         key, code = _INTERRUPTED[solver]
         if raw["info"][key] == code:
             raise KeyboardInterrupt
+    # Near the optimum ECOS reports Ctrl-C as an early, inaccurate stop. A real one repeats.
+    is_inaccurate = solver == "ECOS" and raw["info"]["exitFlag"] >= 10
+    if is_inaccurate and raw["info"]["iter"] < options.get("max_iters", 100):
+        again = chain.solve_via_data(problem, data, solver_opts=dict(options))
+        if again["info"]["iter"] != raw["info"]["iter"]:
+            raise KeyboardInterrupt
     problem.unpack_results(raw, chain, inverse)
 
 
