@@ -1,5 +1,9 @@
 """Settings and fixtures for all tests."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -34,6 +38,30 @@ def cli(tmp_path, monkeypatch):
     def run(*arguments):
         result = CliRunner().invoke(program, [str(part) for part in arguments])
         return Outcome(result.exit_code, result.stdout, result.stderr)
+
+    return run
+
+
+@pytest.fixture
+def refusal(tmp_path):
+    """The message with which `code` is refused, in a process with capped memory and CPU time.
+
+    The code runs in `tmp_path`, with `lpmdp` and `np` imported, and must raise `InputError`.
+    """
+    pytest.importorskip("resource")
+
+    def run(code, gigabytes=2, seconds=20):
+        script = [sys.executable, Path(__file__).with_name("capped.py"), code]
+        result = subprocess.run(
+            [*script, str(gigabytes), str(seconds)],
+            cwd=tmp_path,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # Each thread reserves memory.
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert result.returncode == 2, result.stderr or f"ended with {result.returncode}"
+        return result.stdout
 
     return run
 

@@ -1,6 +1,8 @@
 """What all benchmarks share: how a job is timed and how figures are printed."""
 
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 from tabulate import tabulate
 
@@ -8,6 +10,16 @@ from lpmdp import jit
 
 # Time the compiled loops, as a process has them once it has done some work.
 jit.INTERPRETED_WORK = -1
+
+
+class Call(NamedTuple):
+    """A public function to time. `prepare(size)` builds the input and returns the job."""
+
+    name: str
+    counting: str
+    small: int
+    usual: int
+    prepare: Callable
 
 
 def timed(job, seconds=0.5):
