@@ -11,4 +11,4 @@ def test_the_caps_catch_a_job_that_is_not_refused(refusal):
 
 
 def test_too_many_stages(refusal):
-    assert "limit" in refusal("lpmdp.solve(lpmdp.load('forest'), horizon=10**7)")
+    assert "1,000,000" in refusal("lpmdp.solve(lpmdp.load('forest'), horizon=10**7)")

@@ -1,6 +1,6 @@
 """Every public function on a small input, a usual one, and one ten times as large.
 
-Each file in `calls/` lists its `CALLS`. `python tests/benchmarks/bench_functions.py solving` runs one.
+Each file in `calls/` lists its `CALLS`. Name some, as in `bench_functions.py solving`, to pick.
 """
 
 import runpy
