@@ -17,7 +17,7 @@ from lpmdp.conjectures.subject import NOISE, Case, Subject
 from lpmdp.conjectures.workers import Task, playing
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike
-from lpmdp.model.parameters import number, whole
+from lpmdp.model.parameters import number, several, whole
 from lpmdp.progress import Progress
 
 #: Without a budget, a search tries this many batches: 204,800 instances of an expression.
@@ -66,7 +66,7 @@ def search(
     (True, 2)
     """
     grid = None if exhaustive is None else whole(exhaustive, "exhaustive", 1, 100)
-    subject = subject_of(claim, maximize, space, _several(assume), _several(drop), bool(grid))
+    subject = subject_of(claim, maximize, space, several(assume), several(drop), bool(grid))
     plan, jobs = Plan(subject, whole(seed, "seed", 0), grid), whole(jobs, "jobs", 1, MOST_JOBS)
     if jobs > 1 and cluster is not None:
         raise InputError("a cluster has its own workers. Leave out --jobs or --cluster.")
@@ -106,10 +106,6 @@ def search(
         grid_size=len(points),
         undecided=tally.undecided,
     )
-
-
-def _several(given: Any) -> tuple[Any, ...]:
-    return tuple(given) if isinstance(given, list | tuple | set) else (given,)
 
 
 def _run(

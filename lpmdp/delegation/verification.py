@@ -15,6 +15,7 @@ from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.problem import Problem
 from lpmdp.display import Block, Printable, Table
 from lpmdp.errors import SolverError, one_of
+from lpmdp.model.parameters import several
 from lpmdp.theory.verdicts import Check, Claim, Comparison, Finding, Hypothesis, Verdict
 
 Subject = TypeVar("Subject")
@@ -99,8 +100,8 @@ def verify(
     'holds'
     """
     evidence = Evidence(Evaluation(problem, **how))
-    names = [one_of(name, CLAIMS, "claim") for name in _several(claims)] or list(CLAIMS)
-    dropped = [one_of(name, evidence.conditions, "condition") for name in _several(drop)]
+    names = [one_of(name, CLAIMS, "claim") for name in several(claims)] or list(CLAIMS)
+    dropped = [one_of(name, evidence.conditions, "condition") for name in several(drop)]
     judgements = {
         name: judge(without(CLAIMS[name], dropped), evidence, evidence.conditions) for name in names
     }
@@ -149,10 +150,6 @@ def judge(
     if finding.verdict == Verdict.UNDECIDED or not any(comparison.ratio for comparison in made):
         finding = replace(finding, ratio=None)
     return Judgement(finding, made)
-
-
-def _several(given: Iterable[str] | str) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
 
 
 def _number(size: Interval) -> Any:

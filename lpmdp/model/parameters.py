@@ -1,7 +1,8 @@
 """Checking the parameters of a family of models."""
 
+from collections.abc import Iterable
 from fractions import Fraction
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from lpmdp.arithmetic.rationals import fraction, rational, spell
 from lpmdp.errors import InputError
@@ -28,3 +29,8 @@ def whole(value: object, name: str, low: int | None = None, high: int | None = N
     if exact.denominator != 1:
         raise InputError(f"`{name}` is {spell(exact)}. It must be a whole number.")
     return int(exact)
+
+
+def several(given: Any) -> tuple[Any, ...]:
+    """The items of a parameter that takes either one thing or a collection of them."""
+    return tuple(given) if isinstance(given, Iterable) and not isinstance(given, str) else (given,)
