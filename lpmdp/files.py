@@ -14,6 +14,11 @@ PathLike = str | os.PathLike[str]
 #: The files that the running command has read. None outside `sparing_inputs`.
 _inputs: ContextVar[list[Path] | None] = ContextVar("inputs", default=None)
 
+#: A complete scratch file, and the name that it is to get.
+_Move = tuple[Path, Path]
+#: The moves that `writing_together` will make at its end. Unset outside it.
+_waiting: ContextVar[list[_Move]] = ContextVar("waiting")
+
 
 @contextmanager
 def sparing_inputs() -> Iterator[None]:
@@ -53,31 +58,66 @@ def read_text(path: PathLike) -> str:
 
 
 @contextmanager
+def writing_together() -> Iterator[None]:
+    """Files written inside get their names only at the end, once all of them are complete.
+
+    So an error, a full disk or Ctrl-C while writing leaves every old file. Until the end the new
+    files cannot be read back. A use inside another joins the outer one.
+    """
+    if _waiting.get(None) is not None:
+        yield
+        return
+    waiting: list[_Move] = []
+    token = _waiting.set(waiting)
+    try:
+        yield
+        for scratch, target in waiting:
+            with _explaining_failure(target):
+                scratch.replace(target)
+    finally:
+        _waiting.reset(token)
+        for scratch, _ in waiting:
+            _discard(scratch)
+
+
+@contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, and move it to `path` once it is complete."""
     for source in _inputs.get() or ():
         refuse_overwriting(source, path)
     target = Path(os.path.realpath(path))
     scratch = target.parent / f".{os.urandom(6).hex()}{target.suffix}"
-    try:
+    with writing_together(), _explaining_failure(path):
         if target.exists() and not target.is_file():
             raise InputError(
                 f"{path}: this is not a regular file. Give the name of a file to write."
             )
-        yield scratch
-        if target.exists():
-            scratch.chmod(target.stat().st_mode)  # A private file stays private.
-        scratch.replace(target)
-    except OSError as error:
-        raise InputError(
-            f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
-        ) from None
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
+        try:
+            yield scratch
+            if target.exists():
+                scratch.chmod(target.stat().st_mode)  # A private file stays private.
+            _waiting.get().append((scratch, target))
+        except BaseException:
+            _discard(scratch)
+            raise
 
 
 def write_text(path: PathLike, text: str) -> None:
     """Write a UTF-8 file whole, or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+@contextmanager
+def _explaining_failure(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"{path}: cannot be written ({error.strerror}). Check the folder and its free space."
+        ) from None
+
+
+def _discard(scratch: Path) -> None:
+    with suppress(OSError):  # It may never have been made, or have been moved already.
+        scratch.unlink()

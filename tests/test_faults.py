@@ -14,6 +14,7 @@ import pytest
 import lpmdp
 from lpmdp import jit
 from lpmdp.errors import InputError
+from lpmdp.files import replacing, write_text, writing_together
 from lpmdp.formats.loading import bundled_models
 
 MACHINE = "machine-replacement"
@@ -59,6 +60,28 @@ def test_a_full_disk_leaves_the_old_file(cli, name, command):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert code == 2 and "cannot be written" in err and folder() == before
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (OSError, InputError)]
+)
+def test_files_written_together_change_together(tmp_path, monkeypatch, fault, raised):
+    def write_all(text, fault=None):
+        with writing_together():
+            with writing_together():
+                write_text("first", text)
+            with replacing("second") as scratch:
+                scratch.write_text(text)
+                if fault:
+                    raise fault
+
+    monkeypatch.chdir(tmp_path)
+    write_all("old")
+    with pytest.raises(raised):
+        write_all("new", fault)
+    assert folder() == {"first": b"old", "second": b"old"}
+    write_all("new")
+    assert folder() == {"first": b"new", "second": b"new"}
 
 
 def run(output, *arguments):
