@@ -38,7 +38,7 @@ from .solvers.solving import evaluate as evaluate
 from .solvers.solving import solve as solve
 from .teaching.exercises import exercise as exercise
 from .teaching.explaining import explain as explain
-from .theory.sensitivity import sweep as sweep
-from .theory.verifying import verify as verify
+from .theory.sensitivity.sweeping import sweep as sweep
+from .theory.verification.judging import verify as verify
 
 __version__: str

@@ -11,8 +11,8 @@ import numpy as np
 from oracles import dual_optimum, random_laws, random_points
 
 import lpmdp
-from lpmdp.theory.evidence import Evidence
-from lpmdp.theory.verifying import judge
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.verification.judging import judge
 
 
 def instance(seed):

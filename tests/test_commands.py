@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from lpmdp.cli.main import program
-from lpmdp.theory import claims
+from lpmdp.theory.claims import statements
 
 TYPED = """
 discount = 0.8
@@ -68,8 +68,8 @@ def test_exit_codes(cli, monkeypatch):
     assert cli("verify", "sharp").code == 0
     assert cli("verify", "sharp", "--radius", "-1").code == 2
     assert cli("verify", "machine-replacement", "--radius", "1").code == 3
-    honest = claims.theorem_bound
-    monkeypatch.setattr(claims, "theorem_bound", lambda *parts: honest(*parts) / 2)
+    honest = statements.theorem_bound
+    monkeypatch.setattr(statements, "theorem_bound", lambda *parts: honest(*parts) / 2)
     assert cli("verify", "sharp").code == 1
 
 

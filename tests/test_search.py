@@ -23,7 +23,7 @@ from lpmdp.conjectures.quantities import Quantity, Undecided
 from lpmdp.conjectures.rounds import Plan
 from lpmdp.conjectures.screen import Measures
 from lpmdp.conjectures.simplifying import rounded
-from lpmdp.theory.claims import CLAIMS
+from lpmdp.theory.claims.statements import CLAIMS
 from lpmdp.theory.verdicts import Unfinished
 
 TINY = SearchSpace(states=2, actions=1, order=1, true_kernel="centre")

@@ -13,7 +13,7 @@ from oracles import random_laws, random_points
 
 import lpmdp
 from lpmdp import MDP, InputError, TotalVariation, Wasserstein, load, solve, sweep
-from lpmdp.theory.radii import read_radii
+from lpmdp.theory.sensitivity.radii import read_radii
 
 COIN = load("coin-toss")
 TINY = Fraction(1, 10**15)

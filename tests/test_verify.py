@@ -15,8 +15,9 @@ from scipy.sparse import csr_array
 import lpmdp
 from lpmdp import MDP, Wasserstein, load, verify
 from lpmdp.bellman.compiled import CompiledStep
-from lpmdp.theory import lemmas, verifying
-from lpmdp.theory.constants import Constant
+from lpmdp.theory.claims import lemmas
+from lpmdp.theory.constants.smallest import Constant
+from lpmdp.theory.verification import judging
 
 seeds = st.integers(0, 10**9)
 either_arithmetic = pytest.mark.parametrize("exact", [False, True])
@@ -61,14 +62,14 @@ def test_part_one_is_attained(exact):
 
 
 def test_floats_alone_leave_the_sharp_case_undecided(monkeypatch):
-    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    monkeypatch.setattr(judging, "EXACT_STATES", 0)
     result = verify(load("sharp"))
     assert result.verdict == "undecided"
     assert "--exact" in repr(result)
 
 
 def test_radius_zero_is_never_undecided(monkeypatch):
-    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    monkeypatch.setattr(judging, "EXACT_STATES", 0)
     result = verify(load("coin-toss"), Wasserstein(0))
     assert result.bound == 0
     assert set(verdicts(result).values()) == {"holds"}
@@ -175,12 +176,12 @@ def test_the_users_own_start():
 
 @pytest.fixture(params=[False, True], ids=["floats", "exact"])
 def evidence(request, monkeypatch):
-    monkeypatch.setattr(verifying, "EXACT_STATES", 0)
+    monkeypatch.setattr(judging, "EXACT_STATES", 0)
     return verify(load("sharp", slope="1/2"), exact=request.param).evidence
 
 
 def violated(evidence):
-    return {finding.id for finding in verifying.judge(evidence) if finding.verdict == "violated"}
+    return {finding.id for finding in judging.judge(evidence) if finding.verdict == "violated"}
 
 
 def scaled(evidence, name, factor):

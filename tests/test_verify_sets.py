@@ -11,8 +11,8 @@ import pytest
 
 import lpmdp
 from lpmdp import MDP, ConvexSet, Intervals, KullbackLeibler, TotalVariation, Wasserstein
-from lpmdp.theory.verifying import judge
-from lpmdp.theory.vouching import vouched
+from lpmdp.theory.verification.estimates import vouched
+from lpmdp.theory.verification.judging import judge
 
 
 def coin(heads, discount="1/2"):

@@ -6,7 +6,7 @@ from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.bellman.costs import ExactCosts
 from lpmdp.certificates.notation import Law, Plan
 from lpmdp.model.geometry import Discrete, Geometry, Points
-from lpmdp.theory.flows import cheapest_coupling
+from lpmdp.theory.constants.flows import cheapest_coupling
 
 
 class Coupler:

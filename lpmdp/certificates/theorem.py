@@ -22,9 +22,9 @@ from lpmdp.model.geometry import Geometry, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.constants import smallest_constants
-from lpmdp.theory.evidence import under
-from lpmdp.theory.slopes import Slopes
+from lpmdp.theory.constants.slopes import Slopes
+from lpmdp.theory.constants.smallest import smallest_constants
+from lpmdp.theory.truth import under
 
 #: The moves of all couplings, plus the pairs of listed rewards, that a certificate may call for.
 THEOREM_SIZE = 2_000_000

@@ -27,7 +27,7 @@ from lpmdp.model.geometry import Geometry, Matrix, Paths
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
 from lpmdp.solvers.solving import ball_for, solve_setting
-from lpmdp.theory.verifying import read_true_kernel
+from lpmdp.theory.truth import read_true_kernel
 
 FORMAT = 1
 #: The numbers that it may take to write down the model.

@@ -14,7 +14,7 @@ from lpmdp.conjectures.goals import Goal, Ruling, exact_margin, margin
 from lpmdp.conjectures.instances import Exact
 from lpmdp.conjectures.outcome import figure_text
 from lpmdp.conjectures.screen import Measures, largest
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.verdicts import Claim, Verdict
 
 #: The iterates of Lemmas 4.1 and 4.2 that the screen looks at. The exact check follows them all.

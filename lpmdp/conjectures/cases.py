@@ -17,7 +17,7 @@ from lpmdp.conjectures.outcome import certificate_path, figure, figure_text
 from lpmdp.conjectures.quantities import Undecided, Undefined
 from lpmdp.conjectures.subject import Case
 from lpmdp.display import Block, Table, shown, with_gaps
-from lpmdp.theory.constants import reward_table
+from lpmdp.theory.constants.smallest import reward_table
 
 _PRINTED = ("gap", "bound", "instance_bound", "L_r", "L_P", "L_V", "L_V_true", "true_distance")
 #: With more states than this, a row is printed by its ends.

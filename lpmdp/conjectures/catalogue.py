@@ -12,7 +12,7 @@ from lpmdp.conjectures.robust import RobustSubject
 from lpmdp.conjectures.space import SearchSpace
 from lpmdp.conjectures.subject import Subject
 from lpmdp.errors import InputError
-from lpmdp.theory.claims import CLAIMS
+from lpmdp.theory.claims.statements import CLAIMS
 from lpmdp.theory.verdicts import Claim
 
 

@@ -14,7 +14,7 @@ from lpmdp.conjectures.space import SearchSpace
 from lpmdp.errors import InputError, located
 from lpmdp.model.geometry import Paths
 from lpmdp.model.mdp import MDP
-from lpmdp.theory.constants import reward_table
+from lpmdp.theory.constants.smallest import reward_table
 
 #: The arrays of a batch.
 PARTS = ("points", "centre", "true", "rewards", "allowed", "discount", "radius", "start")

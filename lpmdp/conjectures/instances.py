@@ -13,8 +13,8 @@ from lpmdp.conjectures.drafts import Drafts, fraction_of
 from lpmdp.conjectures.quantities import Quantity, Undefined
 from lpmdp.conjectures.space import SearchSpace
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.constants import theorem_bound
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.constants.smallest import theorem_bound
 
 if TYPE_CHECKING:
     from lpmdp.model.mdp import MDP

@@ -13,7 +13,7 @@ from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.bellman.loops.search import Frontier, Space, Terrain
 from lpmdp.bellman.step import Laws
 from lpmdp.jit import compilable, inlined
-from lpmdp.theory.transport import monotone_costs
+from lpmdp.theory.constants.transport import monotone_costs
 
 #: Changes below this share of the largest value are rounding.
 _SETTLED = 1e-14

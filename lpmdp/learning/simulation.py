@@ -23,7 +23,7 @@ from lpmdp.progress import Progress
 from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.policies import Policy, read_policy
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.verifying import read_true_kernel
+from lpmdp.theory.truth import read_true_kernel
 
 #: Episodes of one policy, and their steps in all.
 MOST_EPISODES, MOST_STEPS = 10**7, 10**10

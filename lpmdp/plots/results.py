@@ -8,8 +8,8 @@ from lpmdp.plots.canvas import format_of, save
 from lpmdp.plots.claims import gap
 from lpmdp.plots.solutions import grid, has_grid, value
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.sensitivity import Sweep
-from lpmdp.theory.verification import Verification
+from lpmdp.theory.sensitivity.sweeping import Sweep
+from lpmdp.theory.verification.result import Verification
 
 
 def draw(result: object, axes: Axes | None = None) -> Axes:

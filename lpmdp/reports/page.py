@@ -25,10 +25,10 @@ from lpmdp.plots.solutions import has_grid
 from lpmdp.progress import Progress
 from lpmdp.solvers.continuation import with_radius
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.radii import read_radii
-from lpmdp.theory.sensitivity import Sweep, sweep
-from lpmdp.theory.verification import Verification
-from lpmdp.theory.verifying import verify
+from lpmdp.theory.sensitivity.radii import read_radii
+from lpmdp.theory.sensitivity.sweeping import Sweep, sweep
+from lpmdp.theory.verification.judging import verify
+from lpmdp.theory.verification.result import Verification
 
 #: Stops of the slider. Each adds two plots to the page.
 MOST_RADII = 201

@@ -9,7 +9,7 @@ from lpmdp.cli.output import finally_do, labels, print_json
 from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
-    from lpmdp.theory.sensitivity import Sweep
+    from lpmdp.theory.sensitivity.sweeping import Sweep
 
 
 @click.command("sweep", short_help="Follow the value, the gap and the policy along the radius.")
@@ -38,7 +38,7 @@ def command(**options: Any) -> None:
     from lpmdp.display import as_text
     from lpmdp.formats.loading import load
     from lpmdp.teaching.typed import typed_label
-    from lpmdp.theory.sensitivity import sweep
+    from lpmdp.theory.sensitivity.sweeping import sweep
 
     if options["radii"] is None or options["radius"] is not None:
         raise InputError(

@@ -16,9 +16,9 @@ from lpmdp.arithmetic.rationals import Rational
 from lpmdp.model.geometry import Geometry, Points
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
-from lpmdp.theory.distances import Distances, Pairs
-from lpmdp.theory.scattered import Samples, steepest_samples
-from lpmdp.theory.slopes import Slopes
+from lpmdp.theory.constants.distances import Distances, Pairs
+from lpmdp.theory.constants.scattered import Samples, steepest_samples
+from lpmdp.theory.constants.slopes import Slopes
 
 _BLOCK = 200_000
 #: Models with state-dependent actions, to which the theorem does not apply anyway, get their

@@ -14,8 +14,8 @@ from lpmdp.display import Block, Printable, Table, at_most, column, number, show
 from lpmdp.errors import one_of
 from lpmdp.model.labels import Labels
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.constants import Constants
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.constants.smallest import Constants
 from lpmdp.theory.verdicts import Finding, Hypothesis, Verdict
 
 _STATES_SHOWN = 12

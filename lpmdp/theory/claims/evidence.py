@@ -12,15 +12,20 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational, spell
 from lpmdp.bellman.backends import Setting
 from lpmdp.model.kernel import Kernel
-from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.constants import Constants, reward_table, smallest_constants, theorem_bound
-from lpmdp.theory.distances import Distances, Farthest, Pairs
-from lpmdp.theory.enclosing import enclosing_ball, holds_kernel, variation_balls
-from lpmdp.theory.scattered import Samples, steepest_samples
-from lpmdp.theory.slopes import Slopes
+from lpmdp.theory.claims.enclosing import enclosing_ball, holds_kernel, variation_balls
+from lpmdp.theory.constants.distances import Distances, Farthest, Pairs
+from lpmdp.theory.constants.scattered import Samples, steepest_samples
+from lpmdp.theory.constants.slopes import Slopes
+from lpmdp.theory.constants.smallest import (
+    Constants,
+    reward_table,
+    smallest_constants,
+    theorem_bound,
+)
+from lpmdp.theory.truth import under
 from lpmdp.theory.verdicts import Hypothesis, decide
 
 
@@ -293,11 +298,3 @@ class Evidence:
 
         scales = np.ones(len(rows)) if radii is None else np.maximum(radii.floats[rows], 1e-200)
         return self._distances.farthest([Pairs(rows, rows, scales)], scale, ROUNDOFF)
-
-
-def under(kernel: Kernel, balls: WassersteinBalls) -> MDP:
-    """The ordinary problem in which the world follows `kernel`."""
-    model = balls.model
-    if kernel is model.kernel and balls.reach.rewards is model.rewards:
-        return model
-    return model.replace(kernel=kernel, rewards=balls.reach.rewards, true_kernel=None)

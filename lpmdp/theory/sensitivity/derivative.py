@@ -18,7 +18,7 @@ from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.continuation import Continuation, Stop
-from lpmdp.theory.switches import FINEST
+from lpmdp.theory.sensitivity.switches import FINEST
 
 #: The step to the right, as a share of the radius or, if that is more, of the least distance.
 NUDGE = 1e-8

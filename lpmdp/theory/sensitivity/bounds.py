@@ -9,8 +9,8 @@ from lpmdp.arithmetic.rationals import fraction
 from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.enclosing import enclosing_ball
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.enclosing import enclosing_ball
+from lpmdp.theory.claims.evidence import Evidence
 
 
 class Bounds(NamedTuple):

@@ -7,10 +7,10 @@ from typing import Any
 from lpmdp.display import Block
 from lpmdp.errors import InputError
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.claims import CLAIMS
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.claims.statements import CLAIMS
 from lpmdp.theory.verdicts import Finding, Hypothesis, Verdict
-from lpmdp.theory.verification import Verification
+from lpmdp.theory.verification.result import Verification
 
 _REASON = (
     "the model has only intervals, so there is no true kernel to compare with. Name one with "

@@ -12,7 +12,7 @@ from lpmdp.bellman.step import Laws
 from lpmdp.errors import SolverError
 from lpmdp.jit import compilable
 from lpmdp.model.geometry import Discrete, Geometry, Points
-from lpmdp.theory.flows import cheapest_coupling
+from lpmdp.theory.constants.flows import cheapest_coupling
 
 #: Successors and their probabilities.
 Law = tuple[Array, Array]

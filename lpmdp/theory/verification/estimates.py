@@ -10,7 +10,7 @@ from dataclasses import replace
 from lpmdp.bellman.backends import Setting
 from lpmdp.model.rewards import ListedRewards
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.verdicts import Finding, Verdict
 
 #: These claims do not speak of the robust value.

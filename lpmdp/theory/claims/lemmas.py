@@ -20,8 +20,9 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.progress import Progress
 from lpmdp.solvers.iteration import FixedPoint
-from lpmdp.theory.constants import double_sum
-from lpmdp.theory.evidence import Evidence, under
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.constants.smallest import double_sum
+from lpmdp.theory.truth import under
 from lpmdp.theory.verdicts import Check, Comparison, Unfinished, Verdict
 
 #: Iterates have settled when all later movement is below this share of the bound.

@@ -5,9 +5,9 @@ from functools import partial
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.display import at_most
-from lpmdp.theory.constants import theorem_bound
-from lpmdp.theory.evidence import Evidence
-from lpmdp.theory.lemmas import lemma_4_1, lemma_4_2, lemma_4_3
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.claims.lemmas import lemma_4_1, lemma_4_2, lemma_4_3
+from lpmdp.theory.constants.smallest import theorem_bound
 from lpmdp.theory.verdicts import Check, Claim, Comparison
 
 

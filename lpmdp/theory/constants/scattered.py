@@ -12,7 +12,7 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.model.geometry import Geometry
 from lpmdp.progress import Progress
-from lpmdp.theory.slopes import Slope
+from lpmdp.theory.constants.slopes import Slope
 
 _BLOCK = 500_000
 

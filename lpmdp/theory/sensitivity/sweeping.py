@@ -26,11 +26,11 @@ from lpmdp.solvers.continuation import Continuation, Stop, with_radius
 from lpmdp.solvers.policies import Policy
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.bounds import Bounds, bounds_along
-from lpmdp.theory.derivative import right_derivative
-from lpmdp.theory.radii import read_radii
-from lpmdp.theory.switches import Search, Switch, probe_work
-from lpmdp.theory.verifying import read_true_kernel
+from lpmdp.theory.sensitivity.bounds import Bounds, bounds_along
+from lpmdp.theory.sensitivity.derivative import right_derivative
+from lpmdp.theory.sensitivity.radii import read_radii
+from lpmdp.theory.sensitivity.switches import Search, Switch, probe_work
+from lpmdp.theory.truth import read_true_kernel
 
 #: Each switch takes several solves. By default, as many are located as this number divided by
 #: the size of the model, and at least `_FEWEST_SWITCHES`.

@@ -9,20 +9,20 @@ from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
-from lpmdp.errors import BeyondFloatsError, InputError, located
-from lpmdp.model.kernel import Kernel
+from lpmdp.errors import BeyondFloatsError, InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.solvers.horizon import EXACT_STAGES, read_horizon
 from lpmdp.solvers.solving import read_values, solve_setting
-from lpmdp.theory.claims import CLAIMS
-from lpmdp.theory.crosscheck import solve_twice
-from lpmdp.theory.evidence import Evidence
-from lpmdp.theory.stages import STAGED_CLAIMS, StagedEvidence
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.claims.horizon import STAGED_CLAIMS, StagedEvidence
+from lpmdp.theory.claims.statements import CLAIMS
+from lpmdp.theory.truth import read_true_kernel
 from lpmdp.theory.verdicts import Finding, Verdict
-from lpmdp.theory.verification import Verification
-from lpmdp.theory.vouching import vouched
-from lpmdp.theory.without_truth import WithoutTruth
+from lpmdp.theory.verification.crosscheck import solve_twice
+from lpmdp.theory.verification.estimates import vouched
+from lpmdp.theory.verification.result import Verification
+from lpmdp.theory.verification.without_truth import WithoutTruth
 
 #: Up to these sizes, a claim that floats cannot decide is redone in rationals unasked.
 EXACT_STATES, EXACT_ENTRIES = 60, 10_000
@@ -131,23 +131,3 @@ def _read_starts(starts: Any, model: MDP) -> tuple[Numbers, ...]:
     given = Numbers.read(() if starts is None else starts, "`starts`")
     rows = given.rearranged(np.atleast_2d) if given.floats.size else given
     return tuple(read_values(rows[k], model, "a start") for k in range(rows.shape[0]))
-
-
-def read_true_kernel(model: MDP, true: MDP | None) -> Kernel:
-    """The transitions of `true` if it is given, else the model's own true kernel or centre."""
-    if true is None:
-        return model.true_kernel or model.kernel
-    with located("the true model"):
-        if not isinstance(true, MDP):
-            raise InputError(f"it is a {type(true).__name__}. Use `lpmdp.load` or `lpmdp.MDP`.")
-        true.require_law()
-        for theirs, ours in ((true.states, model.states), (true.actions, model.actions)):
-            if theirs != ours:
-                raise InputError(
-                    f"its {ours.noun}s are {theirs}. They must be {ours}, in that order."
-                )
-        if true.terminal != model.terminal or (true.allowed != model.allowed).any():
-            raise InputError(
-                "it must have the same allowed actions and terminal states as the model."
-            )
-    return true.kernel

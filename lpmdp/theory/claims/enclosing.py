@@ -20,7 +20,7 @@ from lpmdp.arithmetic.arrays import Array, Numbers, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq, rational
 from lpmdp.model.kernel import Kernel
-from lpmdp.theory.distances import Distances
+from lpmdp.theory.constants.distances import Distances
 from lpmdp.theory.verdicts import Hypothesis, decide
 
 #: Up to this many entries, intervals are compared with a law in rationals.

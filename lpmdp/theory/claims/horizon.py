@@ -14,9 +14,9 @@ from lpmdp.arithmetic.arrays import magnitude
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.solvers.horizon import StagedSolution
-from lpmdp.theory.claims import CLAIMS
-from lpmdp.theory.constants import Constants
-from lpmdp.theory.evidence import Evidence
+from lpmdp.theory.claims.evidence import Evidence
+from lpmdp.theory.claims.statements import CLAIMS
+from lpmdp.theory.constants.smallest import Constants
 from lpmdp.theory.verdicts import Check, Claim, Comparison, Hypothesis, decide
 
 #: Bounds stop growing here, so that floats can print them. No value or slope comes near it.

@@ -15,7 +15,7 @@ from lpmdp.jit import fastest
 from lpmdp.model.geometry import Discrete, Geometry, Paths, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.progress import Progress
-from lpmdp.theory.transport import Law, exact_cost, float_cost, monotone_costs
+from lpmdp.theory.constants.transport import Law, exact_cost, float_cost, monotone_costs
 
 #: Up to this many variables a transport problem is solved exactly, which spares importing POT.
 _TINY = 150

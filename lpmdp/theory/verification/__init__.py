@@ -1,0 +1,1 @@
+"""`verify`: solve twice, judge every claim, and report."""
