@@ -53,18 +53,18 @@ class CompiledStep(Step):
         budget[~self.model.choices.is_live] = -mpq(1) if exact else -1.0
         self._read_rewards(balls, frozen(budget), prices)
 
-        rows, count = self._rows, len(budget)
+        rows, count = self.rows, len(budget)
         on_line = len(rows.line) > 0
         searches = not rows.listed_only and not (on_line and budget.all())
-        self._space = arrange(self.costs, table=len(rows.table) > 0 and searches, search=searches)
+        self.space = arrange(self.costs, table=len(rows.table) > 0 and searches, search=searches)
         if on_line:
-            self._space = self._space._replace(squared=balls.order == 2)
+            self.space = self.space._replace(squared=balls.order == 2)
         first = rows.start[:-1].copy()
-        self._plans = Plans(
+        self.plans = Plans(
             rows.successor.copy(), first, rows.successor[first], *zeros((2, count), exact)
         )
-        self._lows = new_lows(self._space) if searches else np.empty(0)
-        self._ceiling = np.full(count, np.inf, object if exact else float)
+        self.lows = new_lows(self.space) if searches else np.empty(0)
+        self.ceiling = np.full(count, np.inf, object if exact else float)
         self._drift, self._last_future, self._last_noise, self._unit = 0.0, _NONE, 0.0, 1.0
         self._scratch: dict[int, Scratch] = {}
 
@@ -80,14 +80,14 @@ class CompiledStep(Step):
         """See `Step.laws`."""
         size = int(self.model.kernel.lengths[rows].sum()) + len(rows)
         start, successor = np.empty(len(rows) + 1, np.int64), np.empty(size, np.int32)
-        probability = np.empty(size, self._rows.probability.dtype)
+        probability = np.empty(size, self.rows.probability.dtype)
         gather = fastest(gather_laws, size, exact=self.exact)
-        gather(self._rows, self._plans, frozen(rows), start, successor, probability)
+        gather(self.rows, self.plans, frozen(rows), start, successor, probability)
         return Laws(start, successor[: start[-1]], probability[: start[-1]])
 
     def transport(self, row: int) -> Transport:
         """Nature's plan and multiplier in a row that the last call solved."""
-        rows, plans, entries = self._rows, self._plans, self.model.kernel.entries(row)
+        rows, plans, entries = self.rows, self.plans, self.model.kernel.entries(row)
         split = int(plans.split_entry[row])
         source = np.append(rows.successor[entries], rows.successor[split]).astype(int)
         target = np.append(plans.target[entries], plans.split_target[row]).astype(int)
@@ -98,7 +98,7 @@ class CompiledStep(Step):
     @property
     def multipliers(self) -> Array:
         """Each row's last λ, in the unit of `costs`."""
-        prices: Array = self._plans.multiplier / self._unit
+        prices: Array = self.plans.multiplier / self._unit
         return prices
 
     def _read_rewards(self, balls: WassersteinBalls, budget: Array, prices: bool) -> None:
@@ -107,7 +107,7 @@ class CompiledStep(Step):
         rewards, listed_only, count = balls.reach.rewards, balls.reach.listed_only, len(budget)
         base, table, listed, line = zeros(count, exact), _NO_TABLE, _NONE, _NONE
         is_own = np.ones(count, bool)
-        self._arrival, self._moving_reward = None, rewards.size
+        self.arrival, self._moving_reward = None, rewards.size
         if isinstance(rewards, ChoiceRewards):
             base, self._moving_reward = rewards.values.of(exact), 0.0
             is_own[:] = listed_only
@@ -117,10 +117,10 @@ class CompiledStep(Step):
         else:
             listed = rewards.along(kernel, exact)
             if isinstance(rewards, ListedRewards) and rewards.elsewhere and not listed_only:
-                self._arrival = rewards.elsewhere.of(exact)
-                differs = listed != self._arrival[kernel.successor]
+                self.arrival = rewards.elsewhere.of(exact)
+                differs = listed != self.arrival[kernel.successor]
                 is_own = np.logical_or.reduceat(differs, kernel.start[:-1])
-        self._rows = Rows(
+        self.rows = Rows(
             unsigned(kernel.start),
             unsigned(kernel.successor),
             kernel.probabilities(exact),
@@ -150,34 +150,34 @@ class CompiledStep(Step):
     def _sweep(
         self, v: Array, group_start: Array, chosen: Array, slack: float
     ) -> tuple[Array, Any]:
-        rows, kernel, exact = self._rows, self.model.kernel, self.exact
+        rows, kernel, exact = self.rows, self.model.kernel, self.exact
         future, unit = self.future(v)
         scale, self._unit = self.model.sign * unit, unit
         reward = mpq(self._moving_reward) if exact else self._moving_reward
         size = magnitude(future) + reward * unit
         if exact:
             tie = negligible = drift = mpq(0)
-            self._ceiling[:] = np.inf
+            self.ceiling[:] = np.inf
         else:
             tie = rounding(kernel.widest, size)
             # Where f is linear, far moves tie with near ones up to the rounding of the planes.
             blur = (
-                _PLANE_ROUNDING * size if self._space.kind == TREE and self.costs.order == 1 else 0
+                _PLANE_ROUNDING * size if self.space.kind == TREE and self.costs.order == 1 else 0
             )
             negligible, drift = max(slack, tie + blur), self._advance_drift(future)
 
         entries = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
         work = entries * (_LINE_EFFORT if len(rows.line) else _EFFORT)
-        if self._space.kind == GRAPH:  # One search may cross the whole graph.
+        if self.space.kind == GRAPH:  # One search may cross the whole graph.
             work *= 1 + len(v) // 200
-        shared = future if self._arrival is None else future + scale * self._arrival
-        lowest = fastest(survey, len(shared), exact=exact)(self._space, shared, self._lows)
+        shared = future if self.arrival is None else future + scale * self.arrival
+        lowest = fastest(survey, len(shared), exact=exact)(self.space, shared, self.lows)
         least = shared[lowest]
         if rows.listed_only:  # Unlisted states are infinitely bad for nature.
             shared, least = np.full_like(shared, np.inf), np.inf
-        terrain = Terrain(shared, self._lows, lowest, least, negligible)
+        terrain = Terrain(shared, self.lows, lowest, least, negligible)
         best = np.empty(len(chosen), future.dtype)
-        sweep = Sweep(future, terrain, scale, tie, self._ceiling, drift, group_start, chosen, best)
+        sweep = Sweep(future, terrain, scale, tie, self.ceiling, drift, group_start, chosen, best)
         moves, gap = self._run(sweep, work)
 
         if exact:
@@ -205,24 +205,25 @@ class CompiledStep(Step):
 
         def run_block(worker: int, first: int, last: int) -> None:
             if worker not in ready:
-                ready[worker] = self._fresh_scratch(worker, sweep.shared.f)
-            loop(self._rows, self._plans, self._space, sweep, ready[worker], first, last)
+                ready[worker] = self.fresh_scratch(worker, sweep.shared.f)
+            loop(self.rows, self.plans, self.space, sweep, ready[worker], first, last)
 
         in_blocks(run_block, len(sweep.chosen), 0 if self.exact else work)
         worst: Array = reduce(np.maximum, (scratch.worst for scratch in ready.values()))
         return worst
 
-    def _fresh_scratch(self, worker: int, shared: Array) -> Scratch:
+    def fresh_scratch(self, worker: int, shared: Array) -> Scratch:
+        """The work space of one thread, reset for a sweep in which all rows start from `shared`."""
         states, number = len(shared), shared.dtype
         if worker not in self._scratch:
-            widest, line = self.model.kernel.widest, len(self._rows.line)
+            widest, line = self.model.kernel.widest, len(self.rows.line)
             vertices = min(32 * states, states + 8_000_000)
             paid, cost, slopes = np.empty((3, widest), number)
             state, vertex, sources = np.empty((3, widest), np.int64)
             hull_state, onward = np.empty((2, vertices), np.int32)
             self._scratch[worker] = Scratch(
                 np.empty_like(shared),
-                new_frontier(self._space),
+                new_frontier(self.space),
                 Hulls(hull_state, np.empty(vertices, number), onward, np.empty(1, np.int64)),
                 Offers(paid, state, cost, vertex, slopes, sources),
                 Replies(

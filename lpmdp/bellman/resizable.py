@@ -18,7 +18,7 @@ class ResizableStep(CompiledStep):
     def __init__(self, balls: WassersteinBalls, prices: bool) -> None:
         super().__init__(balls, prices=prices)
         self._largest = self._radius = float(balls.radius)
-        self._order, self._full_budget = float(balls.order), self._rows.budget
+        self._order, self._full_budget = float(balls.order), self.rows.budget
 
     def serves(self, radius: float) -> bool:
         """Whether `resize` can take this radius."""
@@ -27,8 +27,8 @@ class ResizableStep(CompiledStep):
     def resize(self, radius: float) -> None:
         """Give every row this radius. A terminal row's budget stays negative."""
         if radius < self._radius:
-            self._plans.target[:] = self._rows.successor
-            self._plans.split_mass[:] = 0
-            self._ceiling[:] = float("inf")
+            self.plans.target[:] = self.rows.successor
+            self.plans.split_mass[:] = 0
+            self.ceiling[:] = float("inf")
         share, self._radius = (radius / self._largest) ** self._order, radius
-        self._rows = self._rows._replace(budget=frozen(self._full_budget * share))
+        self.rows = self.rows._replace(budget=frozen(self._full_budget * share))

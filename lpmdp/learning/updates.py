@@ -75,7 +75,7 @@ class Learner(CompiledStep):
         super().__init__(balls)
         model, rewards, self._habits = self.model, balls.reach.rewards, habits
         choices, kernel, size = model.choices, model.kernel, len(model.states)
-        arrival = np.zeros(size) if self._arrival is None else model.sign * self._arrival
+        arrival = np.zeros(size) if self.arrival is None else model.sign * self.arrival
         self._world = World(
             lottery(kernel.start, kernel.probabilities()),
             choices.start,
@@ -83,28 +83,28 @@ class Learner(CompiledStep):
             frozen(np.flatnonzero(~choices.is_terminal)),
             frozen(model.sign * rewards.along(kernel)),
             frozen(arrival + (np.inf if balls.reach.listed_only else 0)),
-            frozen(self._rows.is_own & (len(self._rows.table) == 0)),
+            frozen(self.rows.is_own & (len(self.rows.table) == 0)),
             self.discount,
             float(model.sign),
             rounding(kernel.widest, rewards.size / (1 - self.discount)),
         )
         # f changes with every update, so no row may reuse the hulls of another.
-        self._rows = self._rows._replace(is_own=np.ones(len(choices), bool))
-        self._work = self._fresh_scratch(0, self._world.arrival)
+        self.rows = self.rows._replace(is_own=np.ones(len(choices), bool))
+        self._work = self.fresh_scratch(0, self._world.arrival)
         self.memory = Memory(
             np.zeros(len(choices)),
             np.zeros(len(choices), np.int64),
             choices.start[:-1].copy(),
             np.zeros(size),
             np.zeros(size),
-            self._lows if self._space.kind == TREE else np.empty(0),
+            self.lows if self.space.kind == TREE else np.empty(0),
             np.array([-1, 0, 0]),
         )
 
     def experience(self, uniforms: Array, steps_in_all: int) -> None:
         """Take a step for each row of `uniforms`, which has three columns."""
         loop = fastest(_update, 20 * self.model.kernel.widest * steps_in_all)
-        nature = self._rows, self._plans, self._space, self._work
+        nature = self.rows, self.plans, self.space, self._work
         loop(*nature, self._world, self._habits, self.memory, uniforms)
 
 
