@@ -66,11 +66,14 @@ ball_options = _together(
         help="The reward of transitions that the model does not list.",
     ),
 )
-solver_options = _together(
+backend_options = _together(
     click.option(
         "--backend", default="auto", metavar="auto|compiled|cvxpy", help="Who solves each step."
     ),
     click.option("--solver", metavar="NAME", help="A cvxpy solver, such as ECOS or HIGHS."),
+)
+solver_options = _together(
+    backend_options,
     click.option("--exact", is_flag=True, help="Work in rational arithmetic."),
     click.option(
         "--tolerance",
@@ -125,13 +128,18 @@ def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
                 "Python model with ball=lpmdp.Intervals(lower, upper)."
             )
         ball = kind().completed_by(model.ball)
-    for name in sorted(given.keys() - vars(ball).keys()):
-        flag = "--" + name.replace("_", "-")
+    if meaningless := given.keys() - vars(ball).keys():
+        flag = "--" + min(meaningless).replace("_", "-")
         raise InputError(f"{flag} has no meaning for this kind of set ({ball.kind}). Leave it out.")
     if "unlisted_reward" in given and hasattr(ball, "support"):
         given.setdefault("support", "all")
     has_size = getattr(ball, "radius", True) is not None
     return replace(ball, **given) if given or options.get("ball") or has_size else None
+
+
+def backend_settings(options: Options) -> Options:
+    """The keywords that `backend_options` stand for."""
+    return {name: options[name] for name in ("backend", "solver")}
 
 
 def solver_settings(options: Options) -> Options:

@@ -39,6 +39,16 @@ def name_states(axis: Axis, states: Labels, positions: Array | None = None) -> N
     axis.grid(False)
 
 
+def likeliest_rows(solution: Solution) -> Array:
+    """The row that each state plays, or plays most often."""
+    rows, mixture = solution.played
+    if mixture is None:
+        return rows
+    order = np.lexsort((-mixture.weights.floats, solution.model.choices.state[rows]))
+    likeliest: Array = rows[order[mixture.start[:-1]]]
+    return likeliest
+
+
 def actions_played(model: MDP, rows: Array) -> Array:
     """The action of each row, and −1 in a terminal state."""
     return np.where(model.choices.is_live[rows], model.choices.action[rows], -1)

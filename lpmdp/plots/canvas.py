@@ -93,6 +93,12 @@ def caption(axes: Axes, text: str) -> None:
         figure.supxlabel(plain("\n".join(lines)), x=0.01, ha="left", size=7.5, color=GREY)
 
 
+def number_at(axes: Axes, x: float, y: float, value: float) -> None:
+    """A short number on a white ground, to label a line with."""
+    ground = {"color": "white", "pad": 0.7}
+    axes.text(x, y, f"{value:.2g}", size=7.5, ha="center", va="center", bbox=ground)
+
+
 def format_of(path: PathLike) -> str:
     """The format that a file name asks for. Commands call this before they start to work."""
     kind = Path(path).suffix.lower().removeprefix(".")

@@ -8,17 +8,20 @@ from matplotlib.patches import FancyArrowPatch
 
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.bellman.step import Transport
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label
-from lpmdp.plots.axes import case_name, expect, name, name_states
-from lpmdp.plots.canvas import BLUE, GREY, INK, RED, caption, new_axes, styled
+from lpmdp.plots.axes import case_name, name, name_states
+from lpmdp.plots.canvas import BLUE, GREY, INK, RED, caption, new_axes, number_at, styled
+from lpmdp.plots.reply import Reply
 from lpmdp.solvers.solution import Solution
 
-#: The largest moves get an arrow.
-_ARROWS = 8
-#: States with less than this share of the largest mass are left off a crowded axis.
-_INVISIBLE = 1e-3
+#: The largest moves get an arrow. Past so many states, bars become outlines.
+_ARROWS, _BARS = 8, 120
+#: The nominal bar stands this far to the left of its state, and nature's as far to the right.
+_SIDE = 0.2
+#: The dual function is drawn through fewer points where each takes long. Both counts are one
+#: more than a multiple of five, which puts a point on the optimum.
+_POINTS, _FEWER_POINTS, _MANY_COSTS = 251, 26, 10**6
 
 
 @styled
@@ -29,55 +32,42 @@ def law(
 
     By default the action is the policy's, and the state is the one where nature gains most.
     """
-    row, axes, model = _chosen_row(solution, state, action), axes or new_axes(), solution.model
-    model.require_law()
-    laws = np.zeros((2, len(model.states)))
-    for masses, kernel in zip(laws, (model.kernel, solution.worst_case), strict=True):
-        masses[kernel.successor[kernel.entries(row)]] = kernel.probabilities()[kernel.entries(row)]
-    top = laws.max()
-    shown = np.flatnonzero((laws.max(axis=0) > _INVISIBLE * top) | (len(model.states) <= 15))
+    reply, axes = Reply.to(solution, state, action), axes or new_axes()
+    shown = reply.visible_states
     places = np.arange(len(shown))
-    for masses, side, colour, label in zip(
-        laws, (-0.2, 0.2), (GREY, RED), ("nominal", case_name(solution)), strict=True
-    ):
-        axes.bar(places + side, masses[shown], 0.4, color=colour, label=label)
+    looks = (-_SIDE, GREY, "nominal"), (_SIDE, RED, case_name(solution))
+    for masses, (side, colour, label) in zip(reply.laws[:, shown], looks, strict=True):
+        if len(shown) <= _BARS:
+            axes.bar(places + side, masses, 2 * _SIDE, color=colour, label=label)
+        else:
+            axes.step(places, masses, where="mid", color=colour, linewidth=1, label=label)
 
-    title = f"The next state from {_pair(solution, row)}"
-    if isinstance(solution.setting.sets, WassersteinBalls) and not solution.setting.is_optimistic:
-        moved = _draw_moves(axes, _transport(solution, row), shown, laws)
-        title += f": nature moves mass {moved:.3g}"
-    name_states(axes.xaxis, model.states, shown)
-    axes.set(xlabel="next state", ylabel="probability", title=title)
+    title = f"The next state from {_pair(reply)}"
+    if reply.has_plan:
+        _draw_moves(axes, reply, shown)
+        title += f": nature moves mass {sum(move.mass for move in reply.moves):.3g}"
+    name_states(axes.xaxis, solution.model.states, shown)
+    axes.set(xlabel="next state", ylabel="probability", title=title, ylim=(0, None))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     caption(axes, solution.setting.description())
     return axes
 
 
-def _draw_moves(axes: Axes, plan: Transport, shown: Array, laws: Array) -> float:
-    """Arrows above the bars, one above the other. Returns all the mass that moves."""
-    source, target, mass = plan.source, plan.target, plan.mass.astype(float)
-    moves = np.flatnonzero((source != target) & (mass > 0))
-    visible = moves[np.isin(source[moves], shown) & np.isin(target[moves], shown)]
-    largest = np.sort(visible[np.argsort(-mass[visible])[:_ARROWS]])
-    top = laws.max()
-    for level, k in enumerate(largest):
-        start, end = np.searchsorted(shown, [source[k], target[k]]) + np.array([-0.2, 0.2])
-        height = top * (1.08 + 0.075 * level)
-        axes.plot([start, start, end], [laws[0, source[k]], height, height], color=INK, lw=0.7)
-        ends = (end, height), (end, laws[1, target[k]])
-        look: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 9, "linewidth": 0.7}
-        axes.add_patch(FancyArrowPatch(*ends, color=INK, shrinkA=0, shrinkB=0, **look))
-        box = {"color": "white", "pad": 0.5}
-        axes.text(
-            (start + end) / 2,
-            height,
-            f"{mass[k]:.2g}",
-            size=7.5,
-            ha="center",
-            va="center",
-            bbox=box,
+def _draw_moves(axes: Axes, reply: Reply, shown: Array) -> None:
+    """Arrows over the bars, one above the other."""
+    place = {state: k for k, state in enumerate(shown.tolist())}
+    visible = [move for move in reply.moves if move.source in place and move.target in place]
+    nominal, worst = reply.laws
+    look: dict[str, Any] = {"color": INK, "linewidth": 0.7}
+    for level, (source, target, mass) in enumerate(sorted(visible[:_ARROWS])):
+        start, end = place[source] - _SIDE, place[target] + _SIDE
+        height = reply.laws.max() * (1.08 + 0.075 * level)
+        axes.plot([start, start, end], [nominal[source], height, height], **look)
+        ends = (end, height), (end, worst[target])
+        axes.add_patch(
+            FancyArrowPatch(*ends, arrowstyle="-|>", mutation_scale=9, shrinkA=0, shrinkB=0, **look)
         )
-    return float(mass[moves].sum())
+        number_at(axes, (start + end) / 2, height, mass)
 
 
 @styled
@@ -88,57 +78,49 @@ def dual(
 
     For costs it has a maximum inside and the signs of λ reversed. Defaults are those of `law`.
     """
-    row, model, balls = _chosen_row(solution, state, action), solution.model, solution.setting.sets
+    reply = Reply.to(solution, state, action)
+    model, balls = solution.model, solution.setting.sets
     if not isinstance(balls, WassersteinBalls):
-        raise InputError("the dual function is that of a Wasserstein ball. Solve with one.")
+        raise InputError(
+            "the dual function is that of a Wasserstein ball of finite order. Solve with one."
+        )
     if solution.setting.horizon is not None or solution.setting.is_optimistic:
         raise InputError("the dual function is drawn for an infinite horizon and the worst case.")
-    axes, entries, order = axes or new_axes(), model.kernel.entries(row), float(balls.order)
-    targets, p = balls.reach.destinations(model, row), model.kernel.probabilities()[entries]
-    future = float(model.discount) * solution.value.astype(float)[targets]
-    f = model.sign * (balls.reach.rewards.at(np.array(row), targets) + future)
-    sources, p = model.kernel.successor[entries][p > 1e-12], p[p > 1e-12]
-    cost = balls.geometry.distances(sources[:, None], targets) ** order
+    if not model.choices.is_live[reply.row]:
+        raise InputError("a terminal state has no step, and so no dual. Choose another state.")
+    best, q = float(reply.plan.multiplier), model.sign * float(solution.row_values.q[reply.row])
+    prices, values = _dual_function(reply, balls, best)
 
-    best = float(_transport(solution, row).multiplier)
-    # Where the budget does not bind, the scale is the price of crossing the whole space.
-    prices = np.linspace(0, 2.5 * best or float(np.ptp(f) / (cost.max() or 1)) or 1, 251)
-    means = np.array([p @ (f + price * cost).min(axis=1) for price in prices])
-    values = model.sign * (means - prices * balls.radii.floats[row] ** order)
-    q = model.sign * float(solution.row_values.q[row])
-
+    axes = axes or new_axes()
     axes.plot(prices, values, color=BLUE, label="dual function")
     axes.axhline(q, color=GREY, linestyle="--", label=f"primal optimum Q = {q:.6g}")
     axes.plot(best, q, "o", color=RED, label=f"optimal λ = {best:.6g}")
     axes.set(xlabel="λ, the price of a unit of transport cost", ylabel="bound on Q")
-    axes.set_title(f"The dual of the step at {_pair(solution, row)}")
+    axes.set_title(f"The dual of the step at {_pair(reply)}")
     axes.legend()
     caption(axes, solution.setting.description())
     return axes
 
 
-def _chosen_row(solution: Solution, state: Label, action: Label) -> int:
-    expect(solution, Solution, "lpmdp.solve")
-    model, rows = solution.model, solution.played.rows
-    if state is None:
-        future = float(model.discount) * solution.value.astype(float)[model.kernel.successor]
-        earned = model.rewards.along(model.kernel) + future
-        nominal = np.add.reduceat(earned * model.kernel.probabilities(), model.kernel.start[:-1])
-        gain = (model.sign * nominal - solution.row_values.q.astype(float))[rows]
-        rows = rows[[np.where(model.choices.is_live[rows], gain.round(9), -np.inf).argmax()]]
-        state = model.states[model.choices.state[rows[0]]]
-    if action is not None:
-        return model.choices.row(state, action)
-    return int(rows[np.searchsorted(model.choices.state[rows], model.states.index(state))])
+def _dual_function(reply: Reply, balls: WassersteinBalls, best: float) -> tuple[Array, Array]:
+    """Prices around the `best` one, and the dual function at each."""
+    model, row, order = reply.solution.model, reply.row, float(balls.order)
+    nominal = reply.laws[0]
+    sources, targets = np.flatnonzero(nominal), balls.reach.destinations(model, row)
+    future = float(model.discount) * reply.solution.value.astype(float)[targets]
+    f = model.sign * (balls.reach.rewards.at(np.array(row), targets) + future)
+    cost = balls.geometry.distances(sources[:, None], targets) ** order
+
+    # Where the budget does not bind, the scale is the price of crossing the whole space.
+    highest = 2.5 * best or float(np.ptp(f) / (cost.max() or 1)) or 1
+    prices = np.linspace(0, highest, _POINTS if cost.size < _MANY_COSTS else _FEWER_POINTS)
+    means = np.array([nominal[sources] @ (f + price * cost).min(axis=1) for price in prices])
+    return prices, model.sign * (means - prices * balls.radii.floats[row] ** order)
 
 
-def _transport(solution: Solution, row: int) -> Transport:
-    step: Any = solution.row_values.step
-    plan: Transport = step.transport(row)
-    return plan
-
-
-def _pair(solution: Solution, row: int) -> str:
-    choices = solution.model.choices
-    state, action = name(choices.states, choices.state[row]), choices.action[row]
-    return f"state {state}, action {name(choices.actions, action)}"
+def _pair(reply: Reply) -> str:
+    choices = reply.solution.model.choices
+    state = name(choices.states, choices.state[reply.row])
+    if not choices.is_live[reply.row]:
+        return f"the terminal state {state}"
+    return f"state {state}, action {name(choices.actions, choices.action[reply.row])}"

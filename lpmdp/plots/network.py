@@ -19,7 +19,7 @@ from lpmdp.plots.axes import (
     name,
     name_states,
 )
-from lpmdp.plots.canvas import INK, caption, new_axes, styled
+from lpmdp.plots.canvas import INK, caption, new_axes, number_at, styled
 from lpmdp.plots.solutions import has_grid
 from lpmdp.solvers.solution import Solution
 
@@ -146,5 +146,4 @@ def _draw_arrow(
         )
         middle = (start + end) / 2 + bend / 2 * np.array([1, -1]) * (end - start)[::-1]
     if numbered:
-        box = {"color": "white", "pad": 1}
-        axes.text(middle[0], middle[1], f"{mass:.2g}", size=7.5, ha="center", va="center", bbox=box)
+        number_at(axes, middle[0], middle[1], mass)

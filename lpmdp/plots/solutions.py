@@ -16,6 +16,7 @@ from lpmdp.plots.axes import (
     action_legend,
     actions_played,
     expect,
+    likeliest_rows,
     name_states,
     value_word,
 )
@@ -37,7 +38,7 @@ def value(solution: Solution, axes: Axes | None = None) -> Axes:
     """The value of each state, in the colour of its action."""
     expect(solution, Solution, "lpmdp.solve")
     axes, model = axes or new_axes(), solution.model
-    values, actions = solution.value.astype(float), actions_played(model, _likeliest(solution))
+    values, actions = solution.value.astype(float), actions_played(model, likeliest_rows(solution))
     places, colours = np.arange(len(values)), action_colours(model)[actions]
     if len(values) <= FEW:
         axes.bar(places, values, color=colours)
@@ -81,7 +82,7 @@ def grid(solution: Solution, axes: Axes | None = None) -> Axes:
         marked, across = np.arange(0, len(points), -(-len(points) // _MARKS**2)), _MARKS
     axes.figure.colorbar(shades, ax=axes, label=value_word(model), location="bottom", aspect=45)
 
-    rows = _likeliest(solution)[marked]
+    rows = likeliest_rows(solution)[marked]
     actions = actions_played(model, rows)
     _draw_actions(
         axes,
@@ -128,16 +129,6 @@ def _draw_actions(axes: Axes, points: Array, moves: Array, colours: Array, acros
         )
     still = points[~moving]
     axes.scatter(still[:, 0], still[:, 1], (35 * size) ** 2, colours[~moving], edgecolors="white")
-
-
-def _likeliest(solution: Solution) -> Array:
-    """The row that each state plays, or plays most often."""
-    rows, mixture = solution.played
-    if mixture is None:
-        return rows
-    order = np.lexsort((-mixture.weights.floats, solution.model.choices.state[rows]))
-    likeliest: Array = rows[order[mixture.start[:-1]]]
-    return likeliest
 
 
 @styled

@@ -2,6 +2,8 @@
 
 import base64
 import html
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
@@ -14,23 +16,28 @@ from matplotlib.axes import Axes
 from lpmdp import __version__, limits, plots
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
+from lpmdp.arithmetic.arrays import extremes
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.bellman.backends import Setting
 from lpmdp.display import as_html
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike, write_text
 from lpmdp.model.mdp import MDP
+from lpmdp.plots.axes import FEW
 from lpmdp.plots.canvas import rendered
+from lpmdp.plots.reply import Reply
 from lpmdp.plots.solutions import has_grid
 from lpmdp.progress import Progress
+from lpmdp.reports.bars import Chart, law_chart, value_chart
 from lpmdp.solvers.continuation import with_radius
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.sensitivity.radii import read_radii
 from lpmdp.theory.sensitivity.sweeping import Sweep, sweep
+from lpmdp.theory.verdicts import Finding
 from lpmdp.theory.verification.judging import verify
 from lpmdp.theory.verification.result import Verification
 
-#: Stops of the slider. Each adds two plots to the page.
+#: Stops of the slider.
 MOST_RADII = 201
 
 
@@ -78,6 +85,8 @@ def report(
     radii: Any = None,
     true: MDP | None = None,
     out: PathLike | None = None,
+    backend: str = "auto",
+    solver: str | None = None,
 ) -> Report:
     """Sweep and verify `model`, and lay the results out on a page with a slider for the radius.
 
@@ -89,20 +98,27 @@ def report(
             none, up to the least distance between two states.
         true: As for `verify`.
         out: Where to save the page, if anywhere.
+        backend: As for `verify`, like `solver`. With neither, cvxpy checks the compiled solver
+            only at the radius that the slider starts at.
     """
     if out is not None:
         require_page_name(out)
     ball = ball or getattr(model, "ball", None) or Wasserstein()
     grid, start = _slider(model, ball, radii)
-    swept = sweep(model, grid, ball, true=true)
+    swept = sweep(model, grid, ball, true=true, backend=backend, solver=solver)
 
-    verifications, stops = [], []
-    with Progress("Drawing", "radii", len(grid)) as progress:
+    verifications, stops, span = [], [], extremes(swept.value)
+    with Progress("Verifying", "radii", len(grid)) as progress:
         for position, radius in enumerate(grid):
-            # cvxpy checks the radius that the page opens on; it is too slow to check them all.
-            backend = "auto" if position == start else "compiled"
-            verifications.append(_verified(model, with_radius(ball, radius), true, backend))
-            stops.append(_stop(swept, position, verifications[-1]))
+            checker = backend if position == start else swept.setting.backend
+            try:
+                found: Verification | str = verify(
+                    model, with_radius(ball, radius), true=true, backend=checker, solver=solver
+                )
+            except InputError as refusal:  # Such as too large a model. The sweep still stands.
+                found = f"No verdicts: {refusal}"
+            verifications.append(found)
+            stops.append(_stop(swept, position, found, span))
             progress.advance()
 
     environment = Environment(
@@ -115,7 +131,7 @@ def report(
         start=start,
         overview=[Image.of(plots.gap(swept)), Image.of(plots.policy(swept))],
         sweep=Markup(as_html(swept.blocks()[1:])),
-        details=_details(swept.solutions[start], verifications[start]),
+        details=_details(swept.steady_solution(start), verifications[start]),
         version=__version__,
     )
     result = Report(page, swept, tuple(verifications))
@@ -138,39 +154,57 @@ def _slider(model: MDP, ball: Ball, radii: Any) -> tuple[tuple[Fraction, ...], i
     return grid, grid.index(asked[0]) if asked else len(grid) // 2
 
 
-def _verified(model: MDP, ball: Ball, true: MDP | None, backend: str) -> Verification | str:
-    try:
-        return verify(model, ball, true=true, backend=backend)
-    except InputError as refusal:  # Another kind of ball, or too large a model: the rest stands.
-        return f"No verdicts: {refusal}"
-
-
-def _stop(swept: Sweep, position: int, verification: Verification | str) -> dict[str, Any]:
+class _Stop(NamedTuple):
     """What the page shows while the slider is at one radius."""
+
+    radius: str
+    claims: Sequence[Finding]
+    value: Chart | Image
+    law: Chart
+    solution: Markup
+    verification: Markup
+
+
+def _stop(
+    swept: Sweep, position: int, verification: Verification | str, span: tuple[float, float]
+) -> _Stop:
     solution, model = swept.steady_solution(position), swept.model
-    value = plots.draw(solution)
-    # One scale and one state for all radii, so that moving the slider shows what changes.
-    low, high = float(swept.value.min()), float(swept.value.max())
-    if has_grid(model):
-        value.collections[0].set_clim(low, high)
-    else:
-        value.update_datalim([(0, low), (0, high)])
-        value.autoscale_view()
-    law = plots.law(solution, model.states[swept.widest_gap_at])
     checked = verification if isinstance(verification, Verification) else None
-    return {
-        "radius": spell(rational(swept.grid[position])),
-        "claims": checked.claims if checked else (),
-        "verification": Markup(as_html(checked.blocks()[1:] if checked else [str(verification)])),
-        "solution": Markup(as_html(solution.blocks()[1:])),
-        "images": [Image.of(value), Image.of(law)],
-    }
+    # One scale and one state for all radii, so that moving the slider shows what changes.
+    return _Stop(
+        spell(rational(swept.grid[position])),
+        checked.claims if checked else (),
+        _value_picture(solution, *span),
+        law_chart(Reply.to(solution, model.states[swept.widest_gap_at])),
+        Markup(as_html(solution.blocks()[1:])),
+        Markup(as_html(checked.blocks()[1:] if checked else [str(verification)])),
+    )
+
+
+def _value_picture(solution: Solution, low: float, high: float) -> Chart | Image:
+    """The value and the policy, on a scale that spans `low` to `high`."""
+    if has_grid(solution.model):
+        axes = plots.grid(solution)
+        axes.collections[0].set_clim(low, high)
+    elif len(solution.model.states) > FEW:
+        axes = plots.value(solution)
+        axes.update_datalim([(0, low), (0, high)])
+        axes.autoscale_view()
+    else:
+        return value_chart(solution, low, high)
+    return Image.of(axes)
 
 
 def _details(solution: Solution, verification: Verification | str) -> list[Image]:
-    drawn = [plots.graph(solution)]
-    if isinstance(solution.setting.sets, WassersteinBalls):
-        drawn.append(plots.dual(solution))
-    if isinstance(verification, Verification) and verification.claim("lemma-4.1").ratio is not None:
-        drawn.append(plots.lipschitz(verification))
-    return [Image.of(axes) for axes in drawn]
+    """Those of four more plots that can be drawn: each refuses what it cannot show."""
+    wanted: list[tuple[Callable[[Any], Axes], object]] = [
+        (plots.law, solution),
+        (plots.dual, solution),
+        (plots.graph, solution),
+        (plots.lipschitz, verification),
+    ]
+    images = []
+    for plot, result in wanted:
+        with suppress(InputError):
+            images.append(Image.of(plot(result)))
+    return images

@@ -18,6 +18,7 @@ from lpmdp.cli.output import Exit, print_json
 )
 @click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
 @click.option("--out", required=True, metavar="FILE.html", help="Where to write the page.")
+@shared.backend_options
 @shared.json_option
 def command(**options: Any) -> None:
     """Write a page on MODEL with a slider for the radius. Exits with 1 if a claim is violated.
@@ -32,7 +33,8 @@ def command(**options: Any) -> None:
     model = shared.chosen_model(options)
     true = load(options["true"]) if options["true"] else None
     ball = shared.chosen_ball(options, model)
-    result = report(model, ball, radii=options["radii"], true=true, out=options["out"])
+    settings = shared.backend_settings(options)
+    result = report(model, ball, radii=options["radii"], true=true, out=options["out"], **settings)
     click.echo(f"Wrote {options['out']}.", err=True)
     verdicts = [getattr(found, "verdict", None) for found in result.verifications]
     if options["as_json"]:

@@ -1,0 +1,104 @@
+"""Nature's reply to one (state, action), as the plots and the report show it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import Array, first_true
+from lpmdp.bellman.step import Transport
+from lpmdp.errors import InputError
+from lpmdp.model.labels import Label
+from lpmdp.plots.axes import expect, likeliest_rows
+from lpmdp.solvers.solution import Solution
+
+#: Up to this many states are all shown. Of more, those with this share of the largest mass.
+_ALL_SHOWN, _VISIBLE = 15, 1e-3
+
+
+class Move(NamedTuple):
+    """Mass that nature carries between two states, which are given by their positions."""
+
+    source: int
+    target: int
+    mass: float
+
+
+@dataclass(frozen=True, eq=False)
+class Reply:
+    """What nature does in one row of a solution."""
+
+    solution: Solution
+    row: int
+
+    @classmethod
+    def to(cls, solution: Solution, state: Label = None, action: Label = None) -> "Reply":
+        """Of the rows that fit what is asked, the one in which nature changes Q most."""
+        expect(solution, Solution, "lpmdp.solve")
+        model, choices = solution.model, solution.model.choices
+        model.require_law()
+        if state is not None and action is not None:
+            return cls(solution, choices.row(state, action))
+        if state is not None:
+            return cls(solution, int(likeliest_rows(solution)[model.states.index(state)]))
+        if action is None:
+            rows = likeliest_rows(solution)
+        else:
+            rows = np.flatnonzero((choices.action == model.actions.index(action)) & choices.is_live)
+        effect = np.where(choices.is_live, _effects(solution), -1)[rows]
+        # The first of those that tie up to rounding, so that every back end picks the same.
+        first = first_true(effect >= effect.max(initial=0) * (1 - 1e-7))
+        if action is not None and first is None:
+            raise InputError(f"no state allows the action {action!r}. Choose another.")
+        return cls(solution, int(rows[first or 0]))
+
+    @cached_property
+    def laws(self) -> Array:
+        """The nominal law and nature's, with a column for each state."""
+        model = self.solution.model
+        laws = np.zeros((2, len(model.states)))
+        for law, kernel in zip(laws, (model.kernel, self.solution.worst_case), strict=True):
+            entries = kernel.entries(self.row)
+            law[kernel.successor[entries]] = kernel.probabilities()[entries]
+        return laws
+
+    @property
+    def visible_states(self) -> Array:
+        """The positions of the states that are worth a place on an axis."""
+        masses = self.laws.max(axis=0)
+        return np.flatnonzero((masses > _VISIBLE * masses.max()) | (len(masses) <= _ALL_SHOWN))
+
+    @property
+    def has_plan(self) -> bool:
+        """Whether nature's law comes with a transport plan."""
+        setting = self.solution.setting
+        return isinstance(setting.sets, WassersteinBalls) and not setting.is_optimistic
+
+    @cached_property
+    def plan(self) -> Transport:
+        """The plan and its multiplier. See `has_plan`."""
+        step: Any = self.solution.row_values.step
+        plan: Transport = step.transport(self.row)
+        return plan
+
+    @cached_property
+    def moves(self) -> list[Move]:
+        """The moves of the plan, if there is one, with the largest first."""
+        if not self.has_plan:
+            return []
+        source, target, mass, _ = self.plan
+        moves = map(Move, source.tolist(), target.tolist(), mass.astype(float).tolist())
+        real = [move for move in moves if move.source != move.target and move.mass > 0]
+        return sorted(real, key=lambda move: -move.mass)
+
+
+def _effects(solution: Solution) -> Array:
+    """For each row, how far Q lies from what the nominal law would give."""
+    model, kernel = solution.model, solution.model.kernel
+    future = float(model.discount) * solution.value.astype(float)[kernel.successor]
+    outcomes = (model.rewards.along(kernel) + future) * kernel.probabilities()
+    nominal = np.add.reduceat(outcomes, kernel.start[:-1])
+    effects: Array = np.abs(model.sign * nominal - solution.row_values.q.astype(float))
+    return effects
