@@ -8,8 +8,8 @@ from .ambiguity.variation import TotalVariation as TotalVariation
 from .ambiguity.wasserstein import Wasserstein as Wasserstein
 from .certificates.checking import check as check
 from .certificates.writing import certify as certify
+from .conjectures.instances.space import SearchSpace as SearchSpace
 from .conjectures.searching import search as search
-from .conjectures.space import SearchSpace as SearchSpace
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
 from .errors import LpmdpError as LpmdpError

@@ -10,7 +10,7 @@ from delegation_oracles import Plain, random_law, random_plain, total_variation
 
 import lpmdp
 from lpmdp import MDP, InputError, delegation
-from lpmdp.conjectures.delegation import SUBJECTS
+from lpmdp.conjectures.delegation.subjects import SUBJECTS
 from lpmdp.delegation import routine, values
 from lpmdp.delegation.claims import asking, catastrophe
 from lpmdp.delegation.claims.evidence import Evidence

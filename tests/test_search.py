@@ -17,12 +17,12 @@ import pytest
 import lpmdp
 from lpmdp import InputError, SearchSpace, search
 from lpmdp.conjectures.catalogue import subject_of
-from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.instances import Exact
-from lpmdp.conjectures.quantities import Quantity, Undecided
-from lpmdp.conjectures.rounds import Plan
-from lpmdp.conjectures.screen import Measures
-from lpmdp.conjectures.simplifying import rounded
+from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.exact.instance import Exact
+from lpmdp.conjectures.exact.quantities import Quantity, Undecided
+from lpmdp.conjectures.instances.simplifying import rounded
+from lpmdp.conjectures.running.rounds import Plan
+from lpmdp.conjectures.screen.measures import Measures
 from lpmdp.theory.claims.statements import CLAIMS
 from lpmdp.theory.verdicts import Unfinished
 
@@ -313,7 +313,7 @@ def test_a_cluster_survives_a_lost_worker(monkeypatch):
 
 def test_a_cluster_that_does_not_answer_is_bad_input(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("lpmdp.conjectures.workers.CONNECT_SECONDS", 0.1)
+    monkeypatch.setattr("lpmdp.conjectures.running.workers.CONNECT_SECONDS", 0.1)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="cannot reach"):
@@ -435,7 +435,7 @@ def test_bad_options_get_one_message(cli, arguments, words):
 
 
 def test_the_claims_of_delegation_are_searchable(cli):
-    from lpmdp.conjectures.delegation import SUBJECTS
+    from lpmdp.conjectures.delegation.subjects import SUBJECTS
 
     name = next(iter(SUBJECTS))
     assert (

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from lpmdp.conjectures.built_in import BuiltIn
-from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.functions import Function
-from lpmdp.conjectures.goals import Expression, Goal
+from lpmdp.conjectures.claims.built_in import BuiltIn
+from lpmdp.conjectures.claims.function import Function
+from lpmdp.conjectures.claims.goal import Expression, Goal
+from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.conjectures.robust import RobustSubject
-from lpmdp.conjectures.space import SearchSpace
 from lpmdp.conjectures.subject import Subject
 from lpmdp.errors import InputError
 from lpmdp.theory.claims.statements import CLAIMS
@@ -60,7 +60,7 @@ def _goal_of(given: Any, role: str) -> Goal:
 def _built_in(name: str) -> Any:
     if name in CLAIMS:
         return CLAIMS[name]
-    from lpmdp.conjectures.delegation import SUBJECTS
+    from lpmdp.conjectures.delegation.subjects import SUBJECTS
 
     if name in SUBJECTS:
         return SUBJECTS[name]

@@ -9,16 +9,16 @@ from math import prod
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.conjectures.cases import RobustCase
-from lpmdp.conjectures.drafts import PARTS, Drafts
-from lpmdp.conjectures.families import Family
-from lpmdp.conjectures.goals import TOO_CLOSE, Goal
-from lpmdp.conjectures.grids import Grid
-from lpmdp.conjectures.instances import Exact
-from lpmdp.conjectures.quantities import Undecided, Undefined
-from lpmdp.conjectures.screen import ROUNDING, Measures
-from lpmdp.conjectures.simplifying import complexity, neighbours, rounded
-from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.claims.goal import TOO_CLOSE, Goal
+from lpmdp.conjectures.exact.instance import Exact
+from lpmdp.conjectures.exact.quantities import Undecided, Undefined
+from lpmdp.conjectures.instances.drafts import PARTS, Drafts
+from lpmdp.conjectures.instances.families import Family
+from lpmdp.conjectures.instances.grids import Grid
+from lpmdp.conjectures.instances.simplifying import complexity, neighbours, rounded
+from lpmdp.conjectures.instances.space import SearchSpace
+from lpmdp.conjectures.robust_case import RobustCase
+from lpmdp.conjectures.screen.measures import ROUNDING, Measures
 from lpmdp.conjectures.subject import Subject
 from lpmdp.errors import InputError
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from lpmdp.conjectures.catalogue import subject_of
-from lpmdp.conjectures.checkpoints import Checkpoint
+from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.conjectures.outcome import SearchResult
-from lpmdp.conjectures.rounds import JUDGED, Best, Interrupted, Plan, Tally
-from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.running.checkpoints import Checkpoint
+from lpmdp.conjectures.running.rounds import JUDGED, Best, Interrupted, Plan, Tally
+from lpmdp.conjectures.running.workers import Task, playing
 from lpmdp.conjectures.subject import NOISE, Case, Subject
-from lpmdp.conjectures.workers import Task, playing
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike
 from lpmdp.model.parameters import number, several, whole

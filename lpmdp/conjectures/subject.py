@@ -16,7 +16,7 @@ from lpmdp.display import Printable, Table
 from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
-    from lpmdp.conjectures.space import SearchSpace
+    from lpmdp.conjectures.instances.space import SearchSpace
 
 Draft = TypeVar("Draft")
 

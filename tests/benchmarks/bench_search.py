@@ -7,7 +7,7 @@ from timing import duration, show, timed, times
 
 import lpmdp
 from lpmdp.conjectures.catalogue import subject_of
-from lpmdp.conjectures.screen import Measures
+from lpmdp.conjectures.screen.measures import Measures
 
 FOUR_BY_TWO = lpmdp.SearchSpace(states=4, actions=2)
 LEMMA = "L_r * (1 + L_P * (1 + discount) / (1 - discount * L_P))"

@@ -11,7 +11,7 @@ from lpmdp.errors import InputError, located
 from lpmdp.files import refuse_overwriting
 
 if TYPE_CHECKING:
-    from lpmdp.conjectures.space import SearchSpace
+    from lpmdp.conjectures.instances.space import SearchSpace
 
 _SPACE = (
     "states", "actions", "dimension", "order", "discount", "radius", "rewards", "true_kernel",
@@ -112,7 +112,7 @@ def _space(options: shared.Options) -> "SearchSpace | None":
     from dataclasses import replace
 
     from lpmdp.ambiguity.wasserstein import Wasserstein
-    from lpmdp.conjectures.space import SearchSpace
+    from lpmdp.conjectures.instances.space import SearchSpace
 
     given = {name: options[name] for name in _SPACE if options[name] is not None}
     rules = {n: options[n] for n in ("metric", "unlisted_reward") if options[n] is not None}

@@ -11,11 +11,11 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.goals import Goal, Ruling, compared, margin
-from lpmdp.conjectures.instances import PER_STATE, Exact
-from lpmdp.conjectures.quantities import Quantity, Undefined
-from lpmdp.conjectures.screen import Measures
+from lpmdp.conjectures.claims.goal import Goal, Ruling, compared, margin
+from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.exact.instance import PER_STATE, Exact
+from lpmdp.conjectures.exact.quantities import Quantity, Undefined
+from lpmdp.conjectures.screen.measures import Measures
 from lpmdp.errors import InputError
 
 _ATTRIBUTES = (*NAMES, *PER_STATE, "model", "ball", "exact")

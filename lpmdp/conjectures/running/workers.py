@@ -10,7 +10,7 @@ from functools import partial
 from itertools import starmap
 from typing import Any
 
-from lpmdp.conjectures.rounds import Plan, Tally
+from lpmdp.conjectures.running.rounds import Plan, Tally
 from lpmdp.errors import InputError, SolverError
 
 #: The arguments of `Plan.play`.

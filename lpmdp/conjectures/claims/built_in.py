@@ -10,10 +10,10 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.conjectures.goals import Goal, Ruling, exact_margin, margin
-from lpmdp.conjectures.instances import Exact
+from lpmdp.conjectures.claims.goal import Goal, Ruling, exact_margin, margin
+from lpmdp.conjectures.exact.instance import Exact
 from lpmdp.conjectures.outcome import figure_text
-from lpmdp.conjectures.screen import Measures, largest
+from lpmdp.conjectures.screen.measures import Measures, largest
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.verdicts import Claim, Verdict
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.rationals import fraction_text, mpq
-from lpmdp.conjectures.built_in import BuiltIn
-from lpmdp.conjectures.expressions import NAMES
-from lpmdp.conjectures.goals import Goal, Ruling
-from lpmdp.conjectures.instances import Exact
+from lpmdp.conjectures.claims.built_in import BuiltIn
+from lpmdp.conjectures.claims.goal import Goal, Ruling
+from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.exact.instance import Exact
+from lpmdp.conjectures.exact.quantities import Undecided, Undefined
 from lpmdp.conjectures.outcome import certificate_path, figure, figure_text
-from lpmdp.conjectures.quantities import Undecided, Undefined
 from lpmdp.conjectures.subject import Case
 from lpmdp.display import Block, Table, shown, with_gaps
 from lpmdp.theory.constants.smallest import reward_table

@@ -12,12 +12,12 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.conjectures import expressions
-from lpmdp.conjectures.expressions import Node
-from lpmdp.conjectures.instances import Exact
+from lpmdp.conjectures.claims import parsing
+from lpmdp.conjectures.claims.parsing import Node
+from lpmdp.conjectures.exact.instance import Exact
+from lpmdp.conjectures.exact.quantities import Quantity, Undecided, Undefined
 from lpmdp.conjectures.outcome import figure_text
-from lpmdp.conjectures.quantities import Quantity, Undecided, Undefined
-from lpmdp.conjectures.screen import ROUNDING, Measures
+from lpmdp.conjectures.screen.measures import ROUNDING, Measures
 from lpmdp.errors import InputError
 
 _RELATIONS = {
@@ -104,7 +104,7 @@ class Expression(Goal):
     """
 
     def __init__(self, text: str, is_quantity: bool) -> None:
-        self.tree = expressions.read(text, condition=not is_quantity)
+        self.tree = parsing.read(text, condition=not is_quantity)
         self.statement, self.is_quantity = " ".join(text.split()), is_quantity
         self.needs_contraction = "bound" in self.tree.names()
         self.may_be_undefined = any(

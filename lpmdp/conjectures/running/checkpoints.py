@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lpmdp import __version__
 from lpmdp.arithmetic.rationals import fraction_text, rational
-from lpmdp.conjectures.rounds import Best, Plan, Tally
+from lpmdp.conjectures.running.rounds import Best, Plan, Tally
 from lpmdp.errors import InputError, located
 from lpmdp.files import PathLike, read_text, write_text
 from lpmdp.model.parameters import number, whole

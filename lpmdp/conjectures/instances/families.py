@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.conjectures.drafts import Drafts, Neighbourhood
-from lpmdp.conjectures.screen import Measures, largest
-from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.instances.drafts import Drafts, Neighbourhood
+from lpmdp.conjectures.instances.space import SearchSpace
+from lpmdp.conjectures.screen.measures import Measures, largest
 from lpmdp.errors import InputError
 
 #: Genes count in these steps, so that no quantity is so small that rounding could dominate it.

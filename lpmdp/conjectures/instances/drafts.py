@@ -10,7 +10,7 @@ import numpy as np
 
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, elementwise
-from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.errors import InputError, located
 from lpmdp.model.geometry import Paths
 from lpmdp.model.mdp import MDP

@@ -10,8 +10,8 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.rationals import spell
-from lpmdp.conjectures.drafts import Drafts, fraction_within
-from lpmdp.conjectures.families import Family, Shape
+from lpmdp.conjectures.instances.drafts import Drafts, fraction_within
+from lpmdp.conjectures.instances.families import Family, Shape
 from lpmdp.errors import InputError
 
 GRID_POINTS = 100_000_000

@@ -15,8 +15,8 @@ from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.bellman.loops.search import Space
 from lpmdp.bellman.space import arrange, new_frontier
 from lpmdp.bellman.step import Laws
-from lpmdp.conjectures import loops
-from lpmdp.conjectures.drafts import Drafts
+from lpmdp.conjectures.instances.drafts import Drafts
+from lpmdp.conjectures.screen import loops
 from lpmdp.jit import fastest
 from lpmdp.model.geometry import Matrix
 

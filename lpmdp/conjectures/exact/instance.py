@@ -9,9 +9,9 @@ from lpmdp.arithmetic.arrays import Array, Numbers, elementwise
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.backends import Setting
-from lpmdp.conjectures.drafts import Drafts, fraction_of
-from lpmdp.conjectures.quantities import Quantity, Undefined
-from lpmdp.conjectures.space import SearchSpace
+from lpmdp.conjectures.exact.quantities import Quantity, Undefined
+from lpmdp.conjectures.instances.drafts import Drafts, fraction_of
+from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.constants.smallest import theorem_bound

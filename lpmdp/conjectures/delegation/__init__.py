@@ -1,0 +1,1 @@
+"""Searching for counterexamples to the claims about delegative reinforcement learning."""

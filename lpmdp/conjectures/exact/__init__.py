@@ -1,0 +1,1 @@
+"""The quantities of one instance, in exact arithmetic."""

@@ -1,0 +1,1 @@
+"""The quantities of many instances at once, in floats."""
