@@ -13,8 +13,9 @@ from lpmdp.bellman.costs import DUST, ExactCosts, FloatCosts, float_costs
 from lpmdp.bellman.loops.greedy import UNKNOWN, Hulls, Offers
 from lpmdp.bellman.loops.line import Replies
 from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
-from lpmdp.bellman.loops.search import GRAPH, TREE, Terrain, survey
+from lpmdp.bellman.loops.search import survey
 from lpmdp.bellman.loops.sweep import Scratch, Sweep, sweep_groups
+from lpmdp.bellman.loops.terrain import GRAPH, TREE, Terrain
 from lpmdp.bellman.space import arrange, new_frontier, new_lows
 from lpmdp.bellman.step import Laws, Step, Transport, rounding
 from lpmdp.jit import fastest

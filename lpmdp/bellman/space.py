@@ -8,8 +8,8 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.costs import ExactCosts, FloatCosts
-from lpmdp.bellman.loops.records import ledger_size
-from lpmdp.bellman.loops.search import DISCRETE, GRAPH, TABLE, TREE, Frontier, Space
+from lpmdp.bellman.loops.graph import ledger_size
+from lpmdp.bellman.loops.terrain import DISCRETE, GRAPH, TABLE, TREE, Frontier, Space
 from lpmdp.model.geometry import Discrete, Paths, Points
 
 #: Up to this many states, a table of all costs is quicker to build than a tree.

@@ -16,8 +16,9 @@ from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.bellman.loops.greedy import spend
 from lpmdp.bellman.loops.line import cut
 from lpmdp.bellman.loops.rows import Plans, Rows, plan_value
-from lpmdp.bellman.loops.search import TREE, Space, Terrain, survey
+from lpmdp.bellman.loops.search import survey
 from lpmdp.bellman.loops.sweep import Scratch
+from lpmdp.bellman.loops.terrain import TREE, Space, Terrain
 from lpmdp.bellman.step import rounding
 from lpmdp.jit import compilable, fastest, inlined
 from lpmdp.learning.sampling import Lottery, draw, lottery

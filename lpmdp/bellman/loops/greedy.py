@@ -10,15 +10,16 @@ from typing import Any, NamedTuple
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.heap import pop, push
 from lpmdp.bellman.loops.rows import Plans, Rows
-from lpmdp.bellman.loops.search import (
+from lpmdp.bellman.loops.search import steepest
+from lpmdp.bellman.loops.terrain import (
     GRAPH,
     Frontier,
     Space,
     Terrain,
+    Vertex,
     cost_between,
     no_move,
     steeper,
-    steepest,
 )
 from lpmdp.jit import inlined
 
@@ -141,7 +142,7 @@ def _find_offer(
             if gain > terrain.negligible:
                 best = steeper(best, state, cost_between(space, source, state), gain, paid)
     if not rows.listed_only or space.kind == GRAPH:
-        best = steepest(space, terrain, frontier, source, paid, level, best)
+        best = steepest(space, terrain, frontier, Vertex(source, paid, level), best)
 
     offers.state[k], offers.cost[k], offers.vertex[k] = best.state, best.cost, UNKNOWN
     if vertex != UNKNOWN and best.state < 0:

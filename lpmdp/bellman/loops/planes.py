@@ -78,24 +78,25 @@ def _merge(boxes: Array, node: int, left: Array, right: Array, bounds: Array) ->
         step = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, 2 * node, axis)
         bounds[2 + axis] = (left[2 + axis] + right[2 + axis]) / 2
         misfit, length = misfit - bounds[2 + axis] * step, length + step * step
-    under_left, under_right, size = left[1], right[1], 0.0
+    size = 0.0
     for axis in range(boxes.shape[2]):
-        to_left = _centre(boxes, 2 * node, axis) - _centre(boxes, node, axis)
-        to_right = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, node, axis)
-        gradient = bounds[2 + axis] + (
-            misfit * (to_right - to_left) / length if length > 0 else 0.0
-        )
-        under_left -= gradient * to_left + abs(left[2 + axis] - gradient) * _half(
-            boxes, 2 * node, axis
-        )
-        under_right -= gradient * to_right + abs(right[2 + axis] - gradient) * _half(
-            boxes, 2 * node + 1, axis
-        )
-        bounds[2 + axis] = gradient
-        steepest = abs(gradient) + max(abs(left[2 + axis]), abs(right[2 + axis]))
+        step = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, 2 * node, axis)
+        bounds[2 + axis] += misfit * step / length if length > 0 else 0.0
+        steepest = abs(bounds[2 + axis]) + max(abs(left[2 + axis]), abs(right[2 + axis]))
         size += steepest * _half(boxes, node, axis)
-    height = min(under_left, under_right)
+    height = min(_under(boxes, 2 * node, left, bounds), _under(boxes, 2 * node + 1, right, bounds))
     bounds[0], bounds[1] = min(left[0], right[0]), _rounded_down(height, size, boxes.shape[2])
+
+
+@inlined
+def _under(boxes: Array, child: int, own: Array, parent: Array) -> float:
+    """The greatest height at which the `parent` plane stays under the child's `own` in its box."""
+    height: float = own[1]
+    for axis in range(boxes.shape[2]):
+        offset = _centre(boxes, child, axis) - _centre(boxes, child // 2, axis)
+        misfit = abs(own[2 + axis] - parent[2 + axis])
+        height -= parent[2 + axis] * offset + misfit * _half(boxes, child, axis)
+    return height
 
 
 @inlined

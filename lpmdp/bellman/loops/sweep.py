@@ -7,7 +7,8 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.greedy import Hulls, Offers, spend
 from lpmdp.bellman.loops.line import Replies, cut
 from lpmdp.bellman.loops.rows import Plans, Rows, plan_value
-from lpmdp.bellman.loops.search import GRAPH, Frontier, Space, Terrain, survey
+from lpmdp.bellman.loops.search import survey
+from lpmdp.bellman.loops.terrain import GRAPH, Frontier, Space, Terrain
 from lpmdp.jit import compilable, inlined
 
 

@@ -12,7 +12,7 @@ from lpmdp.arithmetic.arrays import Array, Numbers, frozen
 from lpmdp.bellman.costs import DUST, FloatCosts
 from lpmdp.bellman.loops.greedy import Hulls, Offers
 from lpmdp.bellman.loops.rows import Plans, Rows
-from lpmdp.bellman.loops.search import Space
+from lpmdp.bellman.loops.terrain import Space
 from lpmdp.bellman.space import arrange, new_frontier
 from lpmdp.bellman.step import Laws
 from lpmdp.conjectures.instances.drafts import Drafts

@@ -9,7 +9,8 @@ from lpmdp.arithmetic.arrays import Array, frozen, magnitude, unsigned
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.costs import FloatCosts
-from lpmdp.bellman.loops.search import Frontier, Move, Space, Terrain, steepest, survey
+from lpmdp.bellman.loops.search import steepest, survey
+from lpmdp.bellman.loops.terrain import Frontier, Move, Space, Terrain, Vertex
 from lpmdp.bellman.space import SMALL, arrange, new_frontier, new_lows
 from lpmdp.jit import compilable, fastest
 from lpmdp.model.geometry import Geometry
@@ -123,9 +124,8 @@ def _search_all(
         lowest = survey(space, f, lows)
         terrain = Terrain(f, lows, lowest, f[lowest], 0.0)
         for source in range(len(f)):
-            move = steepest(
-                space, terrain, frontier, source, 0.0, f[source], Move(-1, 0.0, gain, extra)
-            )
+            home = Vertex(source, 0.0, f[source])
+            move = steepest(space, terrain, frontier, home, Move(-1, 0.0, gain, extra))
             if move.state >= 0:
                 gain, extra = move.gain, move.extra
                 found[0], found[1], found[2] = column, source, move.state

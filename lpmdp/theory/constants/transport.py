@@ -6,7 +6,7 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import BITS, Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational
 from lpmdp.bellman.costs import ExactCosts
-from lpmdp.bellman.loops.search import Space, cost_between
+from lpmdp.bellman.loops.terrain import Space, cost_between
 from lpmdp.bellman.space import arrange
 from lpmdp.bellman.step import Laws
 from lpmdp.errors import SolverError

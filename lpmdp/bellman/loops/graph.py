@@ -1,0 +1,147 @@
+"""The steepest move under shortest-path distances. Floats only.
+
+Only a source's records, the states that are lower than all nearer ones, can lie on its hull. They
+are found for all sources at once. Taking destinations from the lowest up, Dijkstra's algorithm
+from each needs to go on only where it is nearer than all before, so the work is proportional to
+the number of records. If they outgrow their room, the higher ones are left to each source's search.
+"""
+
+import math
+from typing import NamedTuple
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.loops.heap import pop, push
+from lpmdp.bellman.loops.terrain import (
+    Frontier,
+    Move,
+    Space,
+    Terrain,
+    Vertex,
+    cost_of_length,
+    hopeless,
+    steeper,
+)
+from lpmdp.jit import compilable, inlined
+
+#: A record is a destination, its distance, and the place of the next farther record, or -1.
+RECORD = 3
+
+
+class Ledger(NamedTuple):
+    """The parts of one array of floats, in which states and places are whole numbers."""
+
+    #: One number: no destination with a lower f than this is missing from the records.
+    unrecorded: Array
+    #: The place of each state's nearest record, and that record's distance.
+    first: Array
+    nearest: Array
+    #: Two heaps: of the destinations by f, and of Dijkstra's algorithm.
+    by_height: Array
+    frontier: Array
+    records: Array
+
+
+def ledger_size(states: int, edges: int) -> int:
+    """Room for the records of rough functions, and of smooth ones on all but very long graphs."""
+    return 1 + 4 * states + 2 * (states + edges) + RECORD * min(96 * states, 8 * states + 10**7)
+
+
+@inlined
+def _ledger_in(lows: Array, states: int, edges: int) -> Ledger:
+    """See `ledger_size`."""
+    heaps, end = 1 + 4 * states, 1 + 4 * states + 2 * (states + edges)
+    first, nearest = lows[1 : 1 + states], lows[1 + states : 1 + 2 * states]
+    return Ledger(
+        lows[:1], first, nearest, lows[1 + 2 * states : heaps], lows[heaps:end], lows[end:]
+    )
+
+
+@compilable
+def find_records(space: Space, f: Array, lows: Array) -> None:
+    """Fill the ledger in `lows`."""
+    start, head, length = space.edge_start, space.edge_head, space.edge_length
+    states, room = len(f), len(f) + len(head)
+    unrecorded, first, nearest, by_height, frontier, records = _ledger_in(lows, states, len(head))
+    depths, waiting = by_height[:states], by_height[states:]
+    keys, items = frontier[:room], frontier[room:]
+    left = used = 0
+    for state in range(states):
+        first[state], nearest[state] = -1, math.inf
+        left = push(depths, waiting, left, -f[state], state)
+
+    while left > 0 and used + RECORD * states <= len(records):
+        # Equally low destinations start together. An item is destination·states + state.
+        depth, size, earlier = depths[0], 0, used
+        while left > 0 and depths[0] == depth:
+            state = int(waiting[0])
+            left, nearest[state] = pop(depths, waiting, left), 0.0
+            size = push(keys, items, size, 0.0, state * states + state)
+        while size > 0:
+            distance, destination, state = -keys[0], int(items[0]) // states, int(items[0]) % states
+            size = pop(keys, items, size)
+            if first[state] >= earlier:
+                continue
+            records[used], records[used + 1] = destination, distance
+            records[used + 2], first[state] = first[state], used
+            used += RECORD
+            for edge in range(start[state], start[state + 1]):
+                onward = distance + length[edge]
+                if onward < nearest[head[edge]]:
+                    nearest[head[edge]] = onward
+                    size = push(keys, items, size, -onward, destination * states + head[edge])
+    unrecorded[0] = -depths[0] if left > 0 else math.inf
+
+
+@inlined
+def search_graph(
+    space: Space, terrain: Terrain, frontier: Frontier, at: Vertex, best: Move
+) -> Move:
+    """The source's records, and then Dijkstra's algorithm for any states that they leave out."""
+    source, paid, level = at
+    most = level - terrain.least - terrain.negligible
+    if len(terrain.lows) > 0:
+        ledger = _ledger_in(terrain.lows, len(terrain.f), len(space.edge_head))
+        place = int(ledger.first[source])
+        while place >= 0:
+            state = int(ledger.records[place])
+            cost = cost_of_length(space, ledger.records[place + 1])
+            if hopeless(best, most, cost - paid):
+                break
+            if level - terrain.f[state] > terrain.negligible:
+                best = steeper(best, state, cost, level - terrain.f[state], paid)
+            place = int(ledger.records[place + 2])
+        most = level - ledger.unrecorded[0] - terrain.negligible
+    return _explore(space, terrain, frontier, at, best, most) if most > 0 else best
+
+
+@inlined
+def _explore(
+    space: Space, terrain: Terrain, frontier: Frontier, at: Vertex, best: Move, most: float
+) -> Move:
+    """Dijkstra's algorithm from the source, for as long as a gain of `most` could beat `best`."""
+    source, paid, level = at
+    keys, items, reached, touched = frontier
+    reached[source], touched[0], count = 0.0, source, 1
+    size = push(keys, items, 0, 0.0, source)
+    while size > 0:
+        length, state = -keys[0], items[0]
+        size = pop(keys, items, size)
+        if length > reached[state]:
+            continue
+        cost = cost_of_length(space, length)
+        if hopeless(best, most, cost - paid):
+            break
+        gain = level - terrain.f[state]
+        if gain > terrain.negligible:
+            best = steeper(best, state, cost, gain, paid)
+        for edge in range(space.edge_start[state], space.edge_start[state + 1]):
+            head, onward = space.edge_head[edge], length + space.edge_length[edge]
+            if onward < reached[head]:
+                if reached[head] == math.inf:
+                    touched[count] = head
+                    count += 1
+                reached[head] = onward
+                size = push(keys, items, size, -onward, head)
+    for place in range(count):
+        reached[touched[place]] = math.inf
+    return best

@@ -1,0 +1,135 @@
+"""The steepest move among points of R^n, found through a k-d tree. Floats only."""
+
+import math
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.loops.planes import clearance, fit_bounds
+from lpmdp.bellman.loops.terrain import (
+    Frontier,
+    Move,
+    Space,
+    Terrain,
+    Vertex,
+    clipped,
+    cost_of_length,
+    hopeless,
+    steeper,
+)
+from lpmdp.jit import compilable, inlined
+
+
+@compilable
+def survey_tree(space: Space, f: Array, lows: Array) -> None:
+    """Fill `lows` with the bounds of `planes`, and then with f of each leaf's members."""
+    fit_bounds(space.points, space.boxes, space.members, f, lows)
+    heights, width = lows[len(lows) - space.members.size :], space.members.shape[1]
+    for leaf in range(len(space.members)):
+        for place, state in enumerate(space.members[leaf]):
+            heights[leaf * width + place] = f[state]
+
+
+@inlined
+def search_tree(space: Space, terrain: Terrain, frontier: Frontier, at: Vertex, best: Move) -> Move:
+    """Open the source's own leaf first, and then the sibling of each of its ancestors."""
+    (leaves, width), stack = space.members.shape, frontier.items
+    lows, stride = terrain.lows, space.points.shape[1] + 2
+    source, paid, level = at
+    ceiling = level - terrain.negligible
+    sunk = Vertex(source, paid, ceiling)  # From here, whatever gains anything is not negligible.
+    ancestor = leaves + space.leaf[source]
+    stack[0], size = ancestor, 1
+    while size > 0 or ancestor > 1:
+        if size > 0:
+            size -= 1
+            node = stack[size]
+        else:
+            node = ancestor ^ 1
+            ancestor >>= 1
+        most = ceiling - lows[node * stride]
+        if most <= 0 or hopeless(best, most, _cost_to_box(space, source, node) - paid):
+            continue
+        if node < leaves:
+            if best.gain > 0 and _lies_above(space, lows, node, sunk, best):
+                continue
+            lower = 2 * node + (lows[(2 * node + 1) * stride] < lows[2 * node * stride])
+            stack[size], stack[size + 1] = lower ^ 1, lower
+            size += 2
+            continue
+        leaf = node - leaves
+        heights = lows[2 * leaves * stride + width * leaf :][:width]
+        if not _score_leaf(space, leaf, heights, sunk, best, frontier.keys):
+            continue
+        for place in range(len(heights)):
+            cost = frontier.keys[place]
+            if not hopeless(best, ceiling - heights[place], max(cost - paid, 0.0)):
+                state = space.members[leaf, place]
+                gain = level - terrain.f[state]  # The row's own reward may differ from the shared.
+                if gain > terrain.negligible:
+                    best = steeper(best, state, cost, gain, paid)
+    return best
+
+
+@inlined
+def _score_leaf(
+    space: Space, leaf: int, heights: Array, at: Vertex, best: Move, costs: Array
+) -> bool:
+    """Write the costs of a leaf's states, and say whether any may beat `best`.
+
+    The loops have no branches, so that they run on vectors.
+    """
+    source, paid, level = at
+    for place in range(len(heights)):
+        costs[place] = 0.0
+    for axis in range(space.points.shape[1]):
+        origin, along = space.points[source, axis], space.tiles[leaf, axis]
+        for place in range(len(heights)):
+            gap = along[place] - origin
+            costs[place] += gap * gap if space.squared else abs(gap)
+    if space.exponent == 0.5:
+        for place in range(len(heights)):
+            costs[place] = clipped(math.sqrt(costs[place] * space.shrink), costs[place])
+    elif space.exponent == 1:
+        for place in range(len(heights)):
+            costs[place] = clipped(costs[place] * space.shrink, costs[place])
+    else:
+        for place in range(len(heights)):
+            costs[place] = cost_of_length(space, costs[place])
+    hopes = 0
+    for place in range(len(heights)):
+        extra = costs[place] - paid
+        hopes += (level - heights[place]) * best.extra > best.gain * (extra if extra > 0 else 0.0)
+    return hopes > 0
+
+
+@inlined
+def _lies_above(space: Space, lows: Array, node: int, at: Vertex, best: Move) -> bool:
+    """Whether f + s·(c − paid) ≥ `level` in the node's whole box, for the slope s of `best`.
+
+    c is convex, so it lies above its tangent at the centre of the box.
+    """
+    source, paid, level = at
+    length = 0.0
+    for axis in range(space.points.shape[1]):
+        centre = (space.boxes[node, 0, axis] + space.boxes[node, 1, axis]) / 2
+        gap = abs(centre - space.points[source, axis])
+        length += gap * gap if space.squared else gap
+    if length == 0 or best.extra == 0:
+        return False
+    slope = best.gain / best.extra
+    charge = slope * cost_of_length(space, length)
+    tilt = charge * space.exponent / length
+    origin = space.points[source]
+    return bool(
+        clearance(space.boxes, lows, node, origin, charge, tilt, space.squared)
+        >= level + slope * paid
+    )
+
+
+@inlined
+def _cost_to_box(space: Space, source: int, node: int) -> float:
+    length = 0.0
+    for axis in range(space.points.shape[1]):
+        x = space.points[source, axis]
+        gap = max(space.boxes[node, 0, axis] - x, x - space.boxes[node, 1, axis], 0.0)
+        length += gap * gap if space.squared else gap
+    return cost_of_length(space, length)
