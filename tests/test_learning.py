@@ -10,7 +10,10 @@ from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp import MDP, InputError, TotalVariation, Wasserstein, jit, learn, load, simulate, solve
+from lpmdp.learning import simulation, updates
+from lpmdp.learning.episodes import Chain
 from lpmdp.learning.sampling import draw, lottery
+from lpmdp.solvers.policies import read_policy
 
 COIN = load("coin-toss")
 
@@ -109,6 +112,14 @@ def test_a_seed_gives_one_result_on_both_engines(monkeypatch):
     assert (result.q != learn(COIN, Wasserstein(0.5), steps=300, seed=2).q).any()
 
 
+def test_a_short_run_does_not_wait_for_the_compiler(monkeypatch):
+    asked = []
+    monkeypatch.setattr(updates, "fastest", lambda loop, work: asked.append(work) or loop)
+    learn(COIN, Wasserstein(0.5), steps=500)
+    learn(COIN, steps=5000)
+    assert 0 < sum(asked) < 200_000
+
+
 def test_radius_zero_is_ordinary_q_learning():
     assert (learn(COIN, Wasserstein(0), steps=999).q == learn(COIN, steps=999).q).all()
 
@@ -180,6 +191,8 @@ def test_two_policies_meet_the_same_luck():
         ({"under": load("forest")}, "states"),
         ({"under": load("forest").kernel}, "states"),
         ({"confidence": 95}, "below 1"),
+        ({"against": [1] * 11, "names": "alone"}, "a name for each"),
+        ({"backend": "fast"}, "back end"),
         ({"episodes": 1}, "episodes"),
         ({"start": 11}, "unknown state"),
     ],
@@ -214,4 +227,48 @@ def test_an_interval_allows_for_a_rare_reward_that_was_never_drawn():
     deviation = np.sqrt(1e6 / (1 - 0.5**2))
     for found in run.estimate, run.difference:
         assert found.low < found.expected == pytest.approx(2)
-        assert found.high == pytest.approx(1.9623 * deviation / np.sqrt(1000), rel=0.01)
+        assert found.high == pytest.approx(1.96 * deviation / np.sqrt(1000), rel=0.01)
+
+
+def test_the_difference_allows_for_rare_rewards_of_both_policies(monkeypatch):
+    # The two prizes come at opposite ends of the uniform number, so they never cancel.
+    laws = [[1 - 1e-6, 1e-6], [1e-6, 1 - 1e-6]]
+    model = MDP([laws] * 2, [[[0, 1e6], [-1e6, 0]]] * 2, 0.5, states=[0, 1])
+    one = 1.96 * np.sqrt(1e6 / (1 - 0.5**2) / 1000)
+    run = simulate(model, [0, 0], against=[1, 1], start=0, episodes=1000)
+    assert not run.returns.any() and run.difference.expected == pytest.approx(4)
+    assert run.difference.high == pytest.approx(np.sqrt(2) * one, rel=0.001)
+
+    monkeypatch.setattr(simulation, "_PAIR_ENTRIES", 0)
+    run = simulate(model, [0, 0], against=[1, 1], start=0, episodes=1000)
+    assert run.difference.high == pytest.approx(2 * one, rel=0.001) and "widest" in str(run)
+
+
+@pytest.mark.parametrize("name", ["coin-toss", "slippery-grid"])
+def test_the_solved_deviation_of_a_difference_is_that_of_a_large_sample(name):
+    model = load(name)
+    mixed = [dict.fromkeys(model.actions[:2], 0.5)] * len(model.states)
+    policies = solve(model).policy, mixed
+    first, second = (Chain.of(model, read_policy(each, model.choices)) for each in policies)
+    starts, size = np.array([0, 2]), len(model.states)
+    ours, theirs = (chain.sample(starts, 20_000, 120, seed=1) for chain in (first, second))
+    solved = first.minus(second).deviation((size + 1) * starts)
+    assert solved == pytest.approx((ours - theirs).std(), rel=0.03)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1, 1e99])
+def test_an_interval_ignores_the_unit_and_the_actions_not_played(unit):
+    model = MDP(np.full((2, 2, 2), 0.5), [[unit, -1e100], [-unit, -1e100]], 0.5)
+    found = simulate(model, [0, 0], episodes=400).estimate
+    assert (found.high - found.mean) / unit == pytest.approx(1.96 * np.sqrt(4 / 3) / 20, rel=0.1)
+
+
+def test_a_policy_file_and_another_back_end(cli):
+    ball = "machine-replacement", "--radius", "1/4"
+    value = json.loads(cli("solve", *ball, "--out", "policy.csv", "--json").out)["value"]
+    settings = "--under", "worst", "--state", 0, "--episodes", 9, "--backend", "cvxpy", "--json"
+    found = json.loads(cli("simulate", *ball, "--policy", "policy.csv", *settings).out)
+    assert found["policies"][0]["expected"] == pytest.approx(value[0])
+    learned = json.loads(cli("learn", *ball, "--steps", 9, "--solver", "HIGHS", "--json").out)
+    assert learned["is_estimate"] and learned["solved_value"] == pytest.approx(value)
+    assert cli("learn", *ball, "--solver", "none").code == 2

@@ -1,5 +1,6 @@
 """`learn`: robust Q-learning (Neufeld and Sester, Automatica 168, 2024), and its measured error."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,8 @@ from lpmdp.solvers.solving import solve_setting
 #: Steps in one run.
 MOST_STEPS = 10**11
 _CHECKPOINTS = 60
+#: The most work in one compiled call, which Ctrl-C cannot interrupt.
+_BATCH_WORK = 10**9
 
 
 def learn(
@@ -37,6 +40,8 @@ def learn(
     exploration: Any = 0.1,
     restart: Any = 0.1,
     schedule: str = "rescaled",
+    backend: str = "auto",
+    solver: str | None = None,
 ) -> "Learning":
     """Estimate the value from transitions drawn from the centre of the ball.
 
@@ -51,15 +56,19 @@ def learn(
             keeps every state visited. After a terminal state the learner always jumps.
         schedule: The step size after n visits to a pair: `rescaled`, 1 / (1 + (1 − α)n), or
             `harmonic`, the authors' 1 / (1 + n), whose error falls only like n^(α−1).
+        backend: As for `solve`, like `solver`. They find the solution that measures the error.
 
     >>> import lpmdp
     >>> learn(lpmdp.load("coin-toss"), lpmdp.Wasserstein(0.5), steps=200_000).error < 0.05
     True
     """
-    setting = Setting.of(model, ball)
+    setting = Setting.of(model, ball, backend, solver)
     balls = TotalVariation(0).around(model) if setting.sets is None else setting.sets
     if not isinstance(balls, WassersteinBalls):
-        raise InputError("robust Q-learning needs a Wasserstein or total-variation ball.")
+        raise InputError(
+            "robust Q-learning needs a Wasserstein ball of finite order, or a total-variation "
+            "ball. Use one of those, or `lpmdp solve`."
+        )
     if model.choices.is_terminal.all():
         raise InputError("every state is terminal, so there is nothing to learn.")
     total, seed = whole(steps, "steps", 1, MOST_STEPS), whole(seed, "seed", 0)
@@ -69,18 +78,18 @@ def learn(
         float(number(restart, "restart", 0, 1)),
         1.0 if is_harmonic else float(1 - model.discount),
     )
-    solution, learner = solve_setting(setting), Learner(balls, habits)
+    solution, learner = solve_setting(setting), Learner(balls, habits, total)
 
     random, memory = np.random.default_rng(seed), learner.memory
     checkpoints = np.unique(np.geomspace(min(10, total), total, _CHECKPOINTS).round().astype(int))
     # A step may look at every state, and at every entry of its row for each.
-    batch = max(min(BATCH, 10**9 // (len(model.states) * model.kernel.widest)), 10)
+    batch = min(BATCH, math.ceil(_BATCH_WORK / (len(model.states) * model.kernel.widest)))
     done, errors = 0, []
     with Progress("Learning", "steps", total) as progress:
         for checkpoint in checkpoints.tolist():
             while done < checkpoint:
                 count = min(batch, checkpoint - done)
-                learner.experience(random.random((count, 3)), total)
+                learner.experience(random.random((count, 3)))
                 progress.advance(count)
                 done += count
             errors.append(magnitude(model.sign * memory.q[memory.greedy] - solution.value))
@@ -167,7 +176,8 @@ class Learning(Printable):
         ]
         if untried := np.count_nonzero((self._visits == 0) & model.choices.is_live):
             lines.append(
-                f"Never tried: {counted(int(untried), '(state, action) pair')}. Add steps."
+                f"Never tried: {counted(int(untried), '(state, action) pair')}. Add steps or "
+                "exploration."
             )
         rows = with_gaps(indices, zip(*table.values(), strict=True))
         return [

@@ -2,25 +2,22 @@
 
 import math
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
-from lpmdp.arithmetic.arrays import Array, frozen, offsets
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude
 from lpmdp.bellman.backends import Setting
-from lpmdp.bellman.step import Laws
 from lpmdp.display import Block, Printable, Table, column, counted
 from lpmdp.errors import InputError, located, one_of
-from lpmdp.jit import compilable, fastest
-from lpmdp.learning.sampling import BATCH, Lottery, draw, lottery
+from lpmdp.learning.episodes import Chain
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
-from lpmdp.model.parameters import number, whole
-from lpmdp.progress import Progress
-from lpmdp.solvers.chains import solve_chain
+from lpmdp.model.parameters import number, several, whole
 from lpmdp.solvers.policies import Policy, read_policy
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.truth import read_true_kernel
@@ -29,6 +26,8 @@ from lpmdp.theory.truth import read_true_kernel
 MOST_EPISODES, MOST_STEPS = 10**7, 10**10
 #: An episode ends when the discount has fallen to this. Intervals are widened by what is cut off.
 _TAIL = 1e-7
+#: The chain on pairs of states is solved up to so many transitions, and so many times the steps.
+_PAIR_ENTRIES, _PAIR_WORK = 10**6, 10**9
 
 
 class Estimate(NamedTuple):
@@ -52,6 +51,8 @@ def simulate(
     episodes: Any = 10_000,
     confidence: Any = 0.95,
     seed: int = 0,
+    backend: str = "auto",
+    solver: str | None = None,
 ) -> "Simulation":
     """Sample the discounted return of a policy, and of a rival on the same random numbers.
 
@@ -68,6 +69,7 @@ def simulate(
         episodes: The size of the sample.
         confidence: The level of the intervals, which are approximate for small samples.
         seed: The same seed gives the same result.
+        backend: As for `solve`, like `solver`. They find the worst case.
 
     >>> import lpmdp
     >>> model = lpmdp.load("coin-toss")
@@ -76,46 +78,43 @@ def simulate(
     >>> found.low < found.expected < found.high
     True
     """
-    setting = Setting.of(model, ball)
+    setting = Setting.of(model, ball, backend, solver)
     count, seed = whole(episodes, "episodes", 2, MOST_EPISODES), whole(seed, "seed", 0)
     level = float(number(confidence, "confidence"))
     if not 0 < level < 1:
         raise InputError(f"the confidence is {level:g}. Use a number below 1, such as 0.95.")
-    horizon = math.log(_TAIL) / math.log1p(-max(min(float(1 - model.discount), 1 - 1e-9), 1e-300))
-    limits.require(count * horizon, MOST_STEPS, "steps to simulate", "Use fewer episodes.")
-    starts = np.flatnonzero(~model.choices.is_terminal | model.choices.is_terminal.all())
-    starts = starts if start is None else np.array([model.states.index(start)])
+    policies = [policy] if against is None else [policy, against]
+    labels = tuple(map(label_text, several(names)))[: len(policies)]
+    if len(labels) < len(policies):
+        raise InputError(f"`names` is {names!r}. Give a name for each policy.")
+    steps = _episode_length(model)
+    remedy = "Use fewer episodes or a lower discount."
+    limits.require(count * steps, MOST_STEPS, "steps to simulate", remedy)
+    starts, origin = _starts(model, start)
 
     rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
-    returns, expected, spreads, world_name = [], [], [], ""
-    for given in [policy] if against is None else [policy, against]:
+    chains = []
+    for given in policies:
         played = read_policy(given, model.choices)
         kernel, world_name = _kernel(setting, under, played)
         world = model.replace(kernel=kernel, rewards=rewards, true_kernel=None, ball=None)
-        chain, value = _chain(world, played), solve_setting(Setting(world), played).value
-        expected.append(float(value[starts].mean()))
-        spreads.append(_spread(chain, value, starts))
-        returns.append(_returns(chain, starts, count, math.ceil(horizon), seed))
+        chains.append(Chain.of(world, played))
+    runs = [_Run.of(chain, starts, chain.sample(starts, count, steps, seed)) for chain in chains]
 
-    cut_off = _TAIL * rewards.size / float(1 - model.discount)
-    runs = zip(returns, expected, spreads, strict=True)
-    estimates = [_estimate(*run, level, cut_off) for run in runs]
-    difference = None
-    if against is not None:
-        # The spread of a difference is at least the difference of the spreads.
-        sample, spread = returns[0] - returns[1], abs(spreads[0] - spreads[1])
-        difference = _estimate(sample, expected[0] - expected[1], spread, level, 2 * cut_off)
-    origin = (
-        "a uniformly random state" if start is None else f"state {model.states.text(starts[0])}"
-    )
     account = (
-        f"{counted(count, 'episode')} of {counted(math.ceil(horizon), 'step')} from {origin}, "
+        f"{counted(count, 'episode')} of {counted(steps, 'step')} from {origin}, "
         f"under {world_name}, with seed {seed}."
     )
-    labels = tuple(map(label_text, names))[: len(returns)]
-    return Simulation(
-        setting, labels, frozen(np.array(returns)), tuple(estimates), difference, level, account
-    )
+    difference = None
+    if against is not None:
+        deviation = _deviation_of_difference(chains[0], chains[1], starts, steps)
+        if deviation is None:
+            deviation = runs[0].deviation + runs[1].deviation
+            account += " On a model this large, the difference gets the widest interval possible."
+        difference = runs[0].minus(runs[1], deviation).estimate(level)
+    returns = frozen(np.array([run.returns for run in runs]))
+    estimates = tuple(run.estimate(level) for run in runs)
+    return Simulation(setting, labels, returns, estimates, difference, level, account)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,82 +177,59 @@ def _kernel(setting: Setting, under: Any, played: Policy) -> tuple[Kernel, str]:
     return solve_setting(setting, played).worst_case, "each policy's own worst case"
 
 
-class _Chain(NamedTuple):
-    """A Markov chain, and the reward of each entry of its laws."""
-
-    laws: Laws
-    earned: Array
-    discount: float
-
-
-def _chain(world: MDP, played: Policy) -> _Chain:
-    """The chain that draws the action and the next state at once."""
-    kernel, (rows, mixture) = world.kernel, played
-    entries, start = kernel.entries_of(rows), offsets(kernel.lengths[rows])
-    probability = kernel.probabilities()[entries]
-    if mixture is not None:
-        probability = probability * np.repeat(mixture.weights.floats, kernel.lengths[rows])
-        start = start[mixture.start]
-    is_live = world.choices.is_live[kernel.row[entries]]
-    earned = np.where(is_live, world.rewards.along(kernel)[entries], 0.0)
-    laws = Laws(start, kernel.successor[entries].astype(np.int64), probability)
-    return _Chain(laws, earned, float(world.discount))
+def _episode_length(model: MDP) -> int:
+    """The steps after which the discount has fallen to `_TAIL`."""
+    # Kept off 0 and 1, where an exact discount may land as a float.
+    shortfall = min(max(float(1 - model.discount), 1e-300), 1 - 1e-9)
+    return math.ceil(math.log(_TAIL) / math.log1p(-shortfall))
 
 
-def _spread(chain: _Chain, value: Array, starts: Array) -> float:
-    """The standard deviation of the return, solved and not sampled.
-
-    The surprises r + αV(Y) − V(x) of different steps are uncorrelated. So the variance is itself a
-    value: that of the squared surprise, at the discount α².
-    """
-    laws, earned, discount = chain
-    surprise = earned + discount * value[laws.successor] - np.repeat(value, np.diff(laws.start))
-    squared = np.add.reduceat(laws.probability * surprise**2, laws.start[:-1])
-    variance = solve_chain(laws, discount**2, squared, 1e-12 * squared.max())
-    return math.sqrt(max(variance[starts].mean(), 0) + value[starts].var())
+def _starts(model: MDP, start: Label) -> tuple[Array, str]:
+    """The states in which episodes may begin, and their name."""
+    if start is not None:
+        position = model.states.index(start)
+        return np.array([position]), f"state {model.states.text(position)}"
+    is_terminal = model.choices.is_terminal
+    return np.flatnonzero(~is_terminal | is_terminal.all()), "a uniformly random state"
 
 
-def _returns(chain: _Chain, starts: Array, count: int, horizon: int, seed: int) -> Array:
-    """The discounted return of each episode."""
-    (start, successor, probability), earned, discount = chain
-    laws, random = lottery(start, probability), np.random.default_rng(seed)
-    states, totals = random.choice(starts, count), np.zeros(count)
-    advance, stride = fastest(_advance, 10 * count * horizon), -(-BATCH // count)
-    with Progress("Simulating", "steps", horizon) as progress:
-        for time in range(0, horizon, stride):
-            uniforms = random.random((min(stride, horizon - time), count))
-            advance(laws, successor, earned, discount**time, discount, uniforms, states, totals)
-            progress.advance(len(uniforms))
-    return totals
+def _deviation_of_difference(
+    first: Chain, second: Chain, starts: Array, steps: int
+) -> float | None:
+    """That of the first return minus the second, or None if it would take too long."""
+    size = len(first.value)
+    entries = size**2 * (first.widest + second.widest)
+    if entries > _PAIR_ENTRIES or entries * steps > _PAIR_WORK:
+        return None
+    return first.minus(second).deviation(size * starts + starts)
 
 
-@compilable
-def _advance(
-    laws: Lottery,
-    successor: Array,
-    earned: Array,
-    weight: float,
-    discount: float,
-    uniforms: Array,
-    states: Array,
-    totals: Array,
-) -> None:
-    """Move every episode on by one step for each row of `uniforms`."""
-    for time in range(len(uniforms)):
-        for episode in range(len(states)):
-            entry = draw(laws, states[episode], uniforms[time, episode])
-            states[episode] = successor[entry]
-            totals[episode] += weight * earned[entry]
-        weight *= discount
+class _Run(NamedTuple):
+    """Sampled returns, and what is solved about them."""
 
+    returns: Array
+    expected: float
+    deviation: float
+    #: The most that ending the episodes can take from the expected return, or add to it.
+    cut_off: float
 
-def _estimate(
-    sample: Array, expected: float, spread: float, level: float, cut_off: float
-) -> Estimate:
-    """Student's interval. A sample that missed a rare outcome looks too calm, hence `spread`."""
-    from scipy.special import stdtrit
+    @classmethod
+    def of(cls, chain: Chain, starts: Array, returns: Array) -> "_Run":
+        expected = float(chain.value[starts].mean())
+        return cls(returns, expected, chain.deviation(starts), _TAIL * magnitude(chain.value))
 
-    mean, size = float(sample.mean()), len(sample)
-    spread = max(float(sample.std(ddof=1)), spread)
-    half = float(stdtrit(size - 1, (1 + level) / 2)) * spread / math.sqrt(size)
-    return Estimate(mean, mean - half - cut_off, mean + half + cut_off, expected)
+    def minus(self, rival: "_Run", deviation: float) -> "_Run":
+        cut_off = self.cut_off + rival.cut_off
+        return _Run(
+            self.returns - rival.returns, self.expected - rival.expected, deviation, cut_off
+        )
+
+    def estimate(self, level: float) -> Estimate:
+        """The normal interval, from the larger of the solved and the sampled deviation.
+
+        A sample that missed a rare outcome looks too calm, and one that drew it is far off.
+        """
+        mean, deviation = float(self.returns.mean()), float(self.returns.std(ddof=1))
+        error = max(deviation, self.deviation) / math.sqrt(len(self.returns))
+        half = -NormalDist().inv_cdf((1 - level) / 2) * error + self.cut_off
+        return Estimate(mean, mean - half, mean + half, self.expected)

@@ -25,6 +25,11 @@ from lpmdp.learning.sampling import Lottery, draw, lottery
 
 #: The floor lies this share of the range of f below f, so that few updates break through it.
 _MARGIN = 0.02
+#: The cells of `Memory.marks`: the current state, the lowest state of the floor, and the steps
+#: until the floor is fitted again.
+_STATE, _LOWEST, _UNTIL_FIT = range(3)
+#: The inner-loop steps of an ordinary update, and of a robust one for each entry of its row.
+_ORDINARY_WORK, _ROBUST_WORK = 7, 20
 
 
 class Habits(NamedTuple):
@@ -65,48 +70,54 @@ class Memory(NamedTuple):
     #: outlive many updates.
     floor: Array
     lows: Array
-    #: The current state, the lowest state of `floor`, and the steps until that is fitted again.
+    #: Three whole numbers, in an array so that the loop can change them. See `_STATE`.
     marks: Array
 
 
-class Learner(CompiledStep):
+class Learner:
     """Q-values that learn from sampled transitions, in the work space of a compiled step."""
 
-    def __init__(self, balls: WassersteinBalls, habits: Habits) -> None:
-        super().__init__(balls)
-        model, rewards, self._habits = self.model, balls.reach.rewards, habits
-        choices, kernel, size = model.choices, model.kernel, len(model.states)
-        arrival = np.zeros(size) if self.arrival is None else model.sign * self.arrival
-        self._world = World(
-            lottery(kernel.start, kernel.probabilities()),
-            choices.start,
-            choices.is_terminal,
-            frozen(np.flatnonzero(~choices.is_terminal)),
-            frozen(model.sign * rewards.along(kernel)),
-            frozen(arrival + (np.inf if balls.reach.listed_only else 0)),
-            frozen(self.rows.is_own & (len(self.rows.table) == 0)),
-            self.discount,
-            float(model.sign),
-            rounding(kernel.widest, rewards.size / (1 - self.discount)),
-        )
+    def __init__(self, balls: WassersteinBalls, habits: Habits, steps: int) -> None:
+        """`steps` is how many will be taken in all, which decides whether compiling pays."""
+        step, choices = CompiledStep(balls), balls.model.choices
+        self._world, self._habits, size = _world(step, balls), habits, len(choices.states)
         # f changes with every update, so no row may reuse the hulls of another.
-        self.rows = self.rows._replace(is_own=np.ones(len(choices), bool))
-        self._work = self.fresh_scratch(0, self._world.arrival)
+        rows = step.rows._replace(is_own=np.ones(len(choices), bool))
+        self._nature = rows, step.plans, step.space, step.fresh_scratch(0, self._world.arrival)
         self.memory = Memory(
-            np.zeros(len(choices)),
-            np.zeros(len(choices), np.int64),
-            choices.start[:-1].copy(),
-            np.zeros(size),
-            np.zeros(size),
-            self.lows if self.space.kind == TREE else np.empty(0),
-            np.array([-1, 0, 0]),
+            q=np.zeros(len(choices)),
+            visits=np.zeros(len(choices), np.int64),
+            greedy=choices.start[:-1].copy(),
+            future=np.zeros(size),
+            floor=np.zeros(size),
+            lows=step.lows if step.space.kind == TREE else np.empty(0),
+            marks=np.array([-1, 0, 0]),
         )
+        is_robust = (rows.budget > 0).any()
+        work = _ROBUST_WORK * balls.model.kernel.widest if is_robust else _ORDINARY_WORK
+        self._loop = fastest(_update, work * steps)
 
-    def experience(self, uniforms: Array, steps_in_all: int) -> None:
+    def experience(self, uniforms: Array) -> None:
         """Take a step for each row of `uniforms`, which has three columns."""
-        loop = fastest(_update, 20 * self.model.kernel.widest * steps_in_all)
-        nature = self.rows, self.plans, self.space, self._work
-        loop(*nature, self._world, self._habits, self.memory, uniforms)
+        self._loop(*self._nature, self._world, self._habits, self.memory, uniforms)
+
+
+def _world(step: CompiledStep, balls: WassersteinBalls) -> World:
+    model, rewards = balls.model, balls.reach.rewards
+    choices, kernel = model.choices, model.kernel
+    arrival = np.zeros(len(model.states)) if step.arrival is None else model.sign * step.arrival
+    return World(
+        laws=lottery(kernel.start, kernel.probabilities()),
+        first_row=choices.start,
+        is_terminal=choices.is_terminal,
+        live_states=frozen(np.flatnonzero(~choices.is_terminal)),
+        earned=frozen(model.sign * rewards.along(kernel)),
+        arrival=frozen(arrival + (np.inf if balls.reach.listed_only else 0)),
+        is_own=frozen(step.rows.is_own & (len(step.rows.table) == 0)),
+        discount=step.discount,
+        sign=float(model.sign),
+        negligible=rounding(kernel.widest, rewards.size / (1 - step.discount)),
+    )
 
 
 @compilable
@@ -120,7 +131,7 @@ def _update(
     memory: Memory,
     uniforms: Array,
 ) -> None:
-    q, state = memory.q, memory.marks[0]
+    q, state = memory.q, memory.marks[_STATE]
     for step in range(len(uniforms)):
         jump, explore = uniforms[step, 0], uniforms[step, 1]
         if jump < habits.restart:
@@ -131,7 +142,7 @@ def _update(
         if explore < habits.exploration:
             row = first + _pick(explore, 0.0, habits.exploration, last - first)
         entry = draw(world.laws, row, uniforms[step, 2])
-        successor = rows.successor[entry] + 0
+        successor = rows.successor[entry] + 0  # For numba, this makes it a signed index.
 
         if rows.budget[row] > 0:
             target = _robust_target(rows, plans, space, work, world, memory, row, entry)
@@ -145,9 +156,11 @@ def _update(
             best = other if q[other] > q[best] else best
         memory.greedy[state], memory.future[state] = best, world.discount * q[best]
         work.f[state] = memory.future[state] + world.arrival[state]
-        memory.marks[2] = 0 if work.f[state] < memory.floor[state] else memory.marks[2] - 1
+        memory.marks[_UNTIL_FIT] -= 1
+        if work.f[state] < memory.floor[state]:
+            memory.marks[_UNTIL_FIT] = 0
         state = successor
-    memory.marks[0] = state
+    memory.marks[_STATE] = state
 
 
 @inlined
@@ -167,6 +180,7 @@ def _robust_target(
     row: int,
     entry: int,
 ) -> float:
+    """min_y (f(y) + λ c(x′, y)) − λB, where x′ is the successor of `entry`."""
     f, first, last = work.f, rows.start[row] + 0, rows.start[row + 1] + 0
     if len(rows.table) > 0:
         for state in range(len(f)):
@@ -176,9 +190,9 @@ def _robust_target(
         lowest = survey(space, f, memory.lows)
         least = f[lowest]
     else:
-        if memory.marks[2] <= 0:
+        if memory.marks[_UNTIL_FIT] <= 0:
             _fit_floor(rows, space, f, memory)
-        lowest = memory.marks[1]
+        lowest = memory.marks[_LOWEST]
         least = memory.floor[lowest]
     if world.is_own[row]:
         for own in range(first, last):
@@ -225,4 +239,5 @@ def _fit_floor(rows: Rows, space: Space, f: Array, memory: Memory) -> None:
     margin = 0.0 if rows.listed_only else _MARGIN * (high - low)  # There f is infinite.
     for state in range(len(f)):
         memory.floor[state] = f[state] - margin
-    memory.marks[1], memory.marks[2] = survey(space, memory.floor, memory.lows), len(f)
+    memory.marks[_LOWEST] = survey(space, memory.floor, memory.lows)
+    memory.marks[_UNTIL_FIT] = len(f)

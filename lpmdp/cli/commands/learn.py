@@ -17,13 +17,15 @@ from lpmdp.cli.output import finally_do, labels, print_json
 @click.option(
     "--schedule", metavar="rescaled|harmonic", help="The step sizes.  [default: rescaled]"
 )
+@shared.backend_options
 @shared.seed_option
 @click.option("--plot", metavar="FILE", help="Save error against steps as .png, .svg or .pdf.")
 @shared.json_option
 def command(**options: Any) -> None:
     """Learn MODEL from sampled transitions, and measure the error against its solution.
 
-    Without a radius, or at radius 0, this is ordinary Q-learning.
+    Without a radius, or at radius 0, this is ordinary Q-learning. The result is an estimate;
+    --backend and --solver concern the solution that it is measured against.
 
     \b
     Example:
@@ -34,7 +36,7 @@ def command(**options: Any) -> None:
 
     save_plots = plot_savers(learning=options["plot"])
     model = shared.chosen_model(options)
-    names = "steps", "exploration", "restart", "schedule", "seed"
+    names = "steps", "exploration", "restart", "schedule", "backend", "solver", "seed"
     given = {name: options[name] for name in names if options[name] is not None}
     result = learn(model, shared.chosen_ball(options, model), **given)
     finally_do(save_plots, result)
@@ -43,6 +45,7 @@ def command(**options: Any) -> None:
         print_json(
             {
                 "setting": result.solution.setting.description().splitlines(),
+                "is_estimate": True,
                 "states": labels(model.states),
                 **{name: getattr(result, name) for name in figures},
                 "policy": labels(result.policy),

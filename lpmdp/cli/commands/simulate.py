@@ -1,12 +1,15 @@
 """`lpmdp simulate`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import finally_do, labels, print_json
 from lpmdp.errors import InputError
+
+if TYPE_CHECKING:
+    from lpmdp.model.mdp import MDP
 
 
 @click.command("simulate", short_help="Compare the robust and the ordinary policy in some world.")
@@ -23,7 +26,11 @@ from lpmdp.errors import InputError
     metavar="NAME=VALUE",
     help="A parameter in which the world differs from MODEL; may be repeated.",
 )
-@click.option("--policy", metavar="A0,A1,...", help="Your own policy, in place of the robust one.")
+@click.option(
+    "--policy",
+    metavar="A0,A1,...|FILE",
+    help="Your own policy, in place of the robust one: a list, or a .csv or .json file.",
+)
 @click.option("--state", metavar="STATE", help="The first state.  [default: a random one]")
 @click.option(
     "--episodes", default="10000", show_default=True, metavar="COUNT", help="The sample size."
@@ -31,6 +38,7 @@ from lpmdp.errors import InputError
 @click.option(
     "--confidence", default="0.95", show_default=True, metavar="P", help="Of the intervals."
 )
+@shared.backend_options
 @shared.seed_option
 @click.option("--plot", metavar="FILE", help="Save the returns as .png, .svg or .pdf.")
 @shared.json_option
@@ -44,17 +52,17 @@ def command(**options: Any) -> None:
     from lpmdp.cli.pictures import plot_savers
     from lpmdp.learning.simulation import simulate
     from lpmdp.solvers.solving import solve
-    from lpmdp.teaching.typed import typed_label, typed_policy
+    from lpmdp.teaching.typed import typed_label
 
     save_plots = plot_savers(returns=options["plot"])
     model = shared.chosen_model(options)
-    ball = shared.chosen_ball(options, model)
+    ball, backend = shared.chosen_ball(options, model), shared.backend_settings(options)
     # A model that has only intervals has no ordinary policy.
-    policies = {"ordinary": solve(model).policy} if model.has_law else {}
+    policies = {"ordinary": solve(model, **backend).policy} if model.has_law else {}
     if options["policy"] is not None:
-        policies = {"given": typed_policy(options["policy"], model), **policies}
+        policies = {"given": _given_policy(options["policy"], model), **policies}
     elif ball is not None:
-        policies = {"robust": solve(model, ball).policy, **policies}
+        policies = {"robust": solve(model, ball, **backend).policy, **policies}
     (name, policy), *rivals = policies.items()
     result = simulate(
         model,
@@ -65,6 +73,7 @@ def command(**options: Any) -> None:
         names=(name, "ordinary"),
         start=None if options["state"] is None else typed_label(options["state"], model.states),
         **{name: options[name] for name in ("episodes", "confidence", "seed")},
+        **backend,
     )
     finally_do(save_plots, result)
     if options["as_json"]:
@@ -84,7 +93,18 @@ def command(**options: Any) -> None:
         click.echo(result)
 
 
-def _world(options: dict[str, Any]) -> Any:
+def _given_policy(text: str, model: "MDP") -> tuple[Any, ...]:
+    from lpmdp.formats.policies import read_policy_file
+    from lpmdp.solvers.policies import read_policy
+    from lpmdp.teaching.typed import typed_policy
+
+    if not text.lower().endswith((".csv", ".tsv", ".json")):
+        return typed_policy(text, model)
+    return read_policy(read_policy_file(text, model), model.choices).labelled(model.choices)
+
+
+def _world(options: shared.Options) -> Any:
+    """What `simulate` takes as `under`."""
     under, changes = options["under"], options["under_set"]
     if under is None and changes:
         return shared.chosen_model(options | {"parameters": [*options["parameters"], *changes]})
