@@ -13,7 +13,7 @@ from delegation_oracles import Plain, random_law, random_plain, truncated
 import lpmdp
 from lpmdp import MDP, InputError, delegation
 from lpmdp.delegation import beliefs, simulation, values
-from lpmdp.delegation.chains import TooLargeError
+from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.routine import AGENT
 from lpmdp.delegation.tracing import trace
@@ -92,7 +92,7 @@ def test_floats_see_a_rare_fall(only_floats):
     assert (audit.traps, audit.undecided) == (((1,), (), ()), ((), (), ()))
 
 
-def test_a_tie_in_floats_is_broken_in_rationals_or_reported(monkeypatch):
+def test_a_tie_in_floats_is_broken_in_rationals_or_reported(cli, monkeypatch):
     model, coin = gamble(F(1, 2) - F(1, 10**12)), [[0.5, 0.5]] * 3
     monkeypatch.setattr(values, "CHAIN_BITS", 50)
     audit = delegation.audit(model, [0, 0, 0])
@@ -103,7 +103,10 @@ def test_a_tie_in_floats_is_broken_in_rationals_or_reported(monkeypatch):
     audit = delegation.audit(model, [0, 0, 0])
     assert (audit.traps[0], audit.undecided[0]) == ((), (1,))
     assert "cannot rule out" in str(audit)
-    assert "unless it plays a trap" in str(delegation.check_advisor(model, coin, [0, 0, 0]))
+    check = delegation.check_advisor(model, coin, [0, 0, 0])
+    assert (check.is_sane, bool(check), str(check)[:9]) == (None, False, "Undecided")
+    lpmdp.save(model, "tie.toml")
+    assert cli("audit", "tie.toml", "--policy", "0,0,0", "--advisor", coin).code == 3
     assert not delegation.check_advisor(model, coin, [0, 0, 0], exact=True)
     problem = delegation.Problem([delegation.Hypothesis(model, coin, [0, 0, 0])])
     assert Evaluation(problem, exact=True).advisor.mean.trap_probability == F(1, 2)

@@ -3,12 +3,13 @@
 After Vanessa Kosoy, "Catastrophe Mitigation Using DRL". See docs/delegation.md.
 """
 
+from lpmdp.delegation.advisors import check_advisor
 from lpmdp.delegation.agent import Agent
 from lpmdp.delegation.evaluation import evaluate
 from lpmdp.delegation.plotting import plot_regret
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.reading import load
-from lpmdp.delegation.traps import audit, check_advisor
+from lpmdp.delegation.traps import audit
 from lpmdp.delegation.verification import verify, verify_information
 from lpmdp.delegation.worlds import Hypothesis
 

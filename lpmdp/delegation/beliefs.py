@@ -8,7 +8,8 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.delegation import routine
-from lpmdp.delegation.chains import Chain, Moves, TooLargeError
+from lpmdp.delegation.chains import Chain, Moves, chances
+from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.problem import Problem
 
 #: The (state, beliefs, sampled hypothesis) nodes that are enumerated for one true hypothesis.
@@ -59,29 +60,41 @@ class BeliefChain:
     forget: Chain
     period: int
 
-    def totals(self, chain: Chain, *rewards: Array) -> list[Any]:
-        """The expected sum of each reward until `chain`, made from `moves`, stops."""
-        power, sums = chain.repeated(self.period, *rewards)
-        periods, reached = (self.draw @ (power @ self.forget)).reachable(0)
-        per_period = [self.draw.mean(total)[reached] for total in sums]
-        return [
-            np.inf if reward[periods.is_recurrent].any() else periods.total(reward)[0]
-            for reward in per_period
-        ]
+    def per_move(self, per_row: Array) -> Array:
+        """Rationals for each row, as a number for each move in this chain's arithmetic."""
+        per_move: Array = per_row.astype(self.moves.probability.dtype)[self.executed]
+        return per_move
 
     def discounted_means(self, rate: Rational, *per_move: Array) -> list[Any]:
         """(1 − γ) Σ γⁿ E[f(move n)] for each f."""
         chain = self.moves.chain().discounted(rate)
-        return self.totals(chain, *(chain.stop * self.moves.mean(f) for f in per_move))
+        periods, rewards = self._by_periods(
+            chain, *(chain.stop * self.moves.mean(f) for f in per_move)
+        )
+        return [periods.total(reward)[0] for reward in rewards]
 
     def count(self, event: Array) -> Any:
         """The expected number of moves marked in `event`, which may be infinite."""
-        return self.totals(self.moves.chain(), self.moves.mean(event.astype(int)))[0]
+        if not event.any():
+            return mpq(0)
+        periods, (counts,) = self._by_periods(
+            self.moves.chain(), self.moves.mean(event.astype(int))
+        )
+        return np.inf if counts[periods.is_recurrent].any() else periods.total(counts)[0]
 
     def ever(self, event: Array) -> Any:
         """The probability of ever making a move marked in `event`."""
-        chain = self.moves.chain(until=event)
-        return self.totals(chain, chain.stop)[0]
+        if not event.any():
+            return mpq(0)
+        periods, _ = self._by_periods(self.moves.chain(until=event))
+        return periods.stopping_chance()[0]
+
+    def _by_periods(self, chain: Chain, *rewards: Array) -> tuple[Chain, list[Array]]:
+        """`chain`, made from `moves`, a period at a time; and each reward's total in a period."""
+        power, totals = chain.repeated(self.period, *rewards)
+        periods = self.draw @ (power @ self.forget)
+        reached = periods.reached()
+        return periods.within(reached), [self.draw.mean(total)[reached] for total in totals]
 
 
 class Explorer:
@@ -159,21 +172,24 @@ class Explorer:
                 f"with {len(nodes):,} belief states and a period of {problem.period:,}, the exact "
                 "fractions would be too long. Leave out --exact, or use a shorter period."
             )
-        kind = object if exact else float
         source, target, chance, row, successor, delegated = zip(*moves, strict=True)
         situation, node, drawn = zip(*draws, strict=True)
-        never = zeros(len(situations), exact), zeros(len(nodes), exact)
         place = np.array([situations[key[:2]] for key in nodes])
+        never, surely = zeros(len(nodes), exact), zeros(len(nodes), exact) + 1
         return BeliefChain(
-            Moves(len(nodes), np.array(source), np.array(target), np.array(chance, kind)),
-            np.array(row),
-            np.array(successor),
-            np.array(delegated),
-            Chain.of(
-                np.array(situation), np.array(node), np.array(drawn, kind), never[0], len(nodes)
+            Moves(len(nodes), np.array(source), np.array(target), chances(chance, exact)),
+            executed=np.array(row),
+            successor=np.array(successor),
+            delegated=np.array(delegated),
+            draw=Chain.of(
+                np.array(situation),
+                np.array(node),
+                chances(drawn, exact),
+                zeros(len(situations), exact),
+                len(nodes),
             ),
-            Chain(np.arange(len(nodes)), place, never[1] + 1, never[1], len(situations)),
-            problem.period,
+            forget=Chain(np.arange(len(nodes)), place, surely, never, len(situations)),
+            period=problem.period,
         )
 
 

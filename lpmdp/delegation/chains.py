@@ -3,7 +3,7 @@
 Discounting stops a chain at random, and a first-passage question stops it at some event. So
 values, expected counts and hitting probabilities are all one thing: a total until the stop.
 The probability of stopping is stored, never recovered as 1 − Σp, which keeps floats accurate at
-discounts such as 1 − 10⁻⁹.
+discounts such as 1 − 10⁻³⁰.
 """
 
 from dataclasses import dataclass
@@ -13,22 +13,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, magnitude, offsets, runs, zeros
+from lpmdp.arithmetic.arrays import Array, offsets, runs, zeros
 from lpmdp.arithmetic.linear import solve_discounted
-from lpmdp.arithmetic.rationals import Rational
-from lpmdp.errors import InputError, SolverError
+from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.delegation.elimination import ENTRIES, Elimination, TooLargeError
 from lpmdp.model.kernel import Kernel
+from lpmdp.model.structure import reachable
 
-#: Multiplications in one product of chains, in rationals and in floats; and its entries.
-EXACT_PRODUCTS, FLOAT_PRODUCTS, ENTRIES = 2_000_000, 2_000_000_000, 50_000_000
-
-
-class TooLargeError(InputError):
-    """A chain is past a limit, so that only simulation can answer."""
+#: Multiplications in one product of chains, in rationals and in floats.
+EXACT_PRODUCTS, FLOAT_PRODUCTS = 2_000_000, 2_000_000_000
+#: A smaller probability is raised to this in floats, so that what can happen stays possible.
+RAREST = 1e-290
 
 
 class Class(NamedTuple):
-    """States that lead to each other. A closed class is never left, and never stops."""
+    """States that lead to each other. A closed class is never left."""
 
     states: Array
     is_closed: bool
@@ -67,23 +66,48 @@ class Chain:
         return self.stop.dtype == object
 
     @cached_property
+    def largest_class(self) -> int:
+        """The most states that lead to each other, which is the size of the hardest system."""
+        return int(np.bincount(self.component).max())
+
+    @cached_property
     def start(self) -> Array:
         """Where each state's entries begin."""
         return offsets(np.bincount(self.source, minlength=len(self.stop)))
+
+    @cached_property
+    def component(self) -> Array:
+        """For each state, the number of its communicating class."""
+        from scipy.sparse import csr_array
+        from scipy.sparse.csgraph import connected_components
+
+        edges = np.ones(len(self.target)), self.target, self.start
+        graph = csr_array(edges, shape=(self.width, self.width))
+        return np.asarray(connected_components(graph, connection="strong")[1])
+
+    @cached_property
+    def is_recurrent(self) -> Array:
+        """Whether each state lies in a closed class: one that is never left, and never stops."""
+        if self.stop.all():
+            return np.zeros(self.width, dtype=bool)
+        component, is_left = self.component, self.stop > 0
+        is_left[self.source[component[self.source] != component[self.target]]] = True
+        is_recurrent: Array = np.bincount(component, is_left)[component] == 0
+        return is_recurrent
 
     @cached_property
     def classes(self) -> list[Class]:
         """The communicating classes, each after all those that it leads to."""
         import networkx as nx
 
-        graph: nx.DiGraph[int] = nx.empty_graph(self.width, nx.DiGraph)
-        graph.add_edges_from(zip(self.source.tolist(), self.target.tolist(), strict=True))
-        condensed = nx.condensation(graph)
-        classes = []
-        for node in reversed(list(nx.topological_sort(condensed))):
-            states = np.array(sorted(condensed.nodes[node]["members"]))
-            classes.append(Class(states, not (condensed.succ[node] or self.stop[states].any())))
-        return classes
+        component = self.component
+        members = np.split(np.argsort(component, kind="stable"), np.bincount(component).cumsum())
+        tails, heads = component[self.source], component[self.target]
+        crossing = tails != heads
+        feeds: nx.DiGraph[int] = nx.empty_graph(component.max() + 1, nx.DiGraph)
+        feeds.add_edges_from(zip(heads[crossing].tolist(), tails[crossing].tolist(), strict=True))
+        ordered = (members[number] for number in nx.topological_sort(feeds))
+        return [Class(states, self.is_recurrent[states[0]]) for states in ordered]
 
     def discounted(self, rate: Rational) -> "Chain":
         """The chain that also stops at each step with probability `rate`, which is 1 − γ."""
@@ -137,121 +161,87 @@ class Chain:
 
     def total(self, reward: Array) -> Array:
         """The expected sum of `reward` from each state, until a stop or a closed class."""
-        if not reward.any():
-            return zeros(self.width, self.exact)
-        return self._exact_total(reward) if self.exact else self._float_total(reward)
+        total = zeros(self.width, self.exact)
+        if not reward.any() or self.is_recurrent.all():
+            return total
+        passing, chain = ~self.is_recurrent, self._transient
+        if self.exact:
+            if chain.width > limits.EXACT_STATES:
+                what = "states in one exact system"
+                limits.require(chain.largest_class, limits.EXACT_STATES, what, "Use fewer states.")
+            total[passing] = solve_discounted(
+                chain.start, chain.target, chain.weight, 1, reward[passing]
+            )
+        else:
+            total[passing] = chain._elimination.total(reward[passing])
+        return total
+
+    def stopping_chance(self) -> Array:
+        """From each state, the probability of ever stopping."""
+        may_last = reachable(
+            self.width, self.target, self.source, np.flatnonzero(self.is_recurrent)
+        )
+        chance, chain = zeros(self.width, self.exact) + 1, self.within(may_last)
+        chance[may_last] = chain.total(chain.stop)
+        return chance
 
     def limit(self, reward: Array) -> Array:
         """The long-run mean of `reward` from each state, in a chain that never stops."""
-        returns, marked = self._until_return
-        cycle = returns.total(reward)
+        returns, homes = self._until_home
         gain = zeros(self.width, self.exact)
-        gain[marked] = cycle[marked] / self._return_time[marked]
+        gain[homes] = returns.total(reward)[homes] / self.time_home[homes]
         return returns.total(self.mean(gain))
 
     def bias(self, reward: Array, limit: Array) -> Array:
         """The h with h = reward − limit + Ph whose own long-run mean is 0."""
-        relative = self._until_return[0].total(reward - limit)
+        relative = self._until_home[0].total(reward - limit)
         bias: Array = relative - self.limit(relative)
         return bias
 
     @cached_property
-    def is_recurrent(self) -> Array:
-        """Whether each state lies in a closed class."""
-        recurrent = np.zeros(self.width, dtype=bool)
-        if not self.stop.all():
-            for states, is_closed in self.classes:
-                recurrent[states] = is_closed
-        return recurrent
+    def time_home(self) -> Array:
+        """The mean time from each state until the next visit to a home; see `_until_home`."""
+        return self._until_home[0].total(zeros(self.width, self.exact) + 1)
 
-    def reachable(self, first: int) -> tuple["Chain", Array]:
-        """The chain on the states that `first` leads to, with `first` as 0; and those states."""
-        from scipy.sparse import csr_array
-        from scipy.sparse.csgraph import breadth_first_order
+    def reached(self) -> Array:
+        """Marks the states to which state 0 leads."""
+        return reachable(self.width, self.source, self.target, np.array([0]))
 
-        shape = self.width, self.width
-        graph = csr_array((np.ones(len(self.target)), self.target, self.start), shape=shape)
-        states = breadth_first_order(graph, first, return_predecessors=False)
-        number = np.full(self.width, -1)
-        number[states] = np.arange(len(states))
-        kept = number[self.source] >= 0
+    def within(self, states: Array) -> "Chain":
+        """The chain on the states of this mask, numbered afresh. It stops on leaving them."""
+        if states.all():
+            return self
+        number, kept = np.cumsum(states) - 1, states[self.source] & states[self.target]
+        stop = (self.stop + self.mean((~states).astype(int)))[states]
         source, target = number[self.source[kept]], number[self.target[kept]]
-        return Chain.of(source, target, self.weight[kept], self.stop[states]), states
+        return Chain(source, target, self.weight[kept], stop, len(stop))
 
     @cached_property
-    def _until_return(self) -> tuple["Chain", Array]:
-        """The chain stopped at one marked state of each closed class."""
-        marked = np.zeros(self.width, dtype=bool)
-        marked[[states[0] for states, is_closed in self.classes if is_closed]] = True
-        return self.stopped_at(marked), marked
+    def _until_home(self) -> tuple["Chain", Array]:
+        """The chain stopped at one state of each closed class, its home; and their mask.
+
+        Floats choose the state that is visited most, since the way to another may take 10³⁰⁰ steps.
+        """
+        states, homes = np.flatnonzero(self.is_recurrent), np.zeros(self.width, dtype=bool)
+        if not self.exact:
+            patient = self.within(self.is_recurrent).discounted(mpq(1, 10**100))
+            states = states[np.argsort(-patient._elimination.visits(np.ones(len(states))))]
+        homes[states[np.unique(self.component[states], return_index=True)[1]]] = True
+        return self.stopped_at(homes), homes
 
     @cached_property
-    def _return_time(self) -> Array:
-        return self._until_return[0].total(zeros(self.width, self.exact) + 1)
+    def _transient(self) -> "Chain":
+        return self.within(~self.is_recurrent)
+
+    @cached_property
+    def _elimination(self) -> Elimination:
+        return Elimination(self._matrix, self.stop)
 
     @cached_property
     def _matrix(self) -> Any:
         from scipy.sparse import csr_array
 
         return csr_array((self.weight, self.target, self.start), (len(self.stop), self.width))
-
-    def _exact_total(self, reward: Array) -> Array:
-        """Class by class, so that no system is larger than a class."""
-        total, place = zeros(self.width, True), np.full(self.width, -1)
-        start, target, weight = self.start.tolist(), self.target.tolist(), self.weight.tolist()
-        for states, is_closed in self.classes:
-            if is_closed:
-                continue
-            if len(states) == 1:
-                s = int(states[0])
-                law = {target[i]: weight[i] for i in range(start[s], start[s + 1])}
-                staying = law.pop(s, 0)
-                total[s] = (reward[s] + sum(p * total[y] for y, p in law.items())) / (1 - staying)
-                continue
-            limits.require(
-                len(states), limits.EXACT_STATES, "states in one exact system", "Use floats."
-            )
-            lengths = self.start[states + 1] - self.start[states]
-            entry, row = runs(self.start[states], lengths), np.arange(len(states))
-            place[states] = row
-            row, column = np.repeat(row, lengths), place[self.target[entry]]
-            place[states] = -1
-            known = sum_by(row, self.weight[entry] * total[self.target[entry]], len(states))
-            inner = column >= 0
-            inner_start = offsets(np.bincount(row[inner], minlength=len(states)))
-            total[states] = solve_discounted(
-                inner_start, column[inner], self.weight[entry[inner]], 1, reward[states] + known
-            )
-        return total
-
-    def _float_total(self, reward: Array) -> Array:
-        """Sparse LU, refined on a residual of differences, in which nothing large cancels."""
-        from scipy.sparse import csc_array, diags_array
-        from scipy.sparse.linalg import splu
-
-        moving, unknown = self.source != self.target, np.flatnonzero(~self.is_recurrent)
-        source, target, weight = self.source[moving], self.target[moving], self.weight[moving]
-        total = np.zeros(self.width)
-        if not len(unknown):
-            return total
-        leaving = self.stop + sum_by(source, weight, self.width)
-        moves = csc_array((weight, (source, target)), shape=(self.width, self.width))
-        failure = SolverError(
-            "the chain is left too rarely for floats to tell. Use exact arithmetic (--exact), or a "
-            "discount further from 1."
-        )
-        try:
-            factors = splu(csc_array(diags_array(leaving) - moves)[unknown][:, unknown])
-        except RuntimeError:
-            raise failure from None
-        scale = magnitude(reward)
-        for _ in range(40):
-            flow = sum_by(source, weight * (total[source] - total[target]), self.width)
-            correction = factors.solve((reward - self.stop * total - flow)[unknown])
-            total[unknown] += correction
-            if magnitude(correction) <= 1e-13 * max(magnitude(total), scale):
-                return total
-        raise failure
 
 
 class Moves(NamedTuple):
@@ -263,13 +253,13 @@ class Moves(NamedTuple):
     probability: Array
 
     @classmethod
-    def of_policy(cls, kernel: Kernel, policy: Array) -> tuple["Moves", Array]:
-        """For a policy that gives each row a probability; with the kernel's entry of each move."""
-        probability = policy[kernel.row] * kernel.probabilities(policy.dtype == object)
-        entry = np.flatnonzero(probability > 0)
-        choices = kernel.choices
-        source = choices.state[kernel.row[entry]]
-        return cls(len(choices.states), source, kernel.successor[entry], probability[entry]), entry
+    def of_policy(cls, kernel: Kernel, policy: Array, exact: bool) -> tuple["Moves", Array]:
+        """For a policy that gives each row a rational; with the kernel's entry of each move."""
+        entry = np.flatnonzero((policy > 0)[kernel.row] & (kernel.weights.defining > 0))
+        row = kernel.row[entry]
+        played = chances(policy, exact)[row] * kernel.probabilities(exact)[entry]
+        size, source = len(kernel.choices.states), kernel.choices.state[row]
+        return cls(size, source, kernel.successor[entry], chances(played, exact)), entry
 
     def mean(self, values: Array) -> Array:
         """For each state, the mean of `values`, which has a number or a flag for each move."""
@@ -283,8 +273,14 @@ class Moves(NamedTuple):
 
     def ever(self, event: Array) -> Array:
         """From each state, the probability of ever making a move marked in `event`."""
-        chain = self.chain(until=event)
-        return chain.total(chain.stop)
+        if not event.any():
+            return zeros(self.size, self.probability.dtype == object)
+        return self.chain(until=event).stopping_chance()
+
+
+def chances(rationals: Any, exact: bool) -> Array:
+    """Positive probabilities in either arithmetic."""
+    return np.asarray(rationals, object) if exact else np.asarray(rationals, float).clip(RAREST)
 
 
 def sum_by(group: Array, values: Array, count: int) -> Array:

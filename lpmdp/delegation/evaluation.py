@@ -1,8 +1,9 @@
 """Regret, delegations and trap probability of the agent and of its two rivals."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from math import inf, log, sqrt
+from math import floor, inf, log, log10, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +12,10 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import fraction, mpq
 from lpmdp.delegation import simulation
 from lpmdp.delegation.beliefs import BeliefChain, Explorer
-from lpmdp.delegation.chains import TooLargeError
+from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import BASELINE, STRATEGIES
+from lpmdp.delegation.worlds import World
 from lpmdp.display import Block, Printable, Table, counted, number, shown, with_gaps
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.parameters import whole
@@ -22,6 +24,8 @@ METHODS = ("auto", "enumeration", "monte-carlo")
 CONFIDENCE = 0.95
 #: Runs over all hypotheses, and steps in one run.
 MOST_RUNS, MOST_STEPS = 10_000_000, 10_000_000
+#: In floats, a smaller regret has too few digits as a difference of two values.
+SMALL_REGRET = 1e-5
 
 TITLES = {
     "agent": "agent",
@@ -29,6 +33,7 @@ TITLES = {
     "baseline": "no advisor",
     "idealised": "idealised agent",
 }
+COMPARED = ("agent", "advisor", "baseline")
 
 
 class Figures(NamedTuple):
@@ -44,6 +49,25 @@ class Figures(NamedTuple):
     utility: Any
     #: (1 − γ) Σ γⁿ Pr(step n is delegated).
     delegation_share: Any
+
+
+class _Sums(NamedTuple):
+    """`Figures` as they are solved for, with the regret as `more` − `less`, both ≥ 0."""
+
+    more: Any
+    less: Any
+    delegations: Any
+    trap_probability: Any
+    utility: Any
+    delegation_share: Any
+
+    def figures(self, exact: bool) -> Figures:
+        """In Fractions; or in floats, with no digit of the regret that is only rounding noise."""
+        numbers: list[Any] = [fraction(x) if exact and x != inf else float(x) for x in self]
+        more, less, *rest = numbers
+        if exact or not more + less:
+            return Figures(more - less, *rest)
+        return Figures(round(more - less, 12 - floor(log10(max(more, less)))) + 0.0, *rest)
 
 
 @dataclass(frozen=True)
@@ -138,7 +162,7 @@ class Evaluation(Printable):
     def blocks(self) -> list[Block]:
         """The means of the three strategies, the agent under each hypothesis, and the methods."""
         headers = ["regret", "delegations", "trap probability"]
-        compared = {TITLES[name]: self.performance(name) for name in list(TITLES)[:3]}
+        compared = {TITLES[name]: self.performance(name) for name in COMPARED}
         means = [[title, *_cells(found.mean, found.interval)] for title, found in compared.items()]
         agent, indices = self.agent, shown(len(self.problem.worlds))
         each = (
@@ -177,41 +201,59 @@ class Evaluation(Printable):
         return self._simulated(STRATEGIES[strategy])
 
     def _advisor_alone(self) -> Performance:
-        start, found = self.problem.start_index, []
-        for world in self.problem.worlds:
+        def sums(world: World, target: Any) -> _Sums:
             alone = world.following(world.true_advice, self.exact)
-            found.append((inf, world.trap_probability(alone)[start], alone.value[start], mpq(1)))
-        return self._solved(found, "its own chain")
+            start = self.problem.start_index
+
+            def means(*per_row: Array) -> list[Any]:
+                return [alone.discounted_mean(f)[start] for f in per_row]
+
+            utility, falling = alone.value[start], world.trap_probability(alone)[start]
+            return _Sums(
+                *self._regret(world, target, utility, means), inf, falling, utility, mpq(1)
+            )
+
+        return self._solved(list(map(sums, self.problem.worlds, self._targets)), "its own chain")
 
     def _enumerated(self, strategy: int) -> Performance:
-        problem, chains, found = self.problem, self.chains(strategy), []
-        for world, chain in zip(problem.worlds, chains, strict=True):
-            reward = world.reward if self.exact else world.reward.astype(float)
-            utility, share = chain.discounted_means(
-                problem.rate, reward[chain.executed], chain.delegated.astype(int)
-            )
-            falls = world.falls(chain.executed, chain.successor, self.exact)
-            found.append((chain.count(chain.delegated), chain.ever(falls), utility, share))
-        nodes = sum(chain.moves.size for chain in chains)
-        return self._solved(found, counted(nodes, "belief state"))
+        def sums(world: World, target: Any, chain: BeliefChain) -> _Sums:
+            rate = self.problem.rate
 
-    def _solved(self, found: list[tuple[Any, ...]], over: str) -> Performance:
-        """From (delegations, trap probability, utility, share) for each hypothesis."""
+            def means(*per_row: Array) -> list[Any]:
+                return chain.discounted_means(rate, *map(chain.per_move, per_row))
 
-        def publish(value: Any) -> Any:
-            return fraction(value) if self.exact and value != inf else float(value)
+            per_move = chain.per_move(world.reward), chain.delegated.astype(int)
+            utility, share = chain.discounted_means(rate, *per_move)
+            falling = chain.ever(world.falls(chain.executed, chain.successor, self.exact))
+            regret = self._regret(world, target, utility, means)
+            return _Sums(*regret, chain.count(chain.delegated), falling, utility, share)
 
-        each = [(target - row[2], *row) for target, row in zip(self._targets, found, strict=True)]
-        mean = [
-            inf if inf in values else sum(values) / len(each) for values in zip(*each, strict=True)
-        ]
+        chains = self.chains(strategy)
+        found = list(map(sums, self.problem.worlds, self._targets, chains))
+        return self._solved(found, counted(sum(c.moves.size for c in chains), "belief state"))
+
+    def _regret(
+        self, world: World, target: Any, utility: Any, means: Callable[..., list[Any]]
+    ) -> tuple[Any, Any]:
+        """Two numbers whose difference is the regret: the smaller they are, the more digits it has.
+
+        `means` gives the strategy's discounted mean of each array of rationals by row.
+        """
+        if not self.exact and abs(target - utility) < SMALL_REGRET and world.reference.exact:
+            gained, lost = means(*world.reference.gaps)
+            if gained < target:
+                return gained, lost
+        return target, utility
+
+    def _solved(self, each: list[_Sums], over: str) -> Performance:
+        mean = _Sums(
+            *(inf if inf in sums else sum(sums) / len(each) for sums in zip(*each, strict=True))
+        )
         return Performance(
             "exact" if self.exact else "enumeration",
-            f"exact, from {over}."
-            if self.exact
-            else f"solved in floats, without sampling, from {over}.",
-            Figures(*map(publish, mean)),
-            tuple(Figures(*map(publish, figures)) for figures in each),
+            f"{'exact' if self.exact else 'solved in floats, without sampling'}, from {over}.",
+            mean.figures(self.exact),
+            tuple(sums.figures(self.exact) for sums in each),
         )
 
     def _simulated(self, strategy: int) -> Performance:
@@ -319,7 +361,5 @@ def _sampled_cell(value: float, low: float, high: float) -> str:
 def _cell(value: Any) -> str:
     if value == inf:
         return "unbounded"
-    if isinstance(value, float):
-        return number(round(value, 13))  # Rounding noise around 0 is not worth printing.
     text = number(value)
     return text if len(text) <= 24 else f"≈ {number(float(value))}"

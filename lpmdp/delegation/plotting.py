@@ -18,9 +18,6 @@ from lpmdp.solvers.policies import Policy
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-#: A smaller regret is rounding noise, and has no place on a logarithmic axis.
-LEAST_SHOWN = 1e-12
-
 
 def plot_regret(
     problem: Problem, rates: Iterable[Any] | None = None, *, axes: "Axes | None" = None, **how: Any
@@ -66,7 +63,7 @@ def _draw(
     for strategy, (colour, marker) in styles.items():
         found = [evaluation.performance(strategy) for evaluation in evaluations]
         regret = np.array([float(one.mean.regret) for one in found])
-        seen = regret > LEAST_SHOWN
+        seen = regret > 0
         axes.plot(
             rates, np.where(seen, regret, np.nan), marker=marker, markersize=4, color=colour,
             label=TITLES[strategy],

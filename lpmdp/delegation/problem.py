@@ -13,10 +13,11 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
+from lpmdp.delegation.advisors import read_epsilon
 from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
-from lpmdp.delegation.traps import doubts_text, read_epsilon, tau_text
+from lpmdp.delegation.traps import doubts_text, tau_text
 from lpmdp.delegation.values import RewardScale
-from lpmdp.delegation.worlds import Hypothesis, World, require_matching
+from lpmdp.delegation.worlds import Hypothesis, World, require_matching, require_shared_rewards
 from lpmdp.display import Block, Printable, counted, number
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
@@ -81,7 +82,7 @@ class Problem(Printable):
             World(entry, model, self.scale, self.names.text(k))
             for k, (entry, model) in enumerate(zip(self.hypotheses, models, strict=True))
         )
-        World.require_shared_rewards(self.worlds)
+        require_shared_rewards(self.worlds)
 
         self.epsilon: Fraction = fraction(self._epsilon(epsilon))
         self.eta: Fraction = fraction(self._default_eta() if eta is None else _read_eta(eta, count))
@@ -113,10 +114,10 @@ class Problem(Printable):
         return tau
 
     def require_sane(self) -> None:
-        """Raise unless every advisor is ε-sane."""
+        """Raise if an advisor is not ε-sane. One that is in doubt is noted by `blocks`."""
         for world in self.worlds:
             check = world.check(self.epsilon)
-            if not check:
+            if check.is_sane is False:
                 remedy = (
                     f"Choose an epsilon below {spell(check.largest_epsilon)}."
                     if check.largest_epsilon
@@ -137,9 +138,8 @@ class Problem(Printable):
     def on_transitions(self, kernel: Kernel, exact: bool) -> Array:
         """The probabilities of `kernel`, in the order of `transitions`."""
         probabilities = zeros(len(self.transitions.successor), exact)
-        probabilities[self.transitions.find(kernel.row, kernel.successor)] = kernel.probabilities(
-            exact
-        )
+        place = self.transitions.find(kernel.row, kernel.successor)
+        probabilities[place] = kernel.probabilities(exact)
         return probabilities
 
     def tables(self, exact: bool) -> Tables:
@@ -173,9 +173,9 @@ class Problem(Printable):
         count, choices = len(self.worlds), self.choices
         name = self.name if self.name.isprintable() else repr(self.name)
         lines = [
-            f"{name or 'Problem'}: {count} hypothes{'is' if count == 1 else 'es'}, "
+            f"{name or 'Problem'}: {_hypotheses(count)}, "
             f"{counted(len(choices.states), 'state')}, {counted(len(choices.actions), 'action')}, "
-            f"discount {discount_text(self.discount)}",
+            f"discount {_discount_text(self.discount)}",
             f"ε = {spell(self.epsilon)}, η = {spell(self.eta)}, period {self.period:,}, "
             f"{tau_text(self.tau)}",
             self.scale.description(),
@@ -210,7 +210,7 @@ def _read_eta(eta: Any, count: int) -> Rational:
     value = rational(eta, "eta")
     if not 0 < value * count < 1:
         raise InputError(
-            f"eta is {spell(value)}. With {count} hypothes{'is' if count == 1 else 'es'} it must "
+            f"eta is {spell(value)}. With {_hypotheses(count)} it must "
             f"lie strictly between 0 and {number(mpq(1, count))}."
         )
     if value < SMALLEST:
@@ -218,7 +218,11 @@ def _read_eta(eta: Any, count: int) -> Rational:
     return value
 
 
-def discount_text(discount: Rational) -> str:
+def _hypotheses(count: int) -> str:
+    return "1 hypothesis" if count == 1 else f"{count} hypotheses"
+
+
+def _discount_text(discount: Rational) -> str:
     """`0.9`; or `1 − 1e-08`, where the nines would be too many to count."""
     rate = 1 - discount
     return spell(discount) if rate >= mpq(1, 10_000) else f"1 − {spell(rate)}"

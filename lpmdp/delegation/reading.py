@@ -1,11 +1,11 @@
 """`load`: a bundled problem, or a file of hypotheses and advisors. See docs/delegation.md."""
 
 import inspect
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lpmdp import limits
-from lpmdp.arithmetic.rationals import parse, spell
 from lpmdp.delegation.examples import BUNDLED
 from lpmdp.delegation.problem import HYPOTHESES, Problem
 from lpmdp.delegation.worlds import Hypothesis
@@ -13,6 +13,7 @@ from lpmdp.errors import InputError, located, one_of, suggestion
 from lpmdp.files import PathLike, read_text
 from lpmdp.formats import loading
 from lpmdp.formats.document import FORMAT, from_document, parse_document, read_table
+from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels
 from lpmdp.model.mdp import MDP
 
@@ -57,7 +58,7 @@ def read_experiment(source: PathLike) -> dict[str, Any] | None:
 
 def read_decisions(given: Any, model: MDP) -> Any:
     """A policy as a file spells it, in the model's labels. A table's keys are always text."""
-    states, actions = _Spelling(model.states), _Spelling(model.actions)
+    states, actions = partial(_spelt, model.states), partial(_spelt, model.actions)
 
     def decision(entry: Any) -> Any:
         if isinstance(entry, dict):
@@ -73,22 +74,14 @@ def read_decisions(given: Any, model: MDP) -> Any:
     return [decision(entry) for entry in given] if isinstance(given, list) else given
 
 
-class _Spelling:
-    """Finds the label that some text spells, such as 2 for "2". Anything else is left alone."""
-
-    def __init__(self, labels: Labels) -> None:
-        self._labels = {labels.text(i): label for i, label in enumerate(labels)}
-
-    def __call__(self, given: Any) -> Label:
-        if not isinstance(given, str):
-            return given
-        value = None if given in self._labels else parse(given)
-        return self._labels.get(given if value is None else spell(value), given)
+def _spelt(labels: Labels, given: Any) -> Label:
+    """The label that some text spells, such as 2 for "2". Anything else is left alone."""
+    return labels[position_of(given, labels)] if isinstance(given, str) else given
 
 
 def _require_known(settings: dict[str, Any], known: list[str]) -> None:
-    for key in settings.keys() - known:
-        raise InputError(f"unknown parameter {key!r}. {suggestion(key, known)}")
+    if unknown := [key for key in settings if key not in known]:
+        raise InputError(f"unknown parameter {unknown[0]!r}. {suggestion(unknown[0], known)}")
 
 
 def _parsed(path: Path) -> Any:
@@ -120,7 +113,8 @@ def _from_document(document: Any, path: Path, settings: dict[str, Any]) -> Probl
     chosen = {key: top[key] for key in SETTINGS if key in top}
     chosen["name"] = str(top.get("name", path.stem))
     if "start" in chosen and hypotheses:
-        chosen["start"] = _Spelling(hypotheses[0].model.states)(chosen["start"])
+        with located("start"):
+            chosen["start"] = _spelt(hypotheses[0].model.states, chosen["start"])
     return Problem(hypotheses, **chosen)
 
 
@@ -137,7 +131,8 @@ def _hypothesis(number: int, table: Any, top: dict[str, Any], folder: Path) -> H
         for key in own.keys() & _REGIONS:
             if not isinstance(own[key], list):
                 raise InputError(f"`{key}` must be a list of states.")
-            parts[key] = list(map(_Spelling(model.states), own[key]))
+            with located(f"`{key}`"):
+                parts[key] = [_spelt(model.states, state) for state in own[key]]
     return Hypothesis(model, name=name, **parts)
 
 

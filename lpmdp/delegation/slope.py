@@ -13,7 +13,7 @@ from lpmdp.delegation.chains import Chain
 SLOPE_STATES = 30
 
 
-def steepest_slope(chain: Chain, reward: Array, bias: Array) -> Interval:
+def steepest_slope(chain: Chain, reward: Array, bias: Array, bias_error: float) -> Interval:
     """Encloses sup |dV/dγ| over all states and 0 < γ < 1, where V = (1 − γ)(I − γP)⁻¹R.
 
     With the stochastic matrix Q = (1 − γ)(I − γP)⁻¹P, the slope is −(I − Q)²h. So it is at most
@@ -22,7 +22,7 @@ def steepest_slope(chain: Chain, reward: Array, bias: Array) -> Interval:
     at_ends = mpq(max(magnitude(chain.mean(reward) - reward), magnitude(bias)))
     bracket = Interval(at_ends, max(at_ends, 2 * mpq(bias.max() - bias.min())))
     if not chain.exact:
-        return bracket * Interval.around(1, 1e-9)
+        return (bracket + Interval.around(0, 4 * bias_error)).max(0)
     if chain.width > SLOPE_STATES or bracket.is_point:
         return bracket
     steepest = Interval.around(at_ends)

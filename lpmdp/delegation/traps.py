@@ -1,23 +1,33 @@
-"""The trap audit of a policy, and the check that an advisor is sane."""
+"""The trap audit of a policy."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, published
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
+from lpmdp.arithmetic.rationals import fraction, mpq, spell
 from lpmdp.delegation.slope import SLOPE_STATES
-from lpmdp.delegation.values import RewardScale, Valuation, row_probabilities
+from lpmdp.delegation.values import (
+    CLASS_BITS,
+    TIE_EFFORT,
+    RewardScale,
+    Valuation,
+    fraction_bits,
+    row_probabilities,
+)
 from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
-from lpmdp.errors import InputError
+from lpmdp.errors import BeyondFloatsError
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import solve
 
-#: Up to this many states a default policy is found in rationals, so that it is surely optimal.
+#: Up to this many states a default policy is found in rationals from the start.
 EXACT_POLICY = 30
 
 
@@ -81,10 +91,10 @@ class TrapAudit(Printable):
     @property
     def closed_classes(self) -> list[tuple[Label, ...]]:
         """The sets of states in which the policy ends up."""
-        closed = sorted(
-            states.tolist() for states, is_closed in self.valuation.chain.classes if is_closed
-        )
-        return [tuple(self.model.states[s] for s in states) for states in closed]
+        chain, members = self.valuation.chain, dict[int, list[Label]]()
+        for s in np.flatnonzero(chain.is_recurrent).tolist():
+            members.setdefault(chain.component[s], []).append(self.model.states[s])
+        return [tuple(states) for states in members.values()]
 
     def blocks(self) -> list[Block]:
         """A line for each state, and τ."""
@@ -121,69 +131,7 @@ class TrapAudit(Printable):
 
     def _actions(self, rows: Array) -> tuple[tuple[Label, ...], ...]:
         grid, actions = self.model.choices.grid(rows, False), tuple(self.model.actions)
-        return tuple(tuple(actions[a] for a in np.flatnonzero(line)) for line in grid)
-
-
-@dataclass(frozen=True, repr=False)
-class AdvisorCheck(Printable):
-    """Whether an advisor never plays a trap, and plays the reference action often enough."""
-
-    is_sane: bool
-    #: The advisor is ε-sane exactly for the ε below this. It is 0 if there are none.
-    largest_epsilon: Any
-    #: The pair that breaks sanity, or else the one that sets `largest_epsilon`.
-    state: Label
-    action: Label
-    reason: str
-    #: A pair that the advisor plays, and that floats cannot tell from a trap. Usually empty.
-    doubt: str = ""
-
-    @classmethod
-    def of(
-        cls,
-        reference: Valuation,
-        advisor: Array,
-        epsilon: Rational | None,
-        exempt: Array | None = None,
-    ) -> "AdvisorCheck":
-        """For a deterministic reference policy. States in the mask `exempt` are not checked."""
-        choices = reference.kernel.choices
-        checked = np.ones(len(choices), dtype=bool) if exempt is None else ~exempt[choices.state]
-        falls = np.flatnonzero(checked & reference.is_trap & (advisor > 0))
-        followed = np.flatnonzero(checked & (reference.policy > 0))
-        if len(falls):
-            row, largest = falls[0], mpq(0)
-            reason = (
-                f"the advisor plays this trap with probability {spell(advisor[row])}; it lowers "
-                f"the limit value by {float(reference.loss.size[row]):.6g}"
-            )
-        else:
-            row = followed[np.argmin(advisor[followed])]
-            largest = advisor[row]
-            reason = f"the advisor plays this reference action with probability {spell(largest)}"
-            if epsilon is not None and largest <= epsilon:
-                reason += f", which is not above ε = {spell(epsilon)}"
-        state, action = choices.states[choices.state[row]], choices.actions[choices.action[row]]
-        is_sane = bool(largest > (epsilon or 0))
-        doubts = np.flatnonzero(checked & reference.loss.is_doubtful & (advisor > 0))
-        doubt = choices.describe(doubts[0]) if largest and len(doubts) else ""
-        reason = f"{choices.describe(row)}: {reason}"
-        return cls(is_sane, fraction(largest), state, action, reason, doubt)
-
-    def __bool__(self) -> bool:
-        return self.is_sane
-
-    def blocks(self) -> list[Block]:
-        """The verdict and its reason."""
-        reach = f"every ε below {spell(self.largest_epsilon)}" if self.largest_epsilon else "no ε"
-        if self.is_sane and self.doubt:
-            return [
-                f"The advisor is ε-sane for {reach}, unless it plays a trap that is too slight for "
-                f"floats, as it may at {self.doubt}. --exact decides."
-            ]
-        if self.is_sane:
-            return [f"The advisor is ε-sane for {reach}. The limit is set at {self.reason}."]
-        return [f"The advisor is not sane at {self.reason}. It is ε-sane for {reach}."]
+        return tuple(tuple(compress(actions, line)) for line in grid.tolist())
 
 
 def audit(model: MDP, policy: Any = None, *, exact: bool = False) -> TrapAudit:
@@ -196,63 +144,26 @@ def audit(model: MDP, policy: Any = None, *, exact: bool = False) -> TrapAudit:
     >>> audit(delegation.load("doors").hypotheses[0].model).traps
     ((1,), (1,), ())
     """
-    policy = (
-        solve(model, exact=exact or len(model.states) <= EXACT_POLICY).policy
-        if policy is None
-        else policy
-    )
-    scale = RewardScale.of([model])
-    played = row_probabilities(policy, model.choices, "the policy")
-    return TrapAudit(model, scale, _valuation(model, scale, played, exact), exact)
+    policy = optimum(model, exact).policy if policy is None else policy
+    played, scale = row_probabilities(policy, model.choices, "the policy"), RewardScale.of([model])
+    reward = scale.rewards(model, model.kernel)
+    valuation = Valuation(model.kernel, reward, played, 1 - mpq(model.discount))
+    return TrapAudit(model, scale, valuation if exact else valuation.dependable(), exact)
 
 
-def check_advisor(
-    model: MDP, advisor: Any, policy: Any = None, epsilon: Any = None, *, exact: bool = False
-) -> AdvisorCheck:
-    """Whether `advisor` is ε-sane for the deterministic `policy`; without ε, for some ε.
+def optimum(model: MDP, exact: bool = False) -> Solution:
+    """The ordinary solution, in rationals if floats leave a tie and the fractions stay short.
 
-    By default `policy` is the optimal one that the advisor is likeliest to follow.
+    Which actions are traps depends on the policy, so even a slight preference matters.
     """
-    advice = row_probabilities(advisor, model.choices, "the advisor")
-    reference = reference_rows(model, policy, advisor)
-    epsilon = None if epsilon is None else read_epsilon(epsilon, len(model.actions))
-    return AdvisorCheck.of(
-        _valuation(model, RewardScale.of([model]), reference, exact), advice, epsilon
-    )
-
-
-def reference_policy(model: MDP, advisor: Any) -> list[Label]:
-    """The optimal policy that `advisor` is likeliest to follow."""
-    advice = row_probabilities(advisor, model.choices, "the advisor")
-    tied = solve(model, exact=len(model.states) <= EXACT_POLICY).optimal_actions
-    return [
-        max(actions, key=lambda action: advice[model.choices.row(state, action)], default=None)
-        for state, actions in zip(model.states, tied, strict=True)
-    ]
-
-
-def reference_rows(model: MDP, policy: Any, advisor: Any) -> Array:
-    """The deterministic `policy` by rows; for None, that of `reference_policy`."""
-    choices = model.choices
-    policy = reference_policy(model, advisor) if policy is None else policy
-    played = row_probabilities(policy, choices, "the policy")
-    for row in np.flatnonzero((played > 0) & (played < 1))[:1]:
-        raise InputError(
-            f"the policy: state {choices.states.text(choices.state[row])} mixes actions. A "
-            "reference policy is deterministic: give one action for each state."
-        )
-    return played
-
-
-def read_epsilon(epsilon: Any, actions: int) -> Rational:
-    """ε, which must lie strictly between 0 and 1/|A|."""
-    value = rational(epsilon, "epsilon")
-    if not 0 < value * actions < 1:
-        raise InputError(
-            f"epsilon is {spell(value)}. With {counted(actions, 'action')} it must lie strictly "
-            f"between 0 and {number(mpq(1, actions))}."
-        )
-    return value
+    size = len(model.states)
+    if not exact and size > EXACT_POLICY:
+        with suppress(BeyondFloatsError):
+            floats = solve(model, tolerance=1e-14 * model.rewards.size or 1)
+            is_tied = any(len(actions) > 1 for actions in floats.optimal_actions)
+            if not is_tied or size * fraction_bits(model.kernel) > TIE_EFFORT * CLASS_BITS:
+                return floats
+    return solve(model, exact=True)
 
 
 def doubts_text(valuation: Valuation) -> str:
@@ -272,9 +183,3 @@ def tau_text(tau: Interval) -> str:
         return f"τ = {spell(tau.low)}"
     low, high = number(float(tau.low)), number(float(tau.high))
     return f"τ ≈ {high}" if low == high else f"{low} ≤ τ ≤ {high}"
-
-
-def _valuation(model: MDP, scale: RewardScale, policy: Array, exact: bool) -> Valuation:
-    reward = scale.rewards(model, model.kernel)
-    valuation = Valuation(model.kernel, reward, policy, 1 - mpq(model.discount))
-    return valuation if exact else valuation.affordable()

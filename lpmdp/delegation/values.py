@@ -1,16 +1,18 @@
 """What a stationary policy is worth, with rewards in [0, 1] and values scaled by 1 − γ."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.arrays import Array, elementwise, magnitude, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq, spell
-from lpmdp.delegation.chains import Chain, Moves, sum_by
+from lpmdp.delegation.chains import Chain, Moves, chances, sum_by
+from lpmdp.delegation.elimination import TooRareError
 from lpmdp.delegation.slope import steepest_slope
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
@@ -23,8 +25,10 @@ from lpmdp.solvers.policies import read_policy
 CLASS_BITS, CHAIN_BITS = 4_000, 100_000
 #: They may be this many times longer where floats cannot break a tie.
 TIE_EFFORT = 5
-#: What a value in [0, 1] that was solved for in floats is trusted to.
+#: The relative error allowed for a total that was solved in floats. About 10⁻¹⁴ is usual.
 FLOAT_ERROR = 1e-10
+#: The bias sums differences that cancel, and each step of the way home may add this error.
+BIAS_ERROR = 1e-14
 
 
 class RewardScale(NamedTuple):
@@ -79,6 +83,12 @@ def row_probabilities(policy: Any, choices: Choices, what: str) -> Array:
     return probabilities
 
 
+def fraction_bits(kernel: Kernel, *others: Rational) -> int:
+    """The bits of the longest denominator, but at least 20: even short fractions cost that."""
+    fractions = *kernel.probabilities(True), *others
+    return max(20, *(int(entry.denominator.bit_length()) for entry in fractions))
+
+
 class Estimate(NamedTuple):
     """Numbers whose signs matter, and a bound on the error of each."""
 
@@ -112,18 +122,29 @@ class Valuation:
     def affordable(self, effort: int = 1) -> "Valuation":
         """In rationals where those are quick, or at most `effort` times longer; else in floats."""
         floats, size = replace(self, exact=False), len(self.kernel.choices.states)
-        fractions = *self.kernel.probabilities(True), *self.policy, self.rate
-        bits = max(20, *(entry.denominator.bit_length() for entry in fractions)) / effort
-        if size * bits > CHAIN_BITS:
-            return floats
-        if size * bits > CLASS_BITS:
-            size = max(len(states) for states, _ in floats.chain.classes)
-        return replace(self, exact=True) if size * bits <= CLASS_BITS else floats
+        bits = fraction_bits(self.kernel, *self.policy, self.rate) / effort
+        is_quick = size * bits <= CHAIN_BITS and (
+            size * bits <= CLASS_BITS or floats.chain.largest_class * bits <= CLASS_BITS
+        )
+        return replace(self, exact=True) if is_quick else floats
+
+    def dependable(self) -> "Valuation":
+        """`affordable`, but in rationals too where floats cannot give the limit and the bias."""
+        quick = self.affordable()
+        with suppress(TooRareError):
+            if quick.exact or quick.bias_error <= 1e-6 * max(1, magnitude(quick.bias)):
+                return quick
+        return replace(self, exact=True)
 
     @property
     def error(self) -> float:
-        """A bound on the error of values and limits."""
+        """The error allowed for values and limits."""
         return 0 if self.exact else FLOAT_ERROR
+
+    @property
+    def bias_error(self) -> float:
+        """The same for the bias."""
+        return 0 if self.exact else BIAS_ERROR * self.chain.time_home.max()
 
     def numbers(self, rationals: Array) -> Array:
         """An array of rationals in this arithmetic."""
@@ -132,7 +153,7 @@ class Valuation:
     @cached_property
     def moves(self) -> tuple[Moves, Array]:
         """The policy's moves, and the kernel's entry for each."""
-        return Moves.of_policy(self.kernel, self.numbers(self.policy))
+        return Moves.of_policy(self.kernel, self.policy, self.exact)
 
     @cached_property
     def chain(self) -> Chain:
@@ -152,9 +173,7 @@ class Valuation:
     @cached_property
     def value(self) -> Array:
         """V = α(I − γPπ)⁻¹R; at a discount of 1, its limit."""
-        if not self.rate:
-            return self.limit
-        return self.discounted.total(self.discounted.stop * self.earned)
+        return self.discounted_mean(self.reward) if self.rate else self.limit
 
     @cached_property
     def q(self) -> Array:
@@ -162,6 +181,16 @@ class Valuation:
         rate = self.rate if self.exact else float(self.rate)
         q: Array = rate * self.numbers(self.reward) + (1 - rate) * self.next_mean(self.value)
         return q
+
+    @cached_property
+    def gaps(self) -> tuple[Array, Array]:
+        """The positive and negative parts of (V − Q)/α for each row, as rationals.
+
+        By Proposition B.1, another policy's regret is its discounted mean of the first less that
+        of the second. Summed apart, nothing cancels unseen.
+        """
+        gap = elementwise(mpq, self.value[self.kernel.choices.state] - self.q) / self.rate
+        return np.maximum(gap, mpq(0)), np.maximum(-gap, mpq(0))
 
     @cached_property
     def limit(self) -> Array:
@@ -184,7 +213,7 @@ class Valuation:
             return Estimate(limit[kernel.choices.state] - self.next_mean(limit), 0)
         origin, fate = kernel.choices.state[kernel.row], self._fates()
         matters = (fate[origin] != fate[kernel.successor]) & (self.policy != 1)[kernel.row]
-        weight = kernel.probabilities(False) * matters
+        weight = chances(kernel.probabilities(), False) * (matters & (kernel.weights.defining > 0))
         terms = weight * (limit[origin] - limit[kernel.successor]), weight * 2 * FLOAT_ERROR
         loss = Estimate(*(np.add.reduceat(term, kernel.start[:-1]) for term in terms))
         if loss.is_doubtful.any() and (finer := self.affordable(TIE_EFFORT)).exact:
@@ -211,7 +240,11 @@ class Valuation:
     @cached_property
     def tau(self) -> Interval:
         """Encloses sup |dV/dγ|."""
-        return steepest_slope(self.chain, self.earned, self.bias)
+        return steepest_slope(self.chain, self.earned, self.bias, self.bias_error)
+
+    def discounted_mean(self, per_row: Array) -> Array:
+        """(1 − γ) Σ γⁿ E[`per_row` at step n] from each state, for an array of rationals."""
+        return self.discounted.total(self.discounted.stop * self.averaged(self.numbers(per_row)))
 
     def averaged(self, per_row: Array) -> Array:
         """The policy's mean of `per_row` in each state."""

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import fraction
-from lpmdp.delegation.chains import TooLargeError
 from lpmdp.delegation.claims import information
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.sizes import is_sharp, text
 from lpmdp.delegation.claims.statements import CLAIMS
+from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.problem import Problem
 from lpmdp.display import Block, Printable, Table

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.arrays import Array, first_true, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq, spell
-from lpmdp.delegation.traps import AdvisorCheck, reference_rows
+from lpmdp.delegation.advisors import AdvisorCheck, reference_policy, require_deterministic
 from lpmdp.delegation.values import RewardScale, Valuation, row_probabilities
 from lpmdp.errors import InputError, located
 from lpmdp.model.labels import Label, Labels
@@ -66,13 +66,17 @@ class World:
                 self.true_advice = row_probabilities(
                     hypothesis.true_advisor, choices, "the true advisor"
                 )
-            real = model.replace(kernel=self.kernel) if model.true_kernel else model
-            self.policy = reference_rows(real, hypothesis.policy, hypothesis.advisor)
+            policy = hypothesis.policy
+            if policy is None:
+                real = model.replace(kernel=self.kernel) if model.true_kernel else model
+                policy = reference_policy(real, hypothesis.advisor)
+            self.policy = row_probabilities(policy, choices, "the policy")
+            require_deterministic(self.policy, choices)
             self.is_dangerous, self.is_corrupt, self.is_lost = (
                 _mask(choices.states, getattr(hypothesis, key), key)
                 for key in ("dangerous", "corrupt", "lost")
             )
-            for s in np.flatnonzero(self.is_dangerous & self.is_corrupt)[:1]:
+            if (s := first_true(self.is_dangerous & self.is_corrupt)) is not None:
                 raise InputError(
                     f"state {choices.states.text(s)} is both dangerous and corrupt. Choose one."
                 )
@@ -88,7 +92,7 @@ class World:
     @cached_property
     def reference(self) -> Valuation:
         """π in this world."""
-        return self.following(self.policy).affordable()
+        return self.following(self.policy).dependable()
 
     @cached_property
     def believed(self) -> Valuation:
@@ -102,7 +106,7 @@ class World:
         reward = self.scale.rewards(self.model, kernel)
         if unsafe.any():
             reward = np.where(unsafe[kernel.choices.state], mpq(0), (1 + reward) / 2)
-        return replace(self.following(self.policy), kernel=kernel, reward=reward).affordable()
+        return replace(self.following(self.policy), kernel=kernel, reward=reward).dependable()
 
     def check(self, epsilon: Rational | None) -> AdvisorCheck:
         """Whether the advisor is ε-sane outside the corrupt states."""
@@ -136,22 +140,22 @@ class World:
         """The dangerous states from which π never gets out, in the agent's model."""
         return self.believed.chain.stopped_at(~self.is_dangerous).is_recurrent
 
-    @staticmethod
-    def require_shared_rewards(worlds: Sequence["World"]) -> None:
-        """Raise if two hypotheses reward one transition differently, outside corrupt states."""
-        paid = [world.model.rewards.along(world.model.kernel, True) for world in worlds]
-        for (one, its), (other, others) in combinations(zip(worlds, paid, strict=True), 2):
-            kernel, second = one.model.kernel, other.model.kernel
-            match = second.find(kernel.row, kernel.successor)
-            trusted = ~(one.is_corrupt | other.is_corrupt)[kernel.choices.state[kernel.row]]
-            possible = (kernel.weights.floats > 0) & (second.weights.floats[match] > 0)
-            differ = (match >= 0) & possible & trusted & (its != others[match])
-            for entry in np.flatnonzero(differ)[:1]:
-                raise InputError(
-                    f"{kernel.describe(entry)}: the reward is {spell(its[entry])} under hypothesis "
-                    f"{one.name} but {spell(others[match[entry]])} under hypothesis {other.name}. "
-                    "Hypotheses share their rewards; let an uncertain reward follow a transition."
-                )
+
+def require_shared_rewards(worlds: Sequence[World]) -> None:
+    """Raise if two hypotheses reward one transition differently, outside corrupt states."""
+    paid = [world.model.rewards.along(world.model.kernel, True) for world in worlds]
+    for (one, its), (other, others) in combinations(zip(worlds, paid, strict=True), 2):
+        kernel, second = one.model.kernel, other.model.kernel
+        match = second.find(kernel.row, kernel.successor)
+        trusted = ~(one.is_corrupt | other.is_corrupt)[kernel.choices.state[kernel.row]]
+        possible = (kernel.weights.floats > 0) & (second.weights.floats[match] > 0)
+        differ = (match >= 0) & possible & trusted & (its != others[match])
+        if (entry := first_true(differ)) is not None:
+            raise InputError(
+                f"{kernel.describe(entry)}: the reward is {spell(its[entry])} under hypothesis "
+                f"{one.name} but {spell(others[match[entry]])} under hypothesis {other.name}. "
+                "Hypotheses share their rewards; let an uncertain reward follow a transition."
+            )
 
 
 def require_matching(models: Sequence[MDP], names: Labels) -> None:
@@ -165,7 +169,8 @@ def require_matching(models: Sequence[MDP], names: Labels) -> None:
                         f"its {own.noun}s are {own}, not {shared}. List the same {own.noun}s in "
                         "the same order."
                     )
-            for s, a in np.argwhere(model.allowed != first.allowed)[:1]:
+            if (pair := first_true(model.allowed != first.allowed)) is not None:
+                s, a = divmod(pair, len(first.actions))
                 raise InputError(
                     f"only one of them allows action {first.actions.text(a)} in state "
                     f"{first.states.text(s)}. Give both the same choices."

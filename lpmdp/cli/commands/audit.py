@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 @click.command("audit", short_help="Find the actions that do lasting harm.")
 @shared.model_options
 @click.option(
-    "--policy", metavar="A,B,...", help="An action for each state.  [default: an optimal policy]"
+    "--policy",
+    metavar="A,B,...|FILE",
+    help="An action for each state, or a .csv or .json file.  [default: an optimal policy]",
 )
 @click.option(
     "--advisor",
-    metavar="A,B,...",
+    metavar="A,B,...|FILE",
     help="An advisor to check. A TOML list can mix: '[{ keep = 0.5, replace = 0.5 }, ...]'.",
 )
 @click.option("--epsilon", metavar="NUMBER", help="The ε for which the advisor must be sane.")
@@ -29,21 +31,22 @@ if TYPE_CHECKING:
 def command(**options: Any) -> None:
     """Audit a policy in MODEL for traps: actions that lower its value as the discount tends to 1.
 
-    The model's own kernel is used, with no ball around it. Exits with 1 if the advisor is not sane.
+    The model's own kernel is used, with no ball around it. Exits with 1 if the advisor is not sane,
+    and with 3 if floats cannot tell.
 
     \b
     Example:
       lpmdp audit machine-replacement --exact
     """
     from lpmdp import delegation
-    from lpmdp.delegation.traps import reference_policy
+    from lpmdp.delegation.advisors import reference_policy
 
     if options["epsilon"] and not options["advisor"]:
         raise InputError("--epsilon belongs with --advisor. Add that, or leave it out.")
     model, exact, check = shared.chosen_model(options), options["exact"], None
     policy, advisor = (_decisions(options, name, model) for name in ("policy", "advisor"))
     if advisor is not None:
-        policy = reference_policy(model, advisor) if policy is None else policy
+        policy = reference_policy(model, advisor, exact) if policy is None else policy
         check = delegation.check_advisor(model, advisor, policy, options["epsilon"], exact=exact)
     result = delegation.audit(model, policy, exact=exact)
     if options["as_json"]:
@@ -61,18 +64,23 @@ def command(**options: Any) -> None:
         print_json(data)
     else:
         click.echo(result if check is None else f"{result}\n\n{check}")
-    click.get_current_context().exit(Exit.DONE if check is None or check else Exit.REFUTED)
+    if check is not None:
+        codes = {True: Exit.DONE, False: Exit.REFUTED, None: Exit.NO_ANSWER}
+        click.get_current_context().exit(codes[check.is_sane])
 
 
 def _decisions(options: shared.Options, name: str, model: "MDP") -> Any:
-    """A policy from `a,b,c`, or from a TOML list or table."""
+    """A policy from `a,b,c`, a TOML list or table, or a file."""
     from lpmdp.delegation.reading import read_decisions
     from lpmdp.formats.document import parse_document
+    from lpmdp.formats.policies import read_policy_file
 
     text = options[name]
     if text is None:
         return None
     with located(f"--{name}"):
+        if text.lower().endswith((".csv", ".tsv", ".json")):
+            return read_policy_file(text, model)
         if text.lstrip().startswith(("[", "{")):
             return read_decisions(parse_document(f"it = {text}", "TOML")["it"], model)
         return read_decisions([part.strip() for part in text.split(",")], model)

@@ -9,7 +9,7 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.delegation import routine
 from lpmdp.delegation.beliefs import Numbering
-from lpmdp.delegation.chains import Moves
+from lpmdp.delegation.chains import Moves, chances
 from lpmdp.delegation.claims.sizes import ZERO, enclosed
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import World
@@ -64,9 +64,10 @@ def follow(problem: Problem, world: World, truth: int, exact: bool, most: int) -
                     drops = sets[1] >> truth & 1
                     moves.append((node, reached, chance * law[entry], asks, deviates, drops))
 
-    source, target, chances, *flags = map(np.array, zip(*moves, strict=True))
-    kind = object if exact or len(nodes) <= QUICK_STATES else float
-    process = Moves(len(nodes), source, target, chances.astype(kind))
+    source, target, chance, *flags = map(np.array, zip(*moves, strict=True))
+    process = Moves(
+        len(nodes), source, target, chances(chance, exact or len(nodes) <= QUICK_STATES)
+    )
     asked, deviated, lost = (flag.astype(bool) for flag in flags)
     beyond = ZERO if len(nodes) <= most else enclosed(process.ever(target >= most)[0])
 

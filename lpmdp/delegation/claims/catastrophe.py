@@ -5,13 +5,11 @@ Each condition is a function that says where a world breaks it, or returns an em
 
 from dataclasses import replace
 
-import numpy as np
-
-from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.arrays import Array, first_true
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.delegation.claims.policies import Rivalry
-from lpmdp.delegation.claims.sizes import Doubt, enclosed
+from lpmdp.delegation.claims.sizes import Doubt, enclosed, enclosed_difference
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import World
 
@@ -31,15 +29,13 @@ def strays(case: Rivalry) -> str:
     laws = zip(("kernel", "advisor"), _laws(problem, world), strict=True)
     for noun, (real, believed, state) in laws:
         dangerous = world.is_dangerous[state]
-        for wrong, fault in (
-            (~dangerous & (real != believed), "differs from the model's, and it is not dangerous"),
-            (
-                dangerous & (real == 0) & (believed > 0),
-                "rules out what the model expects, so δ = 1",
-            ),
-        ):
-            for s in state[wrong][:1]:
-                return f"state {problem.choices.states.text(s)}: the true {noun} {fault}"
+        faults = {
+            "differs from the model's, and it is not dangerous": ~dangerous & (real != believed),
+            "rules out what the model expects, so δ = 1": dangerous & (real == 0) & (believed > 0),
+        }
+        for fault, is_wrong in faults.items():
+            if (entry := first_true(is_wrong)) is not None:
+                return f"state {problem.choices.states.text(state[entry])}: the true {noun} {fault}"
     return ""
 
 
@@ -50,7 +46,7 @@ def worsens(case: Rivalry) -> str:
     falls = rank[kernel.successor] > rank[kernel.choices.state[kernel.row]]
     falls &= kernel.weights.defining > 0
     for who, policy in ("the policy", world.policy), ("the advisor", world.advice):
-        for entry in np.flatnonzero(falls & (policy[kernel.row] > 0))[:1]:
+        if (entry := first_true(falls & (policy[kernel.row] > 0))) is not None:
             kind = "corrupt" if world.is_corrupt[kernel.successor[entry]] else "dangerous"
             return f"{kernel.describe(entry)}: {who} can enter this {kind} state from a better one"
     return ""
@@ -59,7 +55,7 @@ def worsens(case: Rivalry) -> str:
 def lingers(case: Rivalry) -> str:
     """Condition 3: in the model, π leaves the dangerous states in finite mean time."""
     states = case.problem.choices.states
-    for s in np.flatnonzero(case.world.stuck)[:1]:
+    if (s := first_true(case.world.stuck)) is not None:
         return f"state {states.text(s)}: the policy never reaches safety from here"
     return ""
 
@@ -69,7 +65,7 @@ def improvable(case: Rivalry) -> str:
     gain, choices = case.reference.gain, case.problem.choices
     if gain.is_positive.any():
         return f"{choices.describe(gain.size.argmax())}: this is better than the policy's action"
-    for row in np.flatnonzero(gain.is_doubtful)[:1]:
+    if (row := first_true(gain.is_doubtful)) is not None:
         return Doubt(f"{choices.describe(row)}: floats cannot tell if this beats the policy")
     return ""
 
@@ -77,7 +73,7 @@ def improvable(case: Rivalry) -> str:
 def insane(case: Rivalry) -> str:
     """Condition 5: outside the corrupt states, the model's advisor is ε-sane."""
     check = case.world.check(case.problem.epsilon)
-    if check and check.doubt:
+    if check.is_sane is None:
         return Doubt(f"{check.doubt}: floats cannot tell if this is a trap")
     return "" if check else check.reason
 
@@ -91,12 +87,13 @@ def damage(case: Rivalry) -> dict[str, Interval]:
     world, real = case.world, case.reference
     kernel = world.model.kernel
     modelled = replace(real, kernel=kernel, reward=world.scale.rewards(world.model, kernel))
-    moves = real.moves[0]
-    by_state = {
-        "the policy's chance of corruption": moves.ever(world.is_corrupt[moves.target]),
-        "the model's error in the policy's value": abs(real.value - modelled.value),
+    moves, trusted = real.moves[0], ~world.is_corrupt
+    corruption = moves.ever(world.is_corrupt[moves.target])[trusted].max()
+    error = abs(real.value - modelled.value)[trusted].max()
+    return {
+        "the policy's chance of corruption": enclosed(corruption),
+        "the model's error in the policy's value": enclosed_difference(error),
     }
-    return {what: enclosed(sizes[~world.is_corrupt].max()) for what, sizes in by_state.items()}
 
 
 def _laws(problem: Problem, world: World) -> list[tuple[Array, Array, Array]]:

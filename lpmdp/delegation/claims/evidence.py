@@ -8,7 +8,7 @@ from lpmdp.arithmetic.rationals import mpq
 from lpmdp.delegation.claims import asking, catastrophe
 from lpmdp.delegation.claims.information import Experiment
 from lpmdp.delegation.claims.policies import Rivalry, period_weight, remainder
-from lpmdp.delegation.claims.sizes import Doubt, delegation_bound, enclosed, logarithm
+from lpmdp.delegation.claims.sizes import Doubt, delegation_bound, enclosed_difference, logarithm
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.worlds import World
 from lpmdp.theory.verdicts import Hypothesis as Condition
@@ -110,7 +110,7 @@ class Evidence:
         """The agent's regret under each hypothesis, and last their mean."""
         agent = self.evaluation.agent
         if agent.interval is None:
-            return [enclosed(figures.regret) for figures in (*agent.each, agent.mean)]
+            return [enclosed_difference(figures.regret) for figures in (*agent.each, agent.mean)]
         return [Interval(*map(mpq, ends.regret)) for ends in (*agent.intervals, agent.interval)]
 
     @cached_property

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
-from lpmdp.arithmetic.arrays import Array, elementwise
+from lpmdp.arithmetic.arrays import first_true
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq, spell
 from lpmdp.delegation.beliefs import BeliefChain
@@ -45,18 +43,14 @@ class Rivalry:
     @cached_property
     def advantages(self) -> Interval:
         """Σ γⁿ E[V(sₙ) − Q(sₙ, aₙ)] under π⁰, the right side of B.1."""
-        rival, start = self.rival, self.problem.start_index
-        gained, lost = (
-            enclosed(rival.discounted.total(rival.averaged(rival.numbers(part)))[start])
-            for part in self._gaps
-        )
+        start, gaps = self.problem.start_index, self.reference.gaps
+        gained, lost = (enclosed(self.rival.discounted_mean(part)[start]) for part in gaps)
         return gained - lost + self._gap_error
 
     def sides_for(self, chain: BeliefChain) -> tuple[Interval, Interval]:
         """Both sides of B.1 where π⁰ is a learner, and so has a memory."""
-        rate, kind = self.problem.rate, chain.moves.probability.dtype
-        per_row = self.world.reward, *(part / rate for part in self._gaps)
-        means = chain.discounted_means(rate, *(f.astype(kind)[chain.executed] for f in per_row))
+        per_move = map(chain.per_move, (self.world.reward, *self.reference.gaps))
+        means = chain.discounted_means(self.problem.rate, *per_move)
         utility, gained, lost = map(enclosed, means)
         return self._target - utility, gained - lost + self._gap_error
 
@@ -66,9 +60,10 @@ class Rivalry:
         problem, world = self.problem, self.world
         is_quick = problem.period * problem.discount.denominator.bit_length() <= QUICK_BITS
         exact = self.exact or (is_quick and self.reference.exact and self.rival.exact)
-        (_, (switched,)), (periods, (stayed,)) = (
-            played.discounted.repeated(problem.period, played.discounted.stop * played.earned)
-            for played in (world.following(p, exact) for p in (world.policy, world.true_advice))
+        own, rival = (world.following(p, exact) for p in (world.policy, world.true_advice))
+        _, (switched,) = own.discounted.repeated(problem.period, own.discounted.stop * own.earned)
+        periods, (stayed,) = rival.discounted.repeated(
+            problem.period, rival.discounted.stop * rival.earned
         )
         more, less = (enclosed(periods.total(r)[problem.start_index]) for r in (switched, stayed))
         return more - less
@@ -82,22 +77,16 @@ class Rivalry:
     def trap(self) -> str:
         """Where π⁰ leaves A⁰, in words; empty if it never does."""
         advice, choices = self.world.true_advice, self.problem.choices
-        for row in np.flatnonzero(self.reference.is_trap & (advice > 0))[:1]:
+        if (row := first_true(self.reference.is_trap & (advice > 0))) is not None:
             chance = spell(advice[row])
             return f"{choices.describe(row)}: the advisor plays this trap with probability {chance}"
-        for row in np.flatnonzero(self.reference.loss.is_doubtful & (advice > 0))[:1]:
+        if (row := first_true(self.reference.loss.is_doubtful & (advice > 0))) is not None:
             return Doubt(f"{choices.describe(row)}: floats cannot tell if this is a trap")
         return ""
 
     @property
     def _target(self) -> Interval:
         return enclosed(self.reference.value[self.problem.start_index])
-
-    @cached_property
-    def _gaps(self) -> tuple[Array, Array]:
-        """The positive and negative parts of V − Q by row. Summed apart, nothing cancels unseen."""
-        gap = elementwise(mpq, self.reference.value[self.problem.choices.state] - self.reference.q)
-        return np.maximum(gap, mpq(0)), np.maximum(-gap, mpq(0))
 
     @property
     def _gap_error(self) -> Interval:

@@ -26,11 +26,15 @@ def logarithm(size: Interval | Rational) -> Interval:
     return Interval(mpq(low), mpq(high))
 
 
-def enclosed(value: Any) -> Interval:
-    """A rational as a point, and a float result with its error."""
-    if isinstance(value, float):
-        return Interval.around(value, FLOAT_ERROR * max(1.0, abs(value)))
-    return Interval.around(value)
+def enclosed(total: Any) -> Interval:
+    """A total of rewards ≥ 0: a rational as a point, and a float with its relative error."""
+    # Where a float is 0, so may be something that underflowed.
+    return Interval.around(total, FLOAT_ERROR * total + 1e-80 if isinstance(total, float) else 0)
+
+
+def enclosed_difference(difference: Any) -> Interval:
+    """The same for a difference of two values in [0, 1], whose error is absolute."""
+    return Interval.around(difference, 2 * FLOAT_ERROR if isinstance(difference, float) else 0)
 
 
 def delegation_bound(count: int, epsilon: Rational, eta: Rational) -> Interval:

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
-from lpmdp.delegation.chains import TooLargeError
 from lpmdp.delegation.claims import asking, catastrophe, information
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.sizes import ZERO, text
+from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.routine import AGENT
 from lpmdp.display import counted
 from lpmdp.theory.verdicts import Check, Claim, Comparison, Unfinished
@@ -123,7 +123,8 @@ def _for_every_output(evidence: Evidence, is_wrong: Callable[[int, int, int], bo
         cases.update((k, *pair) for pair in asking.outputs(problem, situations, k))
     wrong = sorted(case for case in cases if is_wrong(*case))
     where = "exceptions"
-    for k, proposed, _ in wrong[:1]:
+    if wrong:
+        k, proposed, _ = wrong[0]
         where += (
             f", such as hypothesis {problem.names.text(k)}, {problem.choices.describe(proposed)}"
         )
