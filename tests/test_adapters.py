@@ -69,6 +69,17 @@ def test_toolbox(sparse, per_transition):
     assert lpmdp.solve(lpmdp.from_toolbox(transitions, rewards, 0.9)).value == FOREST_VALUES
 
 
+def test_sparse_toolbox_rewards_stay_sparse_and_are_not_guessed_elsewhere():
+    size = 200_000  # Dense, the rewards would take 320 GB.
+    state = np.repeat(np.arange(size), 2)
+    after = (state + np.tile([0, 1], size)) % size
+    law, pay = (csr_array((np.tile(x, size), (state, after))) for x in ([0.5, 0.5], [2, 4]))
+    model = lpmdp.from_toolbox([law], [pay], 0.5, states=range(size))
+    assert (model.rewards.expected(model.kernel) == 3).all()
+    with pytest.raises(lpmdp.InputError, match="--unlisted-reward"):
+        lpmdp.solve(model, lpmdp.Wasserstein(0.1))
+
+
 def test_toolbox_rewards_of_states():
     assert lpmdp.solve(lpmdp.from_toolbox(FOREST, [1, 1, 1], 0.9)).value == pytest.approx([10] * 3)
 

@@ -167,7 +167,7 @@ def test_storm_agrees_with_a_written_file(tmp_path):
 
 def test_convert_completes_a_model_once(cli):
     Path("t.csv").write_text(
-        "state,action,next_state,probability,reward\na,go,a,1/3,1\na,go,b,2/3,0\nb,go,c,1,0\n"
+        "state,action,next_state,probability,reward\na,go,a,1/3,1\na,go,b,2/3,0\nb,go,end,1,0\n"
     )
     options = "--discount", "0.5", "--metric", "discrete", "--unlisted-reward", "-1"
     assert cli("convert", "t.csv", "t.toml", *options).code == 0

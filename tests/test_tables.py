@@ -108,14 +108,17 @@ def test_no_discount_is_assumed(load):
 
 def test_numbers_are_coordinates_and_ids_are_not(load):
     rows = "10,0,2,1,1\n2,0,2,1/2,0\n2,0,7,1/2,0\n"
-    plain = load(HEADER + rows)
+    plain = load(HEADER + rows, terminal=7)
     assert (plain.states, plain.terminal) == ([2, 7, 10], (7,))
     assert "euclidean" in repr(lpmdp.solve(plain, lpmdp.Wasserstein(0.1)))
     ids = load("idstatefrom,idaction,idstateto,probability,reward\n" + rows)
-    assert ids.states == [2, 7, 10]
+    assert (ids.states, ids.terminal) == ([2, 7, 10], (7,))
     with pytest.raises(lpmdp.InputError, match="--metric"):
         lpmdp.solve(ids, lpmdp.Wasserstein(0.1))
-    assert load(HEADER + '"(1, 0.5)",a,"(0,2)",1,0\n').states == [(0, 2), (1, 0.5)]
+    assert load(HEADER + '"(1, 0.5)",a,"(0,2)",1,0\n', terminal="(0,2)").states == [
+        (0, 2),
+        (1, 0.5),
+    ]
 
 
 def test_every_digit_of_a_small_table_counts(tmp_path):
@@ -192,9 +195,34 @@ def test_a_slip_does_not_end_the_episode(slip, load):
     assert load(marked).terminal == (slip,)
 
 
-@pytest.mark.parametrize(("live", "end"), [("s12", "s21"), ("room", "roomB"), ("stage", "stages")])
-def test_similar_names_may_be_two_states(live, end, load):
-    assert load(f"{HEADER}{live},a,{end},1,0\n").terminal == (end,)
+def test_a_table_cut_short_is_refused(load):
+    with pytest.raises(lpmdp.InputError, match=r"line 3: .* complete.* --set terminal=hiver "):
+        load(CLEAN.removesuffix("hiver,a,hiver,1,-1\n"))
+    with pytest.raises(lpmdp.InputError, match=r"line 3: .* No row starts from it"):
+        load(HEADER + "0,a,1,1,0\n1,a,11,1,5\n")
+
+
+def test_the_ways_to_mark_an_ending(load):
+    text = HEADER + "a,go,b,0.5,1\na,go,c,0.5,1\n"
+    assert load(text, terminal="b, c").terminal == load(text, terminal=["b", "c"]).terminal
+    assert load(text.replace(",c,", ",Goal,"), terminal="b").terminal == ("b", "Goal")
+    with pytest.raises(lpmdp.InputError, match=r"line 2: .* given as terminal"):
+        load(text, terminal="a")
+
+
+def test_an_outcome_must_list_every_pair(load):
+    text = "idoutcome,idstatefrom,idaction,idstateto,probability,reward\n"
+    text += "0,0,0,1,1,0\n1,0,0,1,1,0\n0,1,0,1,1,5\n"
+    assert values(load(text, outcome=0)) == [95, 100]
+    with pytest.raises(lpmdp.InputError, match=r"line 4: .* Outcome 1 has no row"):
+        load(text, outcome=1)
+
+
+def test_large_whole_numbers_stay_apart():
+    large = [2**60, 2**60 + 1]
+    frame = pd.DataFrame({"s": large, "a": 0, "next": large, "p": 1, "r": [0, 1]})
+    model = lpmdp.from_dataframe(frame.astype({"next": "uint64"}), 0.5)
+    assert (model.states, values(model)) == (large, [0, 2])
 
 
 def test_a_long_table_says_what_it_rounds(tmp_path):
@@ -222,8 +250,11 @@ def test_intervals_are_not_averaged(load):
         load(text, outcome="mean")
 
 
-def test_a_row_that_is_commented_out_is_not_silently_a_state(load):
-    assert "'#hiver' apart" in load(CLEAN + "#hiver,b,hiver,1,3\n").notes[0]
+@pytest.mark.parametrize("stray", ["#hiver", "Hiver"])
+def test_a_stray_row_makes_no_state(stray, load):
+    with pytest.raises(lpmdp.InputError, match=r"line 6: .* others have 'hiver'"):
+        load(CLEAN + f"{stray},b,hiver,1,3\n")
+    assert load(HEADER + "R,a,r,1,0\nr,a,r,1,1\n").notes == ()
 
 
 @pytest.mark.parametrize("offset", range(8))

@@ -24,14 +24,21 @@ def from_gymnasium(environment: Any, discount: Any, **parameters: Any) -> MDP:
     """
     if isinstance(environment, str):
         return read_environment(environment, discount, parameters)
-    for name in parameters:
-        raise InputError(f"the environment is already made. Pass {name}= to `gymnasium.make`.")
+    if parameters:
+        raise InputError(
+            f"the environment is already made. Pass {next(iter(parameters))}= to `gymnasium.make`."
+        )
     return environment_model(environment, discount)
 
 
-def from_dataframe(frame: Any, discount: Any, *, outcome: Any = None, name: str = "") -> MDP:
-    """A pandas DataFrame with the columns of a transition table: see docs/formats.md."""
-    return table_model(sheet_of_frame(frame, TABLE), discount, outcome, name)
+def from_dataframe(
+    frame: Any, discount: Any, *, outcome: Any = None, terminal: Any = None, name: str = ""
+) -> MDP:
+    """A pandas DataFrame with the columns of a transition table: see docs/formats.md.
+
+    `outcome` picks one of several models in it, and `terminal` lists the states that end episodes.
+    """
+    return table_model(sheet_of_frame(frame, TABLE), discount, outcome, terminal, name)
 
 
 def from_quantecon(
@@ -61,22 +68,16 @@ def from_toolbox(transitions: Any, rewards: Any, discount: Any, **settings: Any)
     """The arrays of pymdptoolbox, which put the action first.
 
     `transitions` has shape (A, S, S), or is a list of A sparse matrices. `rewards` has shape (S,),
-    (S, A) or (A, S, S), or is such a list. The other arguments are those of `MDP`.
+    (S, A) or (A, S, S), or is such a list; as in `MDP`, sparse rewards say nothing about the
+    transitions that are not listed. The other arguments are those of `MDP`.
     """
     if _is_sparse_list(transitions):
-        from scipy.sparse import vstack
-
-        count, size = len(transitions), transitions[0].shape[0]
-        if any(matrix.shape != (size, size) for matrix in transitions):
-            raise InputError(f"every matrix of transitions needs the shape {size, size}.")
-        laws = vstack(list(transitions)).tocsr()[
-            np.arange(count * size).reshape(count, -1).T.ravel()
-        ]
+        laws, count = _interleaved(transitions, "transitions"), len(transitions)
     else:
         laws = _action_second(transitions, "the transitions")
-        size, count, _ = laws.shape
-    if _is_sparse_list(rewards):  # Here an entry that is left out means 0.
-        rewards = [matrix.toarray() for matrix in rewards]
+        count = laws.shape[1]
+    if _is_sparse_list(rewards):
+        return MDP(laws, _interleaved(rewards, "rewards"), discount, **settings)
     earned = _stacked(rewards, "the rewards")
     if len(earned.shape) == 1:
         earned = earned.rearranged(lambda array: np.repeat(array[:, None], count, axis=1))
@@ -88,6 +89,16 @@ def from_toolbox(transitions: Any, rewards: Any, discount: Any, **settings: Any)
 def _is_sparse_list(matrices: Any) -> bool:
     is_list = isinstance(matrices, list | tuple | np.ndarray) and len(matrices) > 0
     return is_list and all(hasattr(matrix, "tocsr") for matrix in matrices)
+
+
+def _interleaved(matrices: Any, what: str) -> Any:
+    """One sparse matrix whose row s·A + a is row s of `matrices[a]`."""
+    from scipy.sparse import vstack
+
+    count, size = len(matrices), matrices[0].shape[0]
+    if any(matrix.shape != (size, size) for matrix in matrices):
+        raise InputError(f"every matrix of {what} needs the shape {size, size}.")
+    return vstack(list(matrices)).tocsr()[np.arange(count * size).reshape(count, size).T.ravel()]
 
 
 def _stacked(values: Any, what: str) -> Numbers:
@@ -108,7 +119,7 @@ def from_networkx(graph: Any, discount: Any, **settings: Any) -> MDP:
 
     Each edge has a `reward` or a `cost`, and an `action` with a `probability`. An edge without
     these two is a sure move, named after its end. Nodes that no edge leaves are terminal.
-    `settings` are `name` and `ball`.
+    `settings` are `sense`, `name` and `ball`.
     """
     if not hasattr(graph, "is_directed") or not graph.is_directed():
         raise InputError("expected a directed networkx graph. Use `graph.to_directed()`.")
@@ -126,9 +137,10 @@ def from_networkx(graph: Any, discount: Any, **settings: Any) -> MDP:
 
     moves = [data.get("action", head) for _, head, data in edges]
     actions = Labels(list(dict.fromkeys(moves)), "action")
-    state, successor = np.array([[states.index(end) for end in edge[:2]] for edge in edges]).T
+    position = {node: index for index, node in enumerate(graph)}
+    state, successor = np.array([(position[tail], position[head]) for tail, head, _ in edges]).T
     action = np.array([actions.index(move) for move in moves])
     entries = Entries(state, action, successor, column("probability", 1).probabilities())
     listing = Listing(states, actions, entries, column(word, "").numbers(), place)
-    listing.note_terminal()
-    return listing.model(discount, sense="max" if word == "reward" else "min", **settings)
+    settings.setdefault("sense", "max" if word == "reward" else "min")
+    return listing.model(discount, **settings)

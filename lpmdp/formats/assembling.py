@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen
 from lpmdp.display import counted
 from lpmdp.errors import InputError
-from lpmdp.formats.columns import EXACT_ROWS, lookalikes
+from lpmdp.formats.columns import EXACT_ROWS
+from lpmdp.formats.labelling import lookalikes
 from lpmdp.model import building
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.labels import Labels
@@ -36,18 +38,25 @@ class Listing:
         """Marks the states that no transition leaves."""
         return ~np.bincount(self.entries.state, minlength=len(self.states)).astype(bool)
 
-    def note_terminal(self) -> None:
-        """Say that the idle states are terminal."""
-        if (idle := self.is_idle).any():
+    @cached_property
+    def lookalikes(self) -> dict[str, list[tuple[int, int]]]:
+        """For `state` and for `action`, the pairs of names that may be one, typed in two ways."""
+        return {labels.noun: lookalikes(labels) for labels in (self.states, self.actions)}
+
+    def note_terminal(self, is_terminal: Array) -> None:
+        """Say that these states were made terminal, only because they have no transitions."""
+        if is_terminal.any():
             self.notes.append(
-                f"Made {counted(int(idle.sum()), 'state')} without transitions terminal, of value "
-                f"0: {some(self.states, idle)}."
+                f"Made {counted(int(is_terminal.sum()), 'state')} without transitions terminal, "
+                f"of value 0: {some(self.states, is_terminal)}."
             )
 
     def model(self, discount: Any, is_terminal: Array | None = None, **settings: Any) -> MDP:
         """The model. Idle states are terminal, unless `is_terminal` says which ones are."""
         require_discount(discount)
-        is_terminal = self.is_idle if is_terminal is None else is_terminal
+        if is_terminal is None:
+            is_terminal = self.is_idle
+            self.note_terminal(is_terminal)
         limits.require(
             int(is_terminal.sum()) * len(self.actions),
             limits.STATES,
@@ -82,7 +91,7 @@ class Listing:
         keys = (state * len(self.actions) + action) * len(self.states) + successor
         if (keys[1:] > keys[:-1]).all():
             return self.entries, self.reward, np.arange(len(keys))
-        order = stable_order(keys)
+        order = _stable_order(keys)
         first = _run_starts(keys[order])
         source = order[first]
         weight, reward = weight[order], self.reward[order]
@@ -106,18 +115,19 @@ class Listing:
         first = _run_starts(entries.state * len(self.actions) + entries.action)
         sums = np.add.reduceat(entries.probability.floats, first)
         wrong = (np.abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9)) & ~is_terminal[entries.state[first]]
-        for pair in np.flatnonzero(wrong)[:1]:
-            entry = first[pair]
-            remedy = "Make them sum to 1; fractions such as 1/3 are exact."
-            for labels, own in (self.states, entries.state), (self.actions, entries.action):
-                for i, j in (twins for twins in lookalikes(labels) if own[entry] in twins):
+        if (pair := first_true(wrong)) is None:
+            return
+        state, action = entries.state[first[pair]], entries.action[first[pair]]
+        remedy = "Make them sum to 1; fractions such as 1/3 are exact."
+        for labels, own in (self.states, state), (self.actions, action):
+            for i, j in self.lookalikes[labels.noun]:
+                if own in (i, j):
                     remedy = f"If {labels[i]!r} and {labels[j]!r} are one, spell them alike."
-            raise InputError(
-                f"{self.place(int(np.minimum.reduceat(source, first)[pair]))} (state "
-                f"{self.states.text(entries.state[entry])}, action "
-                f"{self.actions.text(entries.action[entry])}): the probabilities sum to "
-                f"{sums[pair]:.10g}. {remedy}"
-            )
+        raise InputError(
+            f"{self.place(int(np.minimum.reduceat(source, first)[pair]))} (state "
+            f"{self.states.text(state)}, action {self.actions.text(action)}): the probabilities "
+            f"sum to {sums[pair]:.10g}. {remedy}"
+        )
 
 
 def require_discount(discount: Any) -> Any:
@@ -134,7 +144,7 @@ def added(first: Numbers, second: Numbers) -> Numbers:
     if not (first.defining.any() and second.defining.any()):
         return first if first.defining.any() else second
     exact = not (_are_small_integers(first) and _are_small_integers(second))
-    return _numbers(first.of(exact) + second.of(exact))
+    return numbers_of(first.of(exact) + second.of(exact))
 
 
 def _are_small_integers(numbers: Numbers) -> bool:
@@ -145,7 +155,7 @@ def _are_small_integers(numbers: Numbers) -> bool:
     )
 
 
-def stable_order(keys: Array) -> Array:
+def _stable_order(keys: Array) -> Array:
     """`np.argsort(keys, kind="stable")` for keys ≥ 0. NumPy sorts values much faster."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)) >> (63 - bits):
@@ -164,15 +174,16 @@ def _pooled(weight: Numbers, reward: Numbers, first: Array) -> tuple[Numbers, Nu
     weights = weight.of(exact)
     total = np.add.reduceat(weights, first)
     if (reward.defining == np.repeat(reward.defining[first], lengths)).all():
-        return _numbers(total), reward[first], not (exact or _are_small_integers(weight))
+        return numbers_of(total), reward[first], not (exact or _are_small_integers(weight))
     # Averaging the departures from a run's first reward leaves a constant one as it is.
     rewards = reward.of(exact)
     excess = np.add.reduceat(weights * (rewards - np.repeat(rewards[first], lengths)), first)
     means = rewards[first] + excess / np.where(total > 0, total, 1)
-    return _numbers(total), _numbers(means), not exact
+    return numbers_of(total), numbers_of(means), not exact
 
 
-def _numbers(values: Array) -> Numbers:
+def numbers_of(values: Array) -> Numbers:
+    """From an array of floats or of rationals."""
     return Numbers(frozen(values.astype(float)), frozen(values) if values.dtype == object else None)
 
 

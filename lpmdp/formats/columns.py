@@ -1,23 +1,21 @@
-"""One column of a user's file, read as numbers, labels or flags. Errors name the line."""
+"""One column of a user's file, read as numbers or flags. Errors name the line."""
 
 import re
 import reprlib
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import filterfalse, takewhile
+from itertools import filterfalse
 from typing import Any, NoReturn
 
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, first_true, frozen
 from lpmdp.arithmetic.rationals import Rational, parse, rational
 from lpmdp.errors import InputError
-from lpmdp.model.cells import name_in, plain_number, point_in
-from lpmdp.model.labels import Label, Labels
+from lpmdp.model.cells import plain_number, point_in
+from lpmdp.model.labels import Label
 
 #: Up to this many rows, every digit of a decimal counts and averages are exact. Longer files are
 #: written by programs, and their decimals are read as the floats that they print.
@@ -35,7 +33,6 @@ _THOUSANDS = re.compile(
     r"((?!(?P=between))[.,][0-9]+)?"
 )
 _PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]{1,2})?")
-_GAP = re.compile(r"[+-]?(nan|inf|infinity)|n/?a|null|#.*|[-?.]", re.IGNORECASE)
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False, "": False}
 
 
@@ -52,7 +49,9 @@ class Column:
 
     @classmethod
     def of(cls, cells: Sequence[Any], noun: str, place: Callable[[int], str]) -> "Column":
-        """From a list."""
+        """From a list. Plain floats stay floats, which spares making a rational of each."""
+        if set(map(type, cells)) == {float}:
+            return cls(np.array(cells), noun, place)
         return cls(np.fromiter(cells, object, len(cells)), noun, place)
 
     @cached_property
@@ -66,8 +65,8 @@ class Column:
 
     def refuse(self, wrong: Array, remedy: str) -> None:
         """Raise at the first cell that the mask `wrong` marks."""
-        if wrong.any():
-            self._fail(int(wrong.argmax()), remedy)
+        if (row := first_true(wrong)) is not None:
+            self._fail(row, remedy)
 
     def numbers(self) -> Numbers:
         """Finite numbers: integers, decimals, fractions or percentages."""
@@ -103,9 +102,10 @@ class Column:
 
     def number_in(self, text: str) -> Rational | None:
         """The number that `text` spells. The other decimal mark will do, where it is clear."""
-        if self.decimal_mark not in text and GROUPED.fullmatch(text):
-            return None
-        if not GROUPED.fullmatch(text) and (grouped := _THOUSANDS.fullmatch(text)):
+        if GROUPED.fullmatch(text):
+            if self.decimal_mark not in text:
+                return None
+        elif grouped := _THOUSANDS.fullmatch(text):
             text = text.replace(grouped["between"], "")
         number = parse(text.removesuffix("%").replace(",", "."))
         return number / 100 if number is not None and text.endswith("%") else number
@@ -119,6 +119,7 @@ class Column:
         return point_in(cell)
 
     def _printed_floats(self) -> Numbers | None:
+        """A long column of plain decimals, as floats. None for any other column."""
         if len(self.cells) <= EXACT_ROWS or self.decimal_mark != ".":
             return None
         if set(map(type, self.cells)) != {str}:
@@ -197,129 +198,3 @@ def _number_remedy(cell: Any) -> str:
     if isinstance(cell, str) and GROUPED.fullmatch(cell):
         return "That may be thousands or a decimal. Use only the file's own decimal mark."
     return f"Write a number such as 3, 0.25 or 1/4, below {limits.MAGNITUDE:g}."
-
-
-def read_labels(
-    columns: Sequence[Column], noun: str, *, ids: bool = False
-) -> tuple[Labels, list[Array]]:
-    """The labels that some columns hold between them, and each column as positions among these.
-
-    Numbers and vectors ascend. Names come as first seen, one column after the other.
-    """
-    if ids:
-        remedy = f"Ids are whole numbers from 0. For other labels, head the column `{noun}`."
-        values = [column.whole(2**53, remedy) for column in columns]
-    elif all(column.cells.dtype.kind in "iuf" for column in columns):
-        for column in columns:
-            column.refuse(~np.isfinite(column.cells), "Fill it in.")
-        values = [column.cells for column in columns]
-    else:
-        return _written_labels(columns, noun)
-    top = max(part.max() for part in values)
-    if all(part.dtype.kind == "i" and part.min() >= 0 for part in values) and top < 10**7:
-        seen = np.zeros(top + 1, dtype=bool)  # Marking is several times faster than sorting.
-        for part in values:
-            seen[part] = True
-        position = np.cumsum(seen) - 1
-        positions = values if seen.all() else [position[part] for part in values]
-        return Labels(np.flatnonzero(seen), noun, ids=ids), [
-            part.astype(np.int64, copy=False) for part in positions
-        ]
-    distinct, codes = np.unique(np.concatenate(values), return_inverse=True)
-    if np.abs(distinct).max() < 2**53 and (distinct == np.floor(distinct)).all():
-        distinct = distinct.astype(np.int64)
-    return Labels(distinct, noun, ids=ids), np.split(codes, len(columns))
-
-
-def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Labels, list[Array]]:
-    for column in columns:
-        cells, codes = column.distinct
-        missing = [cell is None or cell == "" or cell != cell for cell in cells]
-        column.refuse(np.array(missing)[codes], "Fill it in.")
-    read = [list(takewhile(_is_point, map(part.point_in, part.distinct[0]))) for part in columns]
-    points = [point for part in read for point in part]
-    shapes = {len(point) if isinstance(point, tuple) else None for point in points}
-    if len(shapes) == 1 and len(points) == sum(len(column.distinct[0]) for column in columns):
-        labels: list[Label] = sorted(set[Any](points))
-    else:
-        _refuse_strays(columns, noun)
-        read = [list(map(_name, column.distinct[0])) for column in columns]
-        labels = list(dict.fromkeys(name for part in read for name in part))
-    position = {label: index for index, label in enumerate(labels)}
-    return Labels(labels, noun), [
-        np.array([position[label] for label in part])[column.distinct[1]]
-        for part, column in zip(read, columns, strict=True)
-    ]
-
-
-def _refuse_strays(columns: Sequence[Column], noun: str) -> None:
-    """Among numbers, `end` is a name. `NaN` is a gap, and a lone `1O` is a slip of the hand."""
-    names: Counter[str] = Counter()
-    numbers = 0
-    for column in columns:
-        cells, codes = column.distinct
-        for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
-            if _is_point(column.point_in(cell)):
-                numbers += count
-            else:
-                names[str(cell)] += count
-            if len(names) > 100:
-                return
-    strays = {
-        name
-        for name, count in names.items()
-        if _GAP.fullmatch(name) or (count == 1 and re.search(r"\d", name))
-    }
-    for column in columns if strays and numbers > names.total() else ():
-        cells, codes = column.distinct
-        is_stray = np.array([str(cell) in strays for cell in cells])
-        column.refuse(is_stray[codes], f"Most {noun}s are numbers. Correct it, or remove the row.")
-
-
-def _is_point(label: Any) -> bool:
-    parts = label if isinstance(label, tuple) else (label,)
-    return all(hasattr(part, "real") and not isinstance(part, complex) for part in parts)
-
-
-def _name(cell: Any) -> Label:
-    if isinstance(cell, str):
-        return unicodedata.normalize("NFC", name_in(cell))
-    return cell if isinstance(cell, tuple) else str(cell)
-
-
-def _folded(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).strip(".#")
-
-
-def misspellings(labels: Labels, suspects: Array) -> list[tuple[int, int]]:
-    """Each suspect that is a name of the others, but for a swapped, lost or added letter."""
-    if labels.coordinates is not None or labels.ids:
-        return []
-    words = {index: x for index, x in enumerate(labels) if isinstance(x, str) and 3 <= len(x) < 60}
-    known = {word: index for index, word in words.items() if not suspects[index]}
-    doubted = {word: index for index, word in words.items() if suspects[index]}
-    return [
-        *((doubted[x], known[y]) for x in doubted for y in _slips(x) if y in known),
-        *((doubted[y], known[x]) for x in known if doubted for y in _slips(x) if y in doubted),
-    ]
-
-
-def _slips(word: str) -> Iterator[str]:
-    """Only inner small letters count: `s12` and `s21`, or `room` and `roomB`, are two names."""
-    for match in re.finditer(r"(?<=[^\W\d_])[a-z](?=[a-z])", word):
-        at = match.start()
-        yield word[:at] + word[at + 1 :]
-        yield word[:at] + word[at + 1] + word[at] + word[at + 2 :]
-
-
-def lookalikes(labels: Labels) -> list[tuple[int, int]]:
-    """Pairs of names that differ only in case, spacing, a full stop or the # of a comment."""
-    first: dict[Any, int] = {}
-    pairs = []
-    for index, label in enumerate(labels if labels.coordinates is None else ()):
-        if isinstance(label, str):
-            point = None if label[:1].isalpha() else point_in(label)
-            key = _folded(label) if point is None else point
-            if first.setdefault(key, index) != index:
-                pairs.append((first[key], index))
-    return pairs

@@ -136,7 +136,6 @@ class Explicit:
             upper and upper[kept],
             self.notes,
         )
-        listing.note_terminal()
         return listing.model(discount, sense=sense or "max", name=name)
 
     def _loop_paying_deadlocks(self, of_state: Numbers) -> None:

@@ -1,7 +1,10 @@
 """Transition tables: CSV and TSV files with one transition in each row."""
 
-from dataclasses import replace
+import re
+import shlex
+from difflib import get_close_matches
 from fractions import Fraction
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +12,16 @@ import numpy as np
 
 from lpmdp.ambiguity.ball import radii_by_row
 from lpmdp.ambiguity.wasserstein import Wasserstein
-from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true
+from lpmdp.display import counted
 from lpmdp.errors import InputError, located
 from lpmdp.formats.assembling import Listing, some
-from lpmdp.formats.columns import lookalikes, misspellings, read_labels
+from lpmdp.formats.labelling import read_labels
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet
 from lpmdp.formats.writing import Transitions, number_texts
-from lpmdp.model.building import Entries
-from lpmdp.model.cells import label_cell, write_cells
+from lpmdp.model.building import Entries, terminal_mask
+from lpmdp.model.cells import label_cell, position_of, write_cells
+from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 
 TABLE = Layout(
@@ -24,14 +29,18 @@ TABLE = Layout(
     ("probability", "lower", "upper", "reward", "cost", "radius", "terminated", "outcome"),
     "state, action, next_state, probability, reward",
 )
+#: A state with one of these names needs no other mark to be terminal.
+_ENDINGS = re.compile(r"end|done|goal|exit|stop|sink|terminal|absorbing", re.IGNORECASE)
+#: One state in a list such as `a, b` or `(0, 1), (2, 2)`.
+_LISTED = re.compile(r"\([^()]*\)|\[[^][]*\]|[^,\s][^,]*")
 
 
-def read_csv(path: Path, discount: Any, *, outcome: Any = None) -> MDP:
+def read_csv(path: Path, discount: Any, *, outcome: Any = None, terminal: Any = None) -> MDP:
     """The model in a transition table. `outcome` picks one of several, or is `mean`."""
-    return table_model(read_sheet(path, TABLE), discount, outcome, path.stem)
+    return table_model(read_sheet(path, TABLE), discount, outcome, terminal, path.stem)
 
 
-def table_model(sheet: Sheet, discount: Any, outcome: Any, name: str) -> MDP:
+def table_model(sheet: Sheet, discount: Any, outcome: Any, terminal: Any, name: str) -> MDP:
     """The model in the columns of a file or a DataFrame."""
     has_intervals = "lower" in sheet and "upper" in sheet and "probability" not in sheet
     if "probability" not in sheet and not has_intervals:
@@ -52,28 +61,14 @@ def table_model(sheet: Sheet, discount: Any, outcome: Any, name: str) -> MDP:
     elif "lower" in sheet or "upper" in sheet:
         listing.notes.append("Ignored the columns `lower` and `upper`, in favour of `probability`.")
 
-    ends = _ends(sheet, listing) if "terminated" in sheet else np.zeros_like(listing.is_idle)
-    _refuse_misspelt_ends(sheet, listing, listing.is_idle & ~ends)
-    listing.note_terminal()
-    is_terminal = listing.is_idle | ends
-    model = listing.model(discount, is_terminal, sense=sense, name=name)
+    is_marked = marked_terminal(sheet, listing, terminal)
+    is_unmarked = listing.is_idle & ~is_marked
+    if not listing.states.ids:  # In CRAAM's layout, having no rows is the mark.
+        _refuse_loose_ends(sheet, listing, is_unmarked)
+    _check_lookalikes(sheet, listing)
+    listing.note_terminal(is_unmarked)
+    model = listing.model(discount, is_marked | is_unmarked, sense=sense, name=name)
     return _with_radii(model, sheet, listing) if "radius" in sheet else model
-
-
-def _refuse_misspelt_ends(sheet: Sheet, listing: Listing, is_unmarked: Array) -> None:
-    """A state without rows is terminal, so a slip in a next state would end the episode."""
-    if not is_unmarked.any():
-        return
-    states, successor = listing.states, listing.entries.successor
-    is_entered_once = np.bincount(successor, minlength=len(states)) == 1
-    twins = [way for pair in lookalikes(states) for way in (pair, pair[::-1])]
-    for twin, known in *twins, *misspellings(states, is_unmarked & is_entered_once):
-        if is_unmarked[twin]:
-            sheet["next_state"].refuse(
-                successor == twin,
-                f"No row starts from it. Did you mean {states[known]!r}? If episodes do end "
-                "there, write 1 in a column `terminated`.",
-            )
 
 
 def read_listing(sheet: Sheet, weight: Numbers) -> tuple[Listing, str]:
@@ -89,38 +84,92 @@ def read_listing(sheet: Sheet, weight: Numbers) -> tuple[Listing, str]:
         [sheet["state"], sheet["next_state"]], "state", ids=ids["state"]
     )
     actions, (action,) = read_labels([sheet["action"]], "action", ids=ids["action"])
-    notes = list(sheet.notes) + [
-        f"Kept the {labels.noun}s {labels[i]!r} and {labels[j]!r} apart, though they look alike."
-        for labels in (states, actions)
-        for i, j in lookalikes(labels)[:3]
-    ]
-    entries = Entries(state, action, successor, weight)
-    listing = Listing(states, actions, entries, sheet[words[0]].numbers(), sheet["state"].place)
-    return replace(listing, notes=notes), "max" if words == ["reward"] else "min"
+    entries, reward = Entries(state, action, successor, weight), sheet[words[0]].numbers()
+    listing = Listing(states, actions, entries, reward, sheet["state"].place, notes=[*sheet.notes])
+    return listing, "max" if words == ["reward"] else "min"
 
 
-def ending_states(sheet: Sheet, listing: Listing, is_left: Array) -> Array:
-    """Marks the states that the `terminated` rows enter. No row of `is_left` may leave one."""
-    ends = np.zeros(len(listing.states), dtype=bool)
-    flags, (state, _, successor, _) = sheet["terminated"].flags(), listing.entries
-    ends[successor[flags]] = True
-    for row in np.flatnonzero(ends[state] & is_left)[:1]:
-        entering = int(np.argmax(flags & (successor == state[row])))
-        raise InputError(
-            f"{sheet['state'].place(entering)} ends the episode in state "
-            f"{listing.states.text(state[row])}, but {sheet['state'].place(int(row))} goes on from "
-            "it. Give the ending a state of its own; or, if it was only a time limit, write 0 "
-            f"under `{sheet.headings['terminated']}`."
-        )
-    return ends
+def marked_terminal(sheet: Sheet, listing: Listing, terminal: Any) -> Array:
+    """Marks the states that `terminal` names, and those that the `terminated` rows enter.
 
-
-def _ends(sheet: Sheet, listing: Listing) -> Array:
+    A row may start from one, but only to stay there for nothing.
+    """
+    is_terminal = terminal_mask(listing.states, _listed_states(terminal, listing.states))
+    if not is_terminal.any() and "terminated" not in sheet:
+        return is_terminal
     state, _, successor, _ = listing.entries
-    ends = ending_states(sheet, listing, (state != successor) | (listing.reward.floats != 0))
-    if (looping := ends & ~listing.is_idle).any():
-        listing.notes.append(f"Episodes end in {some(listing.states, looping)}: made terminal.")
-    return ends
+    goes_on = (state != successor) | (listing.reward.floats != 0)
+    sheet["state"].refuse(
+        is_terminal[state] & goes_on,
+        "It is given as terminal, but this row leaves it or earns something. Correct one of them.",
+    )
+    if "terminated" in sheet:
+        ends = sheet["terminated"].flags()
+        is_terminal[successor[ends]] = True
+        if (row := first_true(is_terminal[state] & goes_on)) is not None:
+            entering = int(np.argmax(ends & (successor == state[row])))
+            raise InputError(
+                f"{sheet['state'].place(entering)} ends the episode in state "
+                f"{listing.states.text(state[row])}, but {sheet['state'].place(row)} goes on from "
+                "it. Give the ending a state of its own; or, if it was only a time limit, write 0 "
+                f"under `{sheet.headings['terminated']}`."
+            )
+    return is_terminal
+
+
+def _listed_states(given: Any, states: Labels) -> Any:
+    """Reads the states that are spelt as text. On the command line, commas separate them."""
+    if isinstance(given, str | Real):
+        text = str(given)
+        given = [text] if text in states else [part.strip() for part in _LISTED.findall(text)]
+    if not isinstance(given, list | tuple):
+        return given
+    with located("terminal"):
+        return [states[position_of(x, states)] if isinstance(x, str) else x for x in given]
+
+
+def _refuse_loose_ends(sheet: Sheet, listing: Listing, is_unmarked: Array) -> None:
+    """A slip in a next state, or a file cut short, must not pass for the end of an episode."""
+    states, successor = listing.states, listing.entries.successor
+    is_loose = is_unmarked.copy()
+    for state in np.flatnonzero(is_unmarked).tolist():
+        is_loose[state] = not _ENDINGS.fullmatch(str(states[state]))
+    if not is_loose.any():
+        return
+    loose = states[successor[np.argmax(is_loose[successor])]]
+    remedy = "No row starts from it"
+    if (count := int(is_loose.sum())) > 1:
+        remedy += f", nor from {counted(count - 1, 'other state')}"
+    remedy += ". "
+    if isinstance(loose, str):
+        known = {states.text(s).lower(): states[s] for s in np.flatnonzero(~listing.is_idle)[:1000]}
+        if close := get_close_matches(loose[:100].lower(), known, n=1, cutoff=0.75):
+            remedy += f"Did you mean {known[close[0]]!r}? "
+    example = some(states, is_loose)
+    sheet["next_state"].refuse(
+        is_loose[successor],
+        f"{remedy}Check that the table is complete. If episodes do end there, write 1 in a column "
+        f"`terminated`, or add --set {shlex.quote(f'terminal={example}')} (in Python, terminal=).",
+    )
+
+
+def _check_lookalikes(sheet: Sheet, listing: Listing) -> None:
+    """A row that starts from `High` or `#high`, where no row leads, belongs to `high` or is out."""
+    state, _, successor, _ = listing.entries
+    if twins := listing.lookalikes["state"]:
+        is_entered = np.bincount(successor, minlength=len(listing.states)) > 0
+        for known, stray in *twins, *(pair[::-1] for pair in twins):
+            if not is_entered[stray]:
+                sheet["state"].refuse(
+                    state == stray,
+                    f"No row leads to it, and others have {listing.states[known]!r}. Spell them "
+                    "alike or clearly apart, or remove the row.",
+                )
+    listing.notes += [
+        f"Kept the {labels.noun}s {labels[i]!r} and {labels[j]!r} apart, though they look alike."
+        for labels in (listing.states, listing.actions)
+        for i, j in listing.lookalikes[labels.noun][:3]
+    ]
 
 
 def _chosen_outcome(sheet: Sheet, outcome: Any) -> tuple[Sheet, Fraction, list[str]]:
@@ -142,6 +191,15 @@ def _chosen_outcome(sheet: Sheet, outcome: Any) -> tuple[Sheet, Fraction, list[s
         return sheet, Fraction(1, len(outcomes)), [f"Averaged its {len(outcomes):,} models."]
     with located("--set outcome"):
         index = outcomes.index(str(outcome) if str(outcome) in outcomes else outcome)
+    # A pair that only other outcomes list would be forbidden, or its state would end the episode.
+    _, (state,) = read_labels([sheet["state"]], "state")
+    actions, (action,) = read_labels([sheet["action"]], "action")
+    pair = state * len(actions) + action
+    sheet["state"].refuse(
+        ~np.isin(pair, pair[codes == index]),
+        f"Outcome {outcomes.text(index)} has no row for it and this action. Add that row; or, if "
+        "the models differ in their actions, give each a file of its own.",
+    )
     note = f"Read outcome {outcomes.text(index)} of {len(outcomes):,}."
     return sheet.only(np.flatnonzero(codes == index)), Fraction(1), [note]
 
@@ -152,7 +210,8 @@ def _with_radii(model: MDP, sheet: Sheet, listing: Listing) -> MDP:
     column, (state, action, _, _) = sheet["radius"], listing.entries
     radii, row = column.numbers(), model.choices.rows(state, action)
     source = np.zeros(len(model.choices), dtype=np.int64)
-    source[row[::-1]] = np.arange(len(row))[::-1]
+    listed, first = np.unique(row, return_index=True)
+    source[listed] = first
     column.refuse(radii.floats < 0, "A radius is at least 0.")
     column.refuse(
         radii.defining != radii.defining[source[row]],
@@ -183,6 +242,8 @@ def write_csv(model: MDP, path: Path) -> list[str]:
     else:
         columns["lower"], columns["upper"] = map(number_texts, (listed.probability, listed.upper))
     columns["reward" if model.sense == "max" else "cost"] = number_texts(listed.reward)
+    if choices.is_terminal.any() and not state_ids:
+        columns["terminated"] = choices.is_terminal[listed.successor].astype(int)
     ball: Any = model.ball
     if _has_plain_radii(ball):
         columns["radius"] = number_texts(radii_by_row(ball.radius, choices))[listed.row]

@@ -13,11 +13,9 @@ from lpmdp.arithmetic.rationals import mpq, spell
 from lpmdp.display import counted
 from lpmdp.errors import InputError, located
 from lpmdp.formats.assembling import Listing, require_discount, some
-from lpmdp.formats.columns import lookalikes
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet, sheet_of_frame
-from lpmdp.formats.tables import ending_states, read_listing
+from lpmdp.formats.tables import marked_terminal, read_listing
 from lpmdp.model import building
-from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ListedRewards
@@ -63,7 +61,7 @@ def _of_sheet(
     size = len(steps.states) * len(steps.actions)
     remedy = "Group nearby states and actions, so that each pair is seen several times."
     limits.require(size, limits.STATES, "pairs of a state and an action", remedy)
-    is_terminal = _terminal(sheet, steps, terminal)
+    is_terminal = marked_terminal(sheet, steps, terminal)
     if is_terminal[steps.entries.state].all():
         raise InputError("every step starts in a terminal state. Log some that do not.")
 
@@ -100,17 +98,17 @@ def _of_sheet(
 
 
 def _refuse_lookalikes(sheet: Sheet, steps: Listing) -> None:
-    """In a log no sum shows that `Keep` and `keep` are one. Symbols like `R` and `r` differ."""
+    """In a log, no sum of probabilities shows that `Keep` and `keep` are one."""
     state, action, successor, _ = steps.entries
     for labels, columns in (
         (steps.states, {"state": state, "next_state": successor}),
         (steps.actions, {"action": action}),
     ):
-        for pair in lookalikes(labels):
+        for pair in steps.lookalikes[labels.noun]:
             uses = [sum((codes == i).sum() for codes in columns.values()) for i in pair]
             usual, rare = pair if uses[0] >= uses[1] else pair[::-1]
-            for role, codes in columns.items() if len(labels[usual]) > 2 else ():
-                remedy = f"Other rows have {labels[usual]!r}. Spell them alike, or clearly apart."
+            remedy = f"Other rows have {labels[usual]!r}. Spell them alike, or clearly apart."
+            for role, codes in columns.items():
                 sheet[role].refuse(codes == rare, remedy)
 
 
@@ -120,28 +118,6 @@ def _among(steps: Listing, states: Labels) -> Listing:
     state, action, successor, weight = steps.entries
     entries = building.Entries(position[state], action, position[successor], weight)
     return replace(steps, states=states, entries=entries)
-
-
-def _terminal(sheet: Sheet, steps: Listing, terminal: Any) -> Array:
-    state, _, successor, _ = steps.entries
-    is_terminal = np.zeros(len(steps.states), dtype=bool)
-    if terminal is None and "terminated" not in sheet:
-        return is_terminal
-    goes_on = (state != successor) | (steps.reward.floats != 0)
-    if isinstance(terminal, list | tuple):
-        with located("terminal"):
-            terminal = [
-                steps.states[position_of(x, steps.states)] if isinstance(x, str) else x
-                for x in terminal
-            ]
-    is_terminal = building.terminal_mask(steps.states, terminal)
-    sheet["state"].refuse(
-        is_terminal[state] & goes_on,
-        "It is given as terminal, but this step leaves it or earns something. Correct one of them.",
-    )
-    if "terminated" in sheet:
-        is_terminal |= ending_states(sheet, steps, goes_on)
-    return is_terminal
 
 
 def _with_loops(

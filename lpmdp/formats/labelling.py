@@ -1,0 +1,147 @@
+"""From the cells of a table's columns to its states or actions."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
+from lpmdp.formats.columns import Column
+from lpmdp.model.cells import name_in, point_in
+from lpmdp.model.labels import Label, Labels
+
+#: What programs and people write in place of a missing number.
+_GAP = re.compile(r"[+-]?(nan|inf|infinity)|n/?a|null|#.*|[-?.]", re.IGNORECASE)
+#: Whole numbers below this are told apart by marking an array, several times faster than sorting.
+_MARKED = 10**7
+#: With more different names than this, a column is no column of numbers with a few slips.
+_STRAYS = 100
+
+
+def read_labels(
+    columns: Sequence[Column], noun: str, *, ids: bool = False
+) -> tuple[Labels, list[Array]]:
+    """The labels that some columns hold between them, and each column as positions among these.
+
+    Numbers and vectors ascend. Names come as first seen, one column after the other.
+    """
+    if ids:
+        remedy = f"Ids are whole numbers from 0. For other labels, head the column `{noun}`."
+        labels, positions = _numeric_labels([column.whole(2**53, remedy) for column in columns])
+    elif _are_plain_numbers(columns):
+        for column in columns:
+            column.refuse(~np.isfinite(column.cells), "Fill it in.")
+        labels, positions = _numeric_labels([column.cells for column in columns])
+    else:
+        labels, positions = _written_labels(columns, noun)
+    return Labels(labels, noun, ids=ids), positions
+
+
+def _are_plain_numbers(columns: Sequence[Column]) -> bool:
+    """Whether one NumPy type holds all cells. Floats would merge large whole numbers."""
+    types = {column.cells.dtype for column in columns}
+    return all(kind.kind in "iuf" for kind in types) and (
+        len(types) == 1 or all(np.abs(column.cells).max() < 2**53 for column in columns)
+    )
+
+
+def _numeric_labels(parts: list[Array]) -> tuple[Any, list[Array]]:
+    top = max(part.max() for part in parts)
+    if all(part.dtype.kind == "i" and part.min() >= 0 for part in parts) and top < _MARKED:
+        seen = np.zeros(int(top) + 1, dtype=bool)
+        for part in parts:
+            seen[part] = True
+        if not seen.all():
+            position = np.cumsum(seen) - 1
+            parts = [position[part] for part in parts]
+        return np.flatnonzero(seen), [part.astype(np.int64, copy=False) for part in parts]
+    distinct, codes = np.unique(np.concatenate(parts), return_inverse=True)
+    if np.abs(distinct).max() < 2**53 and (distinct == np.floor(distinct)).all():
+        distinct = distinct.astype(np.int64)
+    return distinct, np.split(codes, len(parts))
+
+
+def _written_labels(columns: Sequence[Column], noun: str) -> tuple[Any, list[Array]]:
+    for column in columns:
+        cells, codes = column.distinct
+        is_missing = np.array([cell is None or cell == "" or cell != cell for cell in cells])
+        if is_missing.any():
+            column.refuse(is_missing[codes], "Fill it in.")
+    read = [list(takewhile(_is_point, map(part.point_in, part.distinct[0]))) for part in columns]
+    points = [point for part in read for point in part]
+    shapes = {len(point) if isinstance(point, tuple) else None for point in points}
+    if len(shapes) == 1 and len(points) == sum(len(column.distinct[0]) for column in columns):
+        labels: list[Label] = sorted(set[Any](points))
+    else:
+        _refuse_strays(columns, noun)
+        read = [list(map(_name, column.distinct[0])) for column in columns]
+        labels = list(dict.fromkeys(name for part in read for name in part))
+    position = {label: index for index, label in enumerate(labels)}
+    return labels, [
+        np.array([position[label] for label in part])[column.distinct[1]]
+        for part, column in zip(read, columns, strict=True)
+    ]
+
+
+def _refuse_strays(columns: Sequence[Column], noun: str) -> None:
+    """Among numbers, `end` is a name. `NaN` is a gap, and a lone `1O` is a slip of the hand."""
+    names: Counter[str] = Counter()
+    numbers = 0
+    for column in columns:
+        cells, codes = column.distinct
+        for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
+            if _is_point(column.point_in(cell)):
+                numbers += count
+            else:
+                names[str(cell)] += count
+            if len(names) > _STRAYS:
+                return
+    if numbers <= names.total():
+        return
+    strays = {
+        name
+        for name, count in names.items()
+        if _GAP.fullmatch(name) or (count == 1 and re.search(r"\d", name))
+    }
+    for column in columns:
+        cells, codes = column.distinct
+        is_stray = np.array([str(cell) in strays for cell in cells])
+        column.refuse(is_stray[codes], f"Most {noun}s are numbers. Correct it, or remove the row.")
+
+
+def _is_point(label: Any) -> bool:
+    parts = label if isinstance(label, tuple) else (label,)
+    return all(hasattr(part, "real") and not isinstance(part, complex) for part in parts)
+
+
+def _name(cell: Any) -> Label:
+    if isinstance(cell, str):
+        return unicodedata.normalize("NFC", name_in(cell))
+    return cell if isinstance(cell, tuple) else str(cell)
+
+
+def lookalikes(labels: Labels) -> list[tuple[int, int]]:
+    """Pairs of names that differ only in case, spacing, a full stop or the # of a comment.
+
+    In symbols of one or two letters, such as `R` and `r`, the case does count.
+    """
+    if labels.ids or labels.coordinates is not None:
+        return []
+    first: dict[Any, int] = {}
+    pairs = []
+    for index, label in enumerate(labels):
+        if isinstance(label, str) and (known := first.setdefault(_essence(label), index)) != index:
+            pairs.append((known, index))
+    return pairs
+
+
+def _essence(name: str) -> Any:
+    """What is left of a name without the differences that `lookalikes` overlooks."""
+    if not name[:1].isalpha() and (point := point_in(name)) is not None:
+        return point
+    letters = "".join(unicodedata.normalize("NFKC", name).split()).strip(".#")
+    return letters.casefold() if len(letters) > 2 else letters
