@@ -86,7 +86,8 @@ def _dispatcher(function: FunctionType) -> Any:
         dispatcher = numba.njit(nogil=True, **_OPTIONS)(renamed)
     finally:
         numba.config.CACHE_DIR = usual
-    return _announcing(dispatcher)
+    _announce_compilations()
+    return dispatcher
 
 
 def _cache_folder() -> Path:
@@ -118,13 +119,17 @@ def _call_tree(function: FunctionType, seen: set[FunctionType]) -> set[FunctionT
     return seen
 
 
-def _announcing(dispatcher: Any) -> Any:
-    """Log when `dispatcher` really compiles, as opposed to loading from its cache."""
-    compile_now = dispatcher._compiler.compile
+@cache
+def _announce_compilations() -> None:
+    """Log when numba really compiles one of our loops, as opposed to loading it from the cache."""
+    from numba.core import event
 
-    def announce_and_compile(*arguments: Any) -> Any:
-        logging.getLogger("lpmdp").info("Compiling for this machine; later runs skip this.")
-        return compile_now(*arguments)
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"] in list(_compiled.values()):
+                logging.getLogger("lpmdp").info("Compiling for this machine; later runs skip this.")
 
-    dispatcher._compiler.compile = announce_and_compile
-    return dispatcher
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())

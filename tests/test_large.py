@@ -12,7 +12,7 @@ from oracles import euclidean, primal_optimum, random_points
 from scipy.sparse import csr_array
 
 from lpmdp import MDP, InputError, Wasserstein, bellman_step, jit, solve, threads, verify
-from lpmdp.solvers import chains
+from lpmdp.solvers import series
 
 
 def walk(successors, rewards, discount, states):
@@ -111,7 +111,7 @@ def value_of_grid(side=40):
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(threads, "BLOCK_WORK", 500)
-    monkeypatch.setattr(chains, "BLOCK_WORK", 500)
+    monkeypatch.setattr(series, "BLOCK_WORK", 500)
     monkeypatch.setenv("LPMDP_THREADS", "3")
 
 
@@ -180,7 +180,7 @@ def test_a_graph_whose_records_outgrow_their_room():
 
 
 def test_a_slow_chain_that_would_fill_in_is_not_factorised(monkeypatch):
-    monkeypatch.setattr(chains, "_MOST_ELIMINATION", 1e6)
+    monkeypatch.setattr(series, "_MOST_ELIMINATION", 1e6)
     monkeypatch.setattr("scipy.sparse.linalg.splu", None)
     rng, size = np.random.default_rng(0), 900
     successors = rng.integers(0, size, (size, 1, 3))

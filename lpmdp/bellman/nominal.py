@@ -43,7 +43,10 @@ class NominalStep(Step):
         start = offsets(self.model.kernel.lengths[rows])
         size, number = int(start[-1]), self._laws.probability.dtype
         chosen = Laws(start, np.empty(size, np.int32), np.empty(size, number))
-        fastest(_copy_rows, size, exact=self.exact)(self._laws, frozen(rows), chosen)
+        copy = partial(
+            fastest(_copy_rows, size, exact=self.exact), self._laws, frozen(rows), chosen
+        )
+        on_all_cores(copy, len(rows), 0 if self.exact else size)
         return chosen
 
     def _sweep(self, v: Array, group_start: Array, chosen: Array) -> tuple[Array, Any]:
@@ -88,12 +91,12 @@ def _sweep_groups(
 
 
 @compilable
-def _copy_rows(laws: Laws, rows: Array, copy: Laws) -> None:
-    size = 0
-    for row in rows:
+def _copy_rows(laws: Laws, rows: Array, copy: Laws, first: int, last: int) -> None:
+    for place in range(max(first, 0), last):
+        row, to = rows[place], max(copy.start[place], 0)  # Signs that numba knows cost no test.
         for entry in range(laws.start[row], laws.start[row + 1]):
-            copy.successor[size], copy.probability[size] = (
+            copy.successor[to], copy.probability[to] = (
                 laws.successor[entry],
                 laws.probability[entry],
             )
-            size += 1
+            to += 1

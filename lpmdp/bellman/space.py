@@ -10,6 +10,7 @@ from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.costs import ExactCosts, FloatCosts
 from lpmdp.bellman.loops.graph import ledger_size
 from lpmdp.bellman.loops.terrain import DISCRETE, GRAPH, TABLE, TREE, Frontier, Space
+from lpmdp.bellman.loops.tree import notes_size
 from lpmdp.model.geometry import Discrete, Paths, Points
 
 #: Up to this many states, a table of all costs is quicker to build than a tree.
@@ -74,7 +75,7 @@ def new_lows(space: Space) -> Array:
     """Room for the bounds that `survey` computes."""
     if space.kind == GRAPH:
         return np.empty(ledger_size(len(space.edge_start) - 1, len(space.edge_head)))
-    return np.empty(len(space.boxes) * (space.points.shape[1] + 2) + space.members.size)
+    return np.zeros(notes_size(space))
 
 
 def new_frontier(space: Space) -> Frontier:

@@ -15,14 +15,17 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, extremes, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
+from lpmdp.bellman.nominal import NominalStep
 from lpmdp.errors import BeyondFloatsError
 from lpmdp.progress import Progress
-from lpmdp.solvers.chains import improve
+from lpmdp.solvers.chains import DENSE_STATES, improve
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.pace import Pace
 
 #: Closer to 1 than this, a discount leaves floats no correct digit to speak of.
 LEAST_HORIZON_RATE = 1e-12
+#: The tolerance of a first guess, and the ordinary sweeps that it may take.
+_ROUGH, _MOST_ROUGH_SWEEPS = 0.01, 10_000
 
 
 class FixedPoint(NamedTuple):
@@ -46,7 +49,7 @@ def iterate(
         raise BeyondFloatsError(
             "the discount is too close to 1 for floats. Add --exact (exact=True)."
         )
-    v = np.zeros(len(model.states)) if start is None else _centred(start)
+    v = _first_guess(operator, newton) if start is None else _centred(start)
     # Value iteration takes 1 / (1 − α) sweeps to forget a rounding error, so they pile up.
     is_game = operator.step.has_nature and isinstance(operator, Optimising)
     pace = Pace(operator.step, 1 if newton else 1 / rate, is_game)
@@ -77,6 +80,19 @@ def iterate(
                 v = _let_nature_answer(operator, v, pace)
             else:
                 v = _centred(image)
+
+
+def _first_guess(operator: Following, newton: bool) -> Array:
+    """Zero or, where that saves time, a rough value of the ordinary problem.
+
+    Most sweeps of a large model only carry news of far rewards, and ordinary ones do that cheaply.
+    They also leave the operator a good first policy.
+    """
+    model = operator.step.model
+    if not (newton and operator.step.is_dear and len(model.states) > DENSE_STATES):
+        return np.zeros(len(model.states))
+    ordinary = operator.on(NominalStep(model))
+    return _centred(iterate(ordinary, _ROUGH, True, _MOST_ROUGH_SWEEPS).shape)
 
 
 def _centred(v: Array) -> Array:

@@ -1,5 +1,6 @@
 """The two maps whose fixed points lpmdp finds: the agent optimises, or follows a given policy."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ class Following:
 
     def __init__(self, step: Step, policy: Policy) -> None:
         self.step, self.policy = step, policy
+
+    def on(self, step: Step) -> "Following":
+        """The same map with another step. The two share their policy."""
+        twin = copy(self)
+        twin.step = step
+        return twin
 
     def apply(self, v: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """The image of v, and a bound on its error."""

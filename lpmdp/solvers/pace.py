@@ -15,7 +15,7 @@ from lpmdp.solvers.chains import DENSE_STATES, MOST_PRODUCTS
 #: Kernels with fewer entries are solved to the last digit in every step, which costs them little.
 _LARGE = 20_000
 #: The errors allowed in a sweep and in a linear solve, as a share of the residual hoped for.
-_SLOPPINESS = 0.01
+_SLOPPINESS, _ROBUST_SLOPPINESS = 0.01, 0.001
 
 
 class Pace:
@@ -85,11 +85,13 @@ class Pace:
         # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
         rate = min(max(span / self._last, 0.03), 1.0) if 0 < self._last < math.inf else 1.0
         overdue = max(self._idle - self._patience, 0)
-        hope = _SLOPPINESS * self._record * rate**2 * 0.8**overdue
+        sloppiness = _ROBUST_SLOPPINESS if self._may_skimp else _SLOPPINESS
+        hope = sloppiness * self._record * rate**2 * 0.8**overdue
         self.accuracy = max(hope, goal / 2, (noise - self.slack) / 16)
         if self._may_skimp:
             self.slack = max(hope, goal / 8)
-        if was_cut_short and span <= 1.5 * self.unsolved:  # The linear solve is what lags.
+        # Is it the linear solve that lags? Beside a dear sweep, a suspicion is reason enough.
+        if was_cut_short and span <= (5 if self._may_skimp else 1.5) * self.unsolved:
             self.products *= 1.5
         elif overdue:
             self.products *= 1.1

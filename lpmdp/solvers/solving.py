@@ -1,7 +1,7 @@
 """`solve` and `evaluate`."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,8 +21,9 @@ from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.policies import ByStage, Policy, read_policy
 from lpmdp.solvers.solution import Solution
 
+_NEWTON = "policy-iteration"
 #: Each method, with the sweeps that it may take by default.
-METHODS = {"policy-iteration": 10_000, "value-iteration": 1_000_000}
+METHODS = {_NEWTON: 10_000, "value-iteration": 1_000_000}
 
 
 def solve(
@@ -118,7 +119,7 @@ def solve_setting(
     """
     model = setting.model
     method = one_of(str(method).replace("_", "-"), ("auto", *METHODS), "method")
-    method = "policy-iteration" if method == "auto" else method
+    method = _NEWTON if method == "auto" else method
     width = _read_tolerance(tolerance)
     most = METHODS[method] if max_iterations is None else whole(max_iterations, "max_iterations", 1)
     if setting.horizon is not None:
@@ -128,40 +129,55 @@ def solve_setting(
         return induct(setting, policies, exact, width)
     assert not isinstance(policy, list)
     guess = None if start is None else model.sign * read_values(start, model, "`start`").floats
+    job = _Job(setting, policy, method, most, guess)
+    return job.exactly(width) if exact else job.in_floats(float(width))
 
-    name = method if policy is None else "evaluation"
 
-    def operator(step: Step, rows: Array | None = None) -> Following:
-        return Optimising(step, rows) if policy is None else Following(step, policy)
+class _Job(NamedTuple):
+    """A fixed point to find: the value of `policy` or, without one, the optimal value."""
 
-    def in_floats(tolerance: float) -> Solution:
-        floats = operator(setting.step(plans=False))
-        point = iterate(floats, tolerance, method == "policy-iteration", most, guess)
-        step = floats.step
-        solution = Solution(setting, point, floats.policy, name, step.backend, step.programs)
+    setting: Setting
+    policy: Policy | None
+    method: str
+    most_sweeps: int
+    guess: Array | None
+
+    def in_floats(self, tolerance: float) -> Solution:
+        operator, newton = self._operator(self.setting.step(plans=False)), self.method == _NEWTON
+        point = iterate(operator, tolerance, newton, self.most_sweeps, self.guess)
+        step = operator.step
+        solution = Solution(
+            self.setting, point, operator.policy, self._name, step.backend, step.programs
+        )
         if not point.converged:
             raise ConvergenceError(
-                f"after {most:,} sweeps the error may still be {point.error:.1e}. Use policy "
-                "iteration, a larger tolerance or more iterations.",
+                f"after {self.most_sweeps:,} sweeps the error may still be {point.error:.1e}. Use "
+                "policy iteration, a larger tolerance or more iterations.",
                 solution,
             )
         return solution
 
-    if not exact:
-        return in_floats(float(width))
+    def exactly(self, width: Rational) -> Solution:
+        """Floats find the policies, or nearly, and rationals take over from there."""
+        model, sets = self.setting.model, self.setting.sets
+        bits = bits_for(model, (model if sets is None else sets.reach).rewards.size, width / 10)
+        step = self.setting.step(exact=True, bits=bits)
+        try:
+            rough = self.in_floats(1e-13)
+        except BeyondFloatsError:
+            operator = self._operator(step)
+            point = finish(operator, np.zeros(len(model.states)))
+            return Solution(self.setting, point, operator.policy, self._name, step.backend, 0, bits)
+        operator = self._operator(step, rough.played.rows)
+        point = finish(operator, rough.fixed_point.shape)
+        return replace(rough, fixed_point=point, played=operator.policy, bits=bits)
 
-    rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
-    bits = bits_for(model, rewards.size, width / 10)
-    step = setting.step(exact=True, bits=bits)
-    try:
-        rough = in_floats(1e-13)
-    except BeyondFloatsError:
-        rationals = operator(step)
-        point = finish(rationals, np.zeros(len(model.states)))
-        return Solution(setting, point, rationals.policy, name, step.backend, 0, bits)
-    rationals = operator(step, rough.played.rows)
-    point = finish(rationals, rough.fixed_point.shape)
-    return replace(rough, fixed_point=point, played=rationals.policy, bits=bits)
+    @property
+    def _name(self) -> str:
+        return self.method if self.policy is None else "evaluation"
+
+    def _operator(self, step: Step, rows: Array | None = None) -> Following:
+        return Optimising(step, rows) if self.policy is None else Following(step, self.policy)
 
 
 def _read_tolerance(tolerance: Any) -> Rational:

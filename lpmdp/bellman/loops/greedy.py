@@ -13,6 +13,7 @@ from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.bellman.loops.search import steepest
 from lpmdp.bellman.loops.terrain import (
     GRAPH,
+    TREE,
     Frontier,
     Space,
     Terrain,
@@ -21,6 +22,7 @@ from lpmdp.bellman.loops.terrain import (
     no_move,
     steeper,
 )
+from lpmdp.bellman.loops.tree import leave_trail
 from lpmdp.jit import inlined
 
 UNKNOWN, END = -1, -2
@@ -152,4 +154,6 @@ def _find_offer(
         hulls.used[0] += 1
         hulls.state[new], hulls.cost[new], hulls.onward[new] = best.state, best.cost, UNKNOWN
         hulls.onward[vertex] = offers.vertex[k] = new
+    if vertex == source and best.state >= 0 and space.kind == TREE:
+        leave_trail(space, terrain, source, best.state)
     return best.state >= 0

@@ -41,8 +41,7 @@ class Terrain(NamedTuple):
     """f, and lower bounds on it that let a search stop early."""
 
     f: Array
-    #: TREE: the bounds of `planes`, and then f of `members`.
-    #: GRAPH: the ledger of `graph`, or an empty array.
+    #: What `survey` has written: the notes of `tree`, the ledger of `graph`, or nothing.
     lows: Array
     #: A state of least f, and a lower bound on f.
     lowest: int

@@ -1,6 +1,7 @@
 """The steepest move among points of R^n, found through a k-d tree. Floats only."""
 
 import math
+from typing import NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.planes import clearance, fit_bounds
@@ -11,28 +12,84 @@ from lpmdp.bellman.loops.terrain import (
     Terrain,
     Vertex,
     clipped,
+    cost_between,
     cost_of_length,
     hopeless,
     steeper,
 )
 from lpmdp.jit import compilable, inlined
 
+_LONGEST_TRAIL = 4
+
+
+class _Notes(NamedTuple):
+    """The parts of `Terrain.lows`, an array of floats in which states are whole numbers."""
+
+    #: The bounds of `planes`.
+    bounds: Array
+    #: f of each leaf's members.
+    heights: Array
+    #: Each state's steepest move in the last sweep, and in this one. Reading only the old ones
+    #: keeps a result independent of the order in which threads work.
+    trails: Array
+    new_trails: Array
+
+
+def notes_size(space: Space) -> int:
+    """Room for all that a survey and its searches note down."""
+    (states, axes), nodes = space.points.shape, len(space.boxes)
+    return int(nodes * (axes + 2) + space.members.size + 2 * states)
+
+
+@inlined
+def _notes_in(space: Space, lows: Array) -> _Notes:
+    states, axes = space.points.shape
+    heights = len(space.boxes) * (axes + 2)
+    trails = heights + space.members.size
+    return _Notes(
+        lows[:heights],
+        lows[heights:trails],
+        lows[trails : trails + states],
+        lows[trails + states :],
+    )
+
 
 @compilable
 def survey_tree(space: Space, f: Array, lows: Array) -> None:
-    """Fill `lows` with the bounds of `planes`, and then with f of each leaf's members."""
-    fit_bounds(space.points, space.boxes, space.members, f, lows)
-    heights, width = lows[len(lows) - space.members.size :], space.members.shape[1]
+    """Bring the notes in `lows` up to date for a new f."""
+    notes, width = _notes_in(space, lows), space.members.shape[1]
+    fit_bounds(space.points, space.boxes, space.members, f, notes.bounds)
     for leaf in range(len(space.members)):
         for place, state in enumerate(space.members[leaf]):
-            heights[leaf * width + place] = f[state]
+            notes.heights[leaf * width + place] = f[state]
+    for state in range(len(f)):
+        notes.trails[state] = notes.new_trails[state]
+
+
+@inlined
+def leave_trail(space: Space, terrain: Terrain, source: int, destination: int) -> None:
+    """Note the first move from `source` under the surveyed f, for the next sweep to try first."""
+    _notes_in(space, terrain.lows).new_trails[source] = destination
+
+
+@inlined
+def _follow_trail(space: Space, terrain: Terrain, trails: Array, at: Vertex, best: Move) -> Move:
+    """A good early candidate rules out most boxes, and most members of a leaf."""
+    state = at.source + 0
+    for _ in range(_LONGEST_TRAIL):
+        state = int(trails[state])
+        gain = at.level - terrain.f[state]
+        if gain > terrain.negligible:
+            return steeper(best, state, cost_between(space, at.source, state), gain, at.paid)
+    return best
 
 
 @inlined
 def search_tree(space: Space, terrain: Terrain, frontier: Frontier, at: Vertex, best: Move) -> Move:
     """Open the source's own leaf first, and then the sibling of each of its ancestors."""
     (leaves, width), stack = space.members.shape, frontier.items
-    lows, stride = terrain.lows, space.points.shape[1] + 2
+    notes, stride = _notes_in(space, terrain.lows), space.points.shape[1] + 2
+    lows, best = notes.bounds, _follow_trail(space, terrain, notes.trails, at, best)
     source, paid, level = at
     ceiling = level - terrain.negligible
     sunk = Vertex(source, paid, ceiling)  # From here, whatever gains anything is not negligible.
@@ -56,7 +113,7 @@ def search_tree(space: Space, terrain: Terrain, frontier: Frontier, at: Vertex, 
             size += 2
             continue
         leaf = node - leaves
-        heights = lows[2 * leaves * stride + width * leaf :][:width]
+        heights = notes.heights[width * leaf :][:width]
         if not _score_leaf(space, leaf, heights, sunk, best, frontier.keys):
             continue
         for place in range(len(heights)):
