@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets, runs
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, offsets, runs
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
@@ -71,17 +71,10 @@ def from_arrays(
     """See `MDP` for the arguments."""
     rows, size, count = _read_laws(transitions)
     states, actions = Labels.of(states, "state", size), Labels.of(actions, "action", count)
-    if allowed is None:
-        pairs = np.arange(size * count)
-    elif (mask := Numbers.read(allowed, "`allowed`").floats).shape == (size, count) and np.isin(
-        mask, (0, 1)
-    ).all():
-        pairs = np.flatnonzero(allowed)
-    else:
-        raise InputError(f"`allowed` must be a mask of True and False of shape {(size, count)}.")
+    pairs = _allowed_pairs(allowed, (size, count))
     choices = Choices.of_pairs(states, actions, pairs, terminal_mask(states, terminal))
 
-    untouched = choices.is_full and not choices.is_terminal.any()
+    untouched = _is_plain(choices)
     kernel = Kernel(choices, *rows) if untouched else _kernel(choices, rows, choices.pairs)[0]
 
     if _is_sparse(rewards) and rewards.shape == (size * count, size):
@@ -137,11 +130,7 @@ def from_functions(
 def _with_sparse_rewards(kernel: Kernel, matrix: Any) -> tuple[Kernel, Rewards]:
     """A stored reward lists its transition, even one that has no probability."""
     choices = kernel.choices
-    same_rows = (
-        choices.is_full
-        and not choices.is_terminal.any()
-        and np.array_equal(matrix.indptr, kernel.start)
-    )
+    same_rows = _is_plain(choices) and np.array_equal(matrix.indptr, kernel.start)
     if same_rows and np.array_equal(matrix.indices, kernel.successor):
         return kernel, simplest_rewards(Numbers.read(matrix.data, "the rewards"), kernel)
     stored = matrix[choices.pairs].tocoo()
@@ -159,6 +148,21 @@ def _with_sparse_rewards(kernel: Kernel, matrix: Any) -> tuple[Kernel, Rewards]:
     )
     rewards = Numbers.read(reward, "the rewards")
     return from_entries(choices.states, choices.actions, entries, rewards, choices.is_terminal)
+
+
+def _allowed_pairs(allowed: Any, shape: tuple[int, int]) -> Array:
+    """The numbers s·A + a of the pairs in the mask `allowed`."""
+    if allowed is None:
+        return np.arange(shape[0] * shape[1])
+    mask = Numbers.read(allowed, "`allowed`").floats
+    if mask.shape != shape or not np.isin(mask, (0, 1)).all():
+        raise InputError(f"`allowed` must be a mask of True and False of shape {shape}.")
+    return np.flatnonzero(mask)
+
+
+def _is_plain(choices: Choices) -> bool:
+    """Whether the rows are those of the user's arrays: none left out, and none made a loop."""
+    return choices.is_full and not choices.is_terminal.any()
 
 
 def _is_sparse(matrix: Any) -> bool:
@@ -210,7 +214,8 @@ def _sorted(states: Labels, actions: Labels, entries: Entries) -> tuple[Array, _
     keys += entries.successor
     order = np.argsort(keys, kind="stable")
     keys = keys[order]
-    for repeated in order[np.flatnonzero(keys[1:] == keys[:-1])[:1]]:
+    if (place := first_true(keys[1:] == keys[:-1])) is not None:
+        repeated = order[place]
         raise InputError(
             f"state {states.text(entries.state[repeated])}, action "
             f"{actions.text(entries.action[repeated])}: next state "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, offsets
+from lpmdp.arithmetic.arrays import Array, first_true, frozen, offsets
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label, Labels
 
@@ -72,7 +72,7 @@ class Choices:
         """The rows of pairs of indices, all of which must be allowed."""
         pairs = state * len(self.actions) + action
         rows: Array = np.minimum(np.searchsorted(self.pairs, pairs), len(self) - 1)
-        for wrong in np.flatnonzero(self.pairs[rows] != pairs)[:1]:
+        if (wrong := first_true(self.pairs[rows] != pairs)) is not None:
             s = state[wrong]
             allowed = map(self.actions.text, self.action[self.start[s] : self.start[s + 1]])
             raise InputError(

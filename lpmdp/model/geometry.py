@@ -113,17 +113,13 @@ class Points(Geometry):
     @cached_property
     def rounding(self) -> float:
         """See `Geometry.rounding`. Rounding a point matters most to its nearest neighbour."""
-        points, exact = self.floats, self._shifted
-        dimension = points.shape[1]
-        arithmetic = (int(dimension) + 3) * ROUNDOFF
+        points = self.floats
+        arithmetic = (int(points.shape[1]) + 3) * ROUNDOFF
         if self._is_whole:
             return arithmetic
         relative = np.abs(points).sum(axis=1) / self._clearance
         error = arithmetic + 2 * ROUNDOFF * (1 + float(relative.max()))
-        merged = exact.dtype == object and len(np.unique(points, axis=0)) < len(
-            set(map(tuple, exact))
-        )
-        if merged or error > 1e-3 or self.separation < 1 / limits.MAGNITUDE:
+        if self._merges_points or error > 1e-3 or self.separation < 1 / limits.MAGNITUDE:
             raise InputError(
                 "some states are too close together, for the size of their coordinates, to be "
                 "told apart in floats. Shift or rescale the coordinates."
@@ -137,6 +133,13 @@ class Points(Geometry):
             return None
         first, second = self.ascending[:-1], self.ascending[1:]
         return first, second, self.distances(first, second)
+
+    @property
+    def _merges_points(self) -> bool:
+        """Whether two different points are the same in floats."""
+        if self._shifted.dtype != object:
+            return False
+        return len(np.unique(self.floats, axis=0)) < len(set(map(tuple, self._shifted)))
 
     @cached_property
     def _axes(self) -> Array:

@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets, published, runs, zeros
+from lpmdp.arithmetic.arrays import (
+    Array,
+    Numbers,
+    first_true,
+    frozen,
+    offsets,
+    published,
+    runs,
+    zeros,
+)
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.display import Block, Printable, Table, number, shown, with_gaps
 from lpmdp.errors import InputError
@@ -67,8 +76,7 @@ class Kernel(Printable):
                 f"{self.describe(entry)}: the probability is {floats[entry]:g}. "
                 "Probabilities are numbers from 0 to 1."
             )
-        if self._excess.max() > SUM_TOLERANCE * (1 + 1e-9):
-            row = int(np.argmax(self._excess > SUM_TOLERANCE * (1 + 1e-9)))
+        if (row := first_true(self._excess > SUM_TOLERANCE * (1 + 1e-9))) is not None:
             raise InputError(
                 f"{self.choices.describe(row)}: the probabilities sum to {self._sums[row]:.10g}. "
                 'Make them sum to 1; in a file, fractions such as "1/3" are exact.'
@@ -107,6 +115,11 @@ class Kernel(Printable):
     def entries_of(self, rows: Array) -> Array:
         """The entries of several rows, end to end."""
         return runs(self.start[rows], self.lengths[rows])
+
+    def edges(self) -> tuple[Array, Array]:
+        """The state and the next state of every entry of positive probability."""
+        possible = self.weights.defining > 0
+        return self.choices.state[self.row[possible]], self.successor[possible]
 
     def find(self, row: Array, successor: Array) -> Array:
         """The entry of each (row, successor), or -1 where it is not listed."""

@@ -5,7 +5,7 @@ import reprlib
 from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from lpmdp.errors import InputError, suggestion
 
 #: A number, a tuple of numbers, or a name.
 Label = Any
+#: A large odd number, whose powers mix the coordinates of a vector into one.
 _MIXER = np.int64(6364136223846793005)
+_WHOLE = {int}
 
 
 class Labels(Sequence[Label]):
@@ -82,7 +84,7 @@ class Labels(Sequence[Label]):
 
     def index(self, label: Label, *_: int) -> int:
         """The position of `label`. The numbers 0.5 and Fraction(1, 2) are the same label."""
-        position = self._positions.get(label if type(label) in (int, str) else _key(_plain(label)))
+        position = self._positions.get(_key(label))
         if position is None:
             known = [self.text(i) for i in range(min(len(self), 1000))]
             remedy = (
@@ -99,7 +101,7 @@ class Labels(Sequence[Label]):
         return label_text(self[position])
 
     def __contains__(self, label: object) -> bool:
-        return _key(_plain(label)) in self._positions
+        return _key(label) in self._positions
 
     def __len__(self) -> int:
         return len(self._source)
@@ -114,7 +116,7 @@ class Labels(Sequence[Label]):
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and (
-            self is other or list(self._positions) == [_key(_plain(label)) for label in other]
+            self is other or list(self._positions) == [_key(label) for label in other]
         )
 
     def __hash__(self) -> int:
@@ -144,20 +146,20 @@ class Labels(Sequence[Label]):
         return positions
 
     def _refuse_repeats(self) -> None:
-        _ = self.coordinates
-        if isinstance(self._source, np.ndarray):
-            # Sorting clears a million numeric labels without making an object of each.
-            # Labels with different keys differ; if two keys meet, the exact test below decides.
-            keys: Array = self._source
-            if keys.ndim == 2:
-                whole = keys if keys.dtype.kind in "iu" else (keys + 0.0).astype(">f8").view("<i8")
-                keys = whole.astype(np.int64, copy=False) @ _MIXER ** np.arange(
-                    1, keys.shape[1] + 1
-                )
-            keys = np.sort(keys)
-            if (keys[1:] != keys[:-1]).all():
-                return
-        _ = self._positions
+        _ = self.coordinates  # Computing them checks them, and so does computing the positions.
+        if not (isinstance(self._source, np.ndarray) and _surely_distinct(self._source)):
+            _ = self._positions
+
+
+def _surely_distinct(labels: Array) -> bool:
+    """Clears a million numeric labels without making an object of each, by sorting hashes."""
+    if labels.ndim == 2:
+        if labels.dtype.kind == "f":
+            # Adding 0.0 merges -0.0 with it. Reversed bytes put a float's varied bits lowest.
+            labels = (labels + 0.0).astype(">f8").view("<i8")
+        labels = labels.astype(np.int64, copy=False) @ _MIXER ** np.arange(1, labels.shape[1] + 1)
+    ordered = np.sort(labels)
+    return bool((ordered[1:] != ordered[:-1]).all())
 
 
 def label_text(label: Label) -> str:
@@ -182,8 +184,11 @@ def _plain(label: Label) -> Label:
 
 
 def _key(label: Label) -> Hashable:
-    if isinstance(label, int | str):
-        return label
+    """What `label` is looked up by. Its numbers are exact, so 0.1 and 1/10 meet."""
+    kind = type(label)
+    if kind is int or kind is str or (kind is tuple and set(map(type, label)) == _WHOLE):
+        return cast(Hashable, label)
+    label = _plain(label)
     if isinstance(label, tuple):
         return tuple(map(_key, label))
     if not isinstance(label, Hashable):

@@ -10,6 +10,7 @@ from lpmdp.errors import InputError, located, one_of
 from lpmdp.model.geometry import Discrete, Geometry, Matrix, Paths, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
+from lpmdp.progress import Progress
 
 NAMES = ("euclidean", "manhattan", "index", "discrete", "graph")
 _CHOICES = (
@@ -19,6 +20,8 @@ _CHOICES = (
 )
 #: Distances computed in floats, such as square roots, break the triangle inequality by this much.
 _SLACK = 1e-12
+#: So many floats stay in a core's cache, along with their sums.
+_CACHED_ENTRIES = 50_000
 
 
 def ground_metric(metric: Any, kernel: Kernel) -> Geometry:
@@ -45,8 +48,7 @@ def _named(name: str, kernel: Kernel) -> Geometry:
     if name == "index":
         return Points(name, size, Numbers.read(np.arange(size)[:, None], "the indices"))
     if name == "graph":
-        possible = kernel.weights.defining > 0
-        tails, heads = kernel.choices.state[kernel.row[possible]], kernel.successor[possible]
+        tails, heads = kernel.edges()
         edges = np.unique(
             (np.minimum(tails, heads) * size + np.maximum(tails, heads))[tails != heads]
         )
@@ -74,9 +76,7 @@ def _of_graph(graph: Any, states: Labels) -> Geometry:
     ends = np.array([edge[:2] for edge in edges], dtype=np.int64).reshape(-1, 2)
     tails, heads = ends.min(axis=1), ends.max(axis=1)
     lengths = Numbers.read([edge[2] for edge in edges], "the edges' lengths")
-    wrong = first_true(
-        ~((lengths.floats >= 1 / limits.MAGNITUDE) & (lengths.floats <= limits.MAGNITUDE))
-    )
+    wrong = first_true(~_is_length(lengths.floats))
     if wrong is not None:
         raise InputError(
             f"the edge from {states.text(tails[wrong])} to {states.text(heads[wrong])} has length "
@@ -113,22 +113,43 @@ def _of_matrix(values: Any, states: Labels, origin: str) -> Geometry:
     def between(i: int, j: int) -> str:
         return f"d({states.text(i)}, {states.text(j)}) = {d[i, j]:.15g}"
 
-    def first(wrong: Array) -> Array:
-        return np.argwhere(wrong)[:1]
+    def first(wrong: Array) -> tuple[int, int] | None:
+        place = first_true(wrong)
+        return None if place is None else divmod(place, size)
 
     diagonal = np.eye(size, dtype=bool)
-    for i, j in first(diagonal & (entries.defining != 0)):
-        raise InputError(f"{between(i, j)}. A metric is 0 from a state to itself.")
-    for i, j in first(~diagonal & ~((d >= 1 / limits.MAGNITUDE) & (d <= limits.MAGNITUDE))):
-        raise InputError(f"{between(i, j)}. A metric is positive and finite between two states.")
-    for i, j in first(np.abs(d - d.T) > _SLACK * d):
-        raise InputError(f"{between(i, j)} but {between(j, i)}. A metric is symmetric.")
-    for k in range(size):
-        for i, j in first(d * (1 - _SLACK) > d[:, k, None] + d[k]):
-            raise InputError(
-                f"{between(i, j)} exceeds {between(i, k)} plus {between(k, j)}. A metric obeys "
-                "the triangle inequality; pass a graph to use shortest paths."
-            )
+    if pair := first(diagonal & (entries.defining != 0)):
+        raise InputError(f"{between(*pair)}. A metric is 0 from a state to itself.")
+    if pair := first(~diagonal & ~_is_length(d)):
+        raise InputError(f"{between(*pair)}. A metric is positive and finite between two states.")
+    if pair := first(np.abs(d - d.T) > _SLACK * d):
+        raise InputError(f"{between(*pair)} but {between(*pair[::-1])}. A metric is symmetric.")
     upper = np.triu(~diagonal)
     symmetric = entries.rearranged(lambda array: np.where(upper, array, array.T))
+    if shortcut := _shortcut(symmetric.floats):
+        i, k, j = shortcut
+        raise InputError(
+            f"{between(i, j)} exceeds {between(i, k)} plus {between(k, j)}. A metric obeys "
+            "the triangle inequality; pass a graph to use shortest paths."
+        )
     return Matrix(f"given {origin}", size, symmetric)
+
+
+def _shortcut(d: Array) -> tuple[int, int, int] | None:
+    """Some (i, k, j) with d(i, k) + d(k, j) < d(i, j), for a symmetric d."""
+    size = len(d)
+    height = max(_CACHED_ENTRIES // size, 1)
+    with Progress("Checking the metric", "states", size) as progress:
+        for first in range(0, size, height):
+            block = d[first : first + height]
+            for j in range(first, size):
+                detours = block + d[j]
+                i = first_true(detours.min(axis=1) < block[:, j] * (1 - _SLACK))
+                if i is not None:
+                    return first + i, int(detours[i].argmin()), j
+            progress.advance(len(block))
+    return None
+
+
+def _is_length(lengths: Array) -> Array:
+    return (lengths >= 1 / limits.MAGNITUDE) & (lengths <= limits.MAGNITUDE)

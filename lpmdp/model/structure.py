@@ -23,12 +23,10 @@ class Structure:
         """Analyse the transitions of positive probability."""
         from scipy.sparse.csgraph import connected_components
 
-        size, possible = len(kernel.choices.states), kernel.weights.defining > 0
-        tails, heads = kernel.choices.state[kernel.row[possible]], kernel.successor[possible]
+        size, (tails, heads) = len(kernel.choices.states), kernel.edges()
         _, component = connected_components(_graph(size, tails, heads), connection="strong")
-        closed = np.flatnonzero(
-            ~np.isin(component, component[tails[component[tails] != component[heads]]])
-        )
+        leaves = component[tails] != component[heads]
+        closed = np.flatnonzero(~np.isin(component, component[tails[leaves]]))
         closed = closed[np.argsort(component[closed], kind="stable")]
         classes = np.split(closed, np.flatnonzero(np.diff(component[closed])) + 1)
         reached = np.flatnonzero(reachable(size, tails, heads, np.array([start])))
