@@ -1,8 +1,13 @@
-"""Rescaling a user's set whose variables are too small for a solver to notice.
+"""Rescaling a user's set whose numbers are too small for a solver to notice.
 
-Solvers' tolerances are absolute. To them, z = 0 meets `z == 1e-12 * (law - nominal)` whatever the
-law is, so nothing that is said of z restrains nature. The variables that cvxpy adds for a norm can
-be as small. Both kinds show in the conic form b − Ax ∈ K, where they can be given better units.
+Solvers' tolerances are absolute, so they overlook two things and still report `optimal`:
+
+- A tiny variable. To them z = 0 meets `z == 1e-12 * (law - nominal)` whatever the law is, so
+  nothing that is said of z restrains nature. The variables that cvxpy adds for a norm can be as
+  small.
+- A tiny budget. To them `[0, 1e-12, 1] @ law <= 1e-13` leaves the second state free.
+
+Both show in the conic form b − Ax ∈ K, where the variables can be given better units.
 """
 
 from itertools import pairwise
@@ -15,67 +20,134 @@ from scipy.sparse import csr_array, diags_array
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError
 
-#: A variable that a change of law moves by less than this is given another unit.
+#: A variable that a change of law moves by less than this is tiny, and a term that is this much
+#: smaller than another in its cone is faint.
 _TINY = 1e-4
+#: A budget that leaves a variable less than this share of its range squeezes it.
+_SQUEEZED = 1e-6
+#: HiGHS refuses such a coefficient, and Clarabel calls a wrong answer optimal.
+_HUGE = 1e15
 
 
 def equilibrated(law: cp.Variable, constraints: list[cp.Constraint]) -> list[cp.Constraint]:
-    """The same set of laws in variables of size about 1: `constraints`, if none is tiny."""
-    # The objective only marks the columns that hold the law.
-    marked = cp.Problem(cp.Minimize(np.arange(1, law.size + 1) @ law), constraints)
-    data: Any = marked.get_problem_data(cp.CLARABEL, ignore_dpp=True)[0]
-    matrix, right, cones = csr_array(data["A"]), data["b"], data["dims"]
-    is_law, linear = data["c"] > 0, cones.zero + cones.nonneg
-    # The rows of one cone must share a unit. Rarer kinds of cone are lumped together.
-    lengths = [1] * linear + cones.soc
-    rest = len(right) - sum(lengths)
-    cone = np.repeat(np.arange(len(lengths) + 1), [*lengths, rest])
-
-    entries = abs(matrix).tocoo()
-    entries.eliminate_zeros()
-    terms = cone[entries.row], entries.col, entries.data
-    constants = _largest(cone, abs(right), len(lengths) + 1)
-    unit, moved = _units(*terms, constants, is_law)
-    if unit.min() >= _TINY:
+    """The same set of laws in variables of size about 1: `constraints`, if they already are."""
+    form = _ConicForm(law, constraints)
+    unit = form.natural_units()
+    capacity = form.capacities(unit)
+    if unit.min() >= _TINY and np.isinf(capacity).all():
+        if form.linear == len(form.right) and abs(form.coefficient).max() >= _HUGE:
+            raise InputError(
+                f"a linear constraint has a coefficient of {_HUGE:.0e} or more, which no solver "
+                "handles reliably. Multiply it out: `law <= 2 * nominal`, not `law / nominal <= 2`."
+            )
         return constraints
-    # A square is a cone with a constant 1, beside which a tiny argument is lost in any unit.
-    if rest or ((moved > 0) & (moved < _TINY * constants))[linear:].any():
-        raise InputError(
-            f"a quantity in the set is only about {unit.min():.0e} times the size of the law, so a "
-            "solver would overlook it. Choose units in which the set's variables and the "
-            "arguments of its functions are near 1."
-        )
-    varying = _largest(terms[0], entries.data * unit[entries.col], len(constants))
-    size = np.maximum(varying, constants)
-    factor = 1 / np.where(size > 0, size, 1)[cone]
-    scaled = csr_array(diags_array(factor) @ matrix @ diags_array(unit))
-    x = cp.Variable(len(unit))
-    slack = factor * right - scaled @ x
-    ends = linear + np.cumsum([0, *cones.soc])
-    return [
-        x[np.flatnonzero(is_law)] == law[np.rint(data["c"][is_law]).astype(int) - 1],
-        slack[: cones.zero] == 0,
-        slack[cones.zero : linear] >= 0,
-        *(cp.norm2(slack[a + 1 : b]) <= slack[a] for a, b in pairwise(ends)),
-    ]
+    return form.in_units(np.minimum(unit, capacity))
 
 
-def _units(
-    cone: Array, column: Array, weight: Array, constants: Array, is_law: Array
-) -> tuple[Array, Array]:
-    """Each variable's unit, at most 1, and how far a change of law moves each cone.
+class _ConicForm:
+    """b − Ax ∈ K. Each linear row is a cone of its own, and the rows of a cone share a unit."""
 
-    Working outwards from the law, a variable's unit is what it takes to balance its cones.
-    """
-    unit, moved = is_law.astype(float), np.zeros(len(constants))
-    while True:
-        moved = np.where(moved > 0, moved, _largest(cone, weight * unit[column], len(moved)))
-        size = np.where(moved > 0, np.maximum(moved, constants), 0)
-        found = _largest(column, size[cone] / weight, len(unit))
-        is_new = (unit == 0) & (found > 0)
-        if not is_new.any():
-            return np.where(unit > 0, unit, 1), moved
-        unit[is_new] = np.minimum(found[is_new], 1)
+    def __init__(self, law: cp.Variable, constraints: list[cp.Constraint]) -> None:
+        # The objective only marks the columns that hold the law.
+        marked = cp.Problem(cp.Minimize(np.arange(1, law.size + 1) @ law), constraints)
+        data: Any = marked.get_problem_data(cp.CLARABEL, ignore_dpp=True)[0]
+        self.is_law = data["c"] > 0
+        self.law = law[np.rint(data["c"][self.is_law]).astype(int) - 1]
+        self.matrix, self.right, self.dims = csr_array(data["A"]), data["b"], data["dims"]
+        self.matrix.eliminate_zeros()
+
+        self.linear = self.dims.zero + self.dims.nonneg
+        lengths = [1] * self.linear + self.dims.soc
+        #: The rows of exponential cones and of rarer kinds, which are lumped together.
+        self.rest = len(self.right) - sum(lengths)
+        self.cones = len(lengths) + 1
+        self.cone_of_row = np.repeat(np.arange(self.cones), [*lengths, self.rest])
+        self.constants = _largest(self.cone_of_row, abs(self.right), self.cones)
+
+        # One entry for each term of A.
+        terms = self.matrix.tocoo()
+        self.cone, self.column = self.cone_of_row[terms.row], terms.col
+        self.coefficient, self.constant = terms.data, self.right[terms.row]
+
+    def natural_units(self) -> Array:
+        """Each variable's unit, at most 1. Outwards from the law, it is what balances its cones."""
+        unit: Array = self.is_law.astype(float)
+        moved = np.zeros(self.cones)
+        while True:
+            moved = np.where(moved > 0, moved, self._largest_terms(unit))
+            size = np.where(moved > 0, np.maximum(moved, self.constants), 0)
+            found = _largest(self.column, size[self.cone] / abs(self.coefficient), len(unit))
+            is_new = (unit == 0) & (found > 0)
+            if not is_new.any():
+                break
+            unit[is_new] = np.minimum(found[is_new], 1)
+        unit[unit == 0] = 1
+        # A square is a cone with a constant 1, beside which a tiny argument is lost in any unit.
+        is_lost = (moved > 0) & (moved < _TINY * self.constants)
+        if unit.min() < _TINY and (self.rest or is_lost[self.linear :].any()):
+            raise InputError(
+                f"a quantity in the set is only about {unit.min():.0e} times the size of the law, "
+                "so a solver would overlook it. Choose units in which the set's variables and the "
+                "arguments of its functions are near 1."
+            )
+        return unit
+
+    def capacities(self, unit: Array) -> Array:
+        """The most that a tiny budget with faint terms leaves each variable, and otherwise ∞.
+
+        A budget is a row Σ a_j x_j ≤ b (or = b) whose numbers all have one sign. If x ≥ 0, then
+        in the units b / a_j its coefficients are all 1, as in `Program.scaled`.
+        """
+        column, cone, a, b = self.column, self.cone, self.coefficient, self.constant
+        is_linear, is_equality = cone < self.linear, cone < self.dims.zero
+        is_budget = is_linear & ~self._anywhere_in_cone((a < 0) | (b < 0))
+        is_budget |= is_equality & ~self._anywhere_in_cone((a > 0) | (b > 0))
+        room = np.where(is_budget, abs(b / a), np.inf)
+        squeezes = room < _SQUEEZED * unit[column]
+        is_faint = abs(a) * unit[column] < _TINY * self._largest_terms(unit)[cone]
+        has_faint = self._anywhere_in_cone(is_faint)
+        is_overlooked = has_faint & self._anywhere_in_cone(squeezes)
+
+        is_lower_bound = is_linear & (np.bincount(cone)[cone] == 1) & (a < 0) & (b <= 0)
+        may_be_negative = ~np.isin(column, column[is_lower_bound])
+        # Such a variable is the value of a norm, which hands the tiny budget on to its own terms.
+        hands_on = np.isin(column, column[squeezes]) & ~(self.is_law[column] | is_budget)
+        is_rare = self.rest > 3 * self.dims.exp
+        if (is_overlooked & (may_be_negative | is_rare)).any() or (hands_on & has_faint).any():
+            raise InputError(
+                "a tiny bound limits terms whose weights differ by many orders of magnitude, so a "
+                "solver would overlook the lighter ones. Write it as `weights @ x <= bound` in "
+                "variables with nonneg=True, or keep the heavy terms at 0 with ==."
+            )
+        capacity = np.full(len(unit), np.inf)
+        np.minimum.at(capacity, column[is_overlooked], room[is_overlooked])
+        return capacity
+
+    def in_units(self, unit: Array) -> list[cp.Constraint]:
+        """The constraints on x / `unit`, with each cone divided by its size."""
+        size = np.maximum(self._largest_terms(unit), self.constants)
+        factor = 1 / np.where(size > 0, size, 1)[self.cone_of_row]
+        scaled = csr_array(diags_array(factor) @ self.matrix @ diags_array(unit))
+        x = cp.Variable(len(unit))
+        slack = factor * self.right - scaled @ x
+        ends = self.linear + np.cumsum([0, *self.dims.soc])
+        constraints = [
+            cp.multiply(unit, x)[np.flatnonzero(self.is_law)] == self.law,
+            slack[: self.dims.zero] == 0,
+            slack[self.dims.zero : self.linear] >= 0,
+            *(cp.norm2(slack[a + 1 : b]) <= slack[a] for a, b in pairwise(ends)),
+        ]
+        if self.dims.exp:
+            constraints.append(cp.ExpCone(*(slack[ends[-1] + k :: 3] for k in range(3))))
+        return constraints
+
+    def _largest_terms(self, unit: Array) -> Array:
+        """For each cone, how far one unit of a variable moves it."""
+        return _largest(self.cone, abs(self.coefficient) * unit[self.column], self.cones)
+
+    def _anywhere_in_cone(self, marked: Array) -> Array:
+        """For each term, whether it or another term of its cone is marked."""
+        return np.isin(self.cone, self.cone[marked])
 
 
 def _largest(group: Array, values: Array, count: int) -> Array:
