@@ -5,7 +5,7 @@ import re
 import reprlib
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import gmpy2
 
@@ -30,7 +30,7 @@ def rational(value: object, what: str = "the value") -> Rational:
     (mpq(9,20), mpq(1,3))
     """
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
-        return mpq(int(value.numerator), int(value.denominator))
+        return _as_mpq(value)
     if isinstance(value, str | Decimal | numbers.Real):
         parsed = parse(str(value))
         if parsed is not None:
@@ -40,6 +40,14 @@ def rational(value: object, what: str = "the value") -> Rational:
         f"{what} is {written}, which is not a finite number. "
         'Write an integer, a decimal such as 0.25, or a fraction such as "1/4".'
     )
+
+
+def _as_mpq(value: Rational) -> Rational:
+    """gmpy2 copies its own and Python's rationals without a gcd, but refuses NumPy's integers."""
+    is_plain = type(value) is Fraction and type(value.numerator) is type(value.denominator) is int
+    if is_plain or type(value) is mpq:
+        return mpq(value)
+    return mpq(int(value.numerator), int(value.denominator))
 
 
 def parse(text: str) -> Rational | None:
@@ -57,14 +65,26 @@ def parse(text: str) -> Rational | None:
     return None
 
 
+class _LowestTerms:
+    """A rational in Python's integers. `Fraction` copies one without a gcd, which is quadratic."""
+
+    __slots__ = "denominator", "numerator"
+
+    def __init__(self, value: Rational) -> None:
+        self.numerator, self.denominator = int(value.numerator), int(value.denominator)
+
+
+numbers.Rational.register(_LowestTerms)
+
+
 def fraction(value: Rational) -> Fraction:
     """`value` as users receive it. A float has no numerator, so none can pass for exact."""
-    return Fraction(int(value.numerator), int(value.denominator))
+    return Fraction(cast(Fraction, _LowestTerms(value)))
 
 
 def fraction_text(value: Rational) -> str:
     """`195/17` or `3`, of any length: `str` refuses a Fraction of over 4,300 digits."""
-    return str(mpq(value.numerator, value.denominator))
+    return str(_as_mpq(value))
 
 
 def spell(value: Rational) -> str:
