@@ -2,7 +2,6 @@ from . import delegation as delegation
 from . import plots as plots
 from .ambiguity.convex import ConvexSet as ConvexSet
 from .ambiguity.divergence import KullbackLeibler as KullbackLeibler
-from .ambiguity.history import history_model as history_model
 from .ambiguity.intervals import Intervals as Intervals
 from .ambiguity.variation import TotalVariation as TotalVariation
 from .ambiguity.wasserstein import Wasserstein as Wasserstein
@@ -19,6 +18,7 @@ from .formats.adapters import from_gymnasium as from_gymnasium
 from .formats.adapters import from_networkx as from_networkx
 from .formats.adapters import from_quantecon as from_quantecon
 from .formats.adapters import from_toolbox as from_toolbox
+from .formats.history import history_model as history_model
 from .formats.loading import load as load
 from .formats.saving import save as save
 from .learning.fitting import fit as fit
@@ -27,7 +27,7 @@ from .learning.simulation import simulate as simulate
 from .model.mdp import MDP as MDP
 from .reports.page import report as report
 from .solvers.extremes import extremes as extremes
-from .solvers.occupancy import linear_program as linear_program
+from .solvers.linear_programs import linear_program as linear_program
 from .solvers.occupancy import occupancy as occupancy
 from .solvers.policies import ByStage as ByStage
 from .solvers.single import bellman_step as bellman_step

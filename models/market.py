@@ -10,7 +10,7 @@ from collections import Counter
 from fractions import Fraction
 
 from lpmdp import MDP
-from lpmdp.ambiguity.history import History, history_model
+from lpmdp.formats.history import History, history_model
 from lpmdp.model.parameters import Number, whole
 
 CLASSES = (-2, -1, 1, 2)

@@ -9,7 +9,7 @@ from oracles import dual_optimum, random_laws
 
 import lpmdp
 from lpmdp import InputError, Wasserstein
-from lpmdp.ambiguity.history import history_model
+from lpmdp.formats.history import history_model
 
 GAPS = [[0, 1, 9], [1, 0, 4], [9, 4, 0]]
 

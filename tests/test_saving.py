@@ -10,7 +10,7 @@ import pytest
 
 import lpmdp
 from lpmdp import MDP, Intervals, KullbackLeibler, TotalVariation, Wasserstein
-from lpmdp.ambiguity.ball import radii_by_row
+from lpmdp.ambiguity.radii import radii_by_row
 
 WHOLE_FORMATS = ["toml", "json", "npz"]
 

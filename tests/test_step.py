@@ -13,7 +13,7 @@ from oracles import dual_optimum, dual_value, euclidean, primal_optimum, random_
 from scipy.sparse import csr_array
 
 import lpmdp
-from lpmdp.bellman import bracketing
+from lpmdp.bellman import bracketing, running
 from lpmdp.bellman.compiled import CompiledStep
 
 WAYS = {
@@ -205,7 +205,7 @@ def first_solver_lies(monkeypatch):
         return status
 
     monkeypatch.setattr(bracketing, "run_solver", run)
-    monkeypatch.setattr(bracketing, "_installed", lambda: ["ECOS", "CLARABEL", "HIGHS"])
+    monkeypatch.setattr(running, "_installed", lambda: ["ECOS", "CLARABEL", "HIGHS"])
 
 
 @pytest.mark.skipif("ECOS" not in WAYS, reason="needs ECOS")

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, read_support, read_unlisted_reward
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
@@ -45,16 +45,13 @@ class ConvexSet(Ball):
     unlisted_reward: Any = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         _argument_count(self.constraints)
-        vars(self).update(
-            support=read_support(self.support),
-            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
-        )
 
     def around(self, model: MDP) -> "ConvexSets":
         """See `Ball.around`."""
         ball = self.completed_by(model.ball)
-        reach = Reach.of(model, ball.support, ball.unlisted_reward, True)
+        reach = Reach.of(model, ball.support, ball.unlisted_reward, moves=True)
         name = self.name or getattr(self.constraints, "__name__", "<lambda>")
         return ConvexSets(model, reach, self.constraints, str(name))
 

@@ -6,17 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import (
-    Ambiguity,
-    Ball,
-    Reach,
-    radii_by_row,
-    radii_text,
-    read_radius,
-    read_support,
-    read_unlisted_reward,
-)
-from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, priced_rewards
+from lpmdp.ambiguity.radii import radii_by_row, radii_text
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 
@@ -36,24 +28,17 @@ class KullbackLeibler(Ball):
     support: str | None = None
     unlisted_reward: Any = None
 
-    def __post_init__(self) -> None:
-        vars(self).update(
-            radius=read_radius(self.radius),
-            support=read_support(self.support),
-            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
-        )
-
     def around(self, model: MDP) -> "DivergenceBalls":
         """See `Ball.around`."""
         ball, kernel = self.completed_by(model.ball), model.kernel
         # A mass of 1e-400 cannot be neglected: a radius of 1 raises it to a thousandth.
         tiny = np.flatnonzero(kernel.probabilities() < sys.float_info.min)
-        for entry in tiny[kernel.weights.defining[tiny] > 0][:1]:
+        if (place := first_true(kernel.weights.defining[tiny] > 0)) is not None:
             raise InputError(
-                f"{kernel.describe(int(entry))}: the probability is positive but below 2.3e-308, "
+                f"{kernel.describe(tiny[place])}: the probability is positive but below 2.3e-308, "
                 "too small for floats, and a Kullback-Leibler ball depends on it. Make it 0."
             )
-        rewards = Reach.of(model, "listed", ball.unlisted_reward, False).rewards
+        rewards, _ = priced_rewards(model, ball.unlisted_reward)
         reach = Reach(rewards, True, "Nature stays on the transitions of positive probability.")
         return DivergenceBalls(model, reach, radii_by_row(ball.radius, model.choices))
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, read_unlisted_reward
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach, priced_rewards
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen
 from lpmdp.errors import InputError, located
 from lpmdp.model import building
 from lpmdp.model.choices import Choices
@@ -18,7 +18,7 @@ from lpmdp.model.outline import Outline
 from lpmdp.model.rewards import ListedRewards
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Intervals(Ball):
     """The laws whose every probability lies between two bounds. No nominal law plays a part.
 
@@ -43,16 +43,19 @@ class Intervals(Ball):
     unlisted_reward: Any = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         vars(self).update(
             lower=_read_bounds(self.lower, "the lower bounds"),
             upper=_read_bounds(self.upper, "the upper bounds"),
-            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
         )
         if self.lower.shape != self.upper.shape:
             raise InputError(
                 f"the lower bounds have shape {self.lower.shape} and the upper ones "
                 f"{self.upper.shape}. Give both for the same states and actions."
             )
+
+    def __repr__(self) -> str:
+        return f"Intervals(shape={self.upper.shape}, unlisted_reward={self.unlisted_reward!r})"
 
     def model(
         self,
@@ -80,11 +83,9 @@ class Intervals(Ball):
             )
         lower, upper = (_on(model.choices, bounds) for bounds in (self.lower, self.upper))
         rule = self.completed_by(model.ball).unlisted_reward
-        priced = Reach.of(model, None if rule is None else "all", rule, False)
+        rewards, known = priced_rewards(model, rule)
         words = "Nature stays on the transitions that have an interval"
-        if rule is not None:
-            words += ";" + priced.description.partition(";")[2].rstrip(".")
-        reach = Reach(priced.rewards, True, words + ".")
+        reach = Reach(rewards, True, f"{words}." if rule is None else f"{words}; {known}.")
         sets = IntervalSets(model, reach, upper, _parallel(lower, upper), upper.weights)
         sets.validate()
         return sets
@@ -139,7 +140,7 @@ class IntervalSets(Ambiguity):
     def validate(self) -> None:
         """Raise unless every row's bounds are probabilities that some law meets."""
         listing, lower, upper = self.listing, self.lower.floats, self.upper.floats
-        for row in np.flatnonzero(listing.lengths == 0)[:1]:
+        if (row := first_true(listing.lengths == 0)) is not None:
             raise InputError(
                 f"{listing.choices.describe(row)}: every upper bound is 0, so the set is empty. "
                 "Give the pair intervals, or mark it as not `allowed`."
@@ -148,12 +149,12 @@ class IntervalSets(Ambiguity):
         exact = object in (self.lower.defining.dtype, self.upper.defining.dtype)
         low, high = self.lower.of(exact), self.upper.of(exact)
         ordered = (low >= 0) & (low <= high) & (high <= 1)
-        for entry in np.flatnonzero(~ordered)[:1]:
+        if (entry := first_true(~ordered)) is not None:
             raise InputError(
-                f"{listing.describe(int(entry))}: the interval is [{lower[entry]:.16g}, "
+                f"{listing.describe(entry)}: the interval is [{lower[entry]:.16g}, "
                 f"{upper[entry]:.16g}]. Bounds need 0 <= lower <= upper <= 1."
             )
-        for row in np.flatnonzero(self._miss > SUM_TOLERANCE * (1 + 1e-9))[:1]:
+        if (row := first_true(self._miss > SUM_TOLERANCE * (1 + 1e-9))) is not None:
             entries = listing.entries(row)
             raise InputError(
                 f"{listing.choices.describe(row)}: the set is empty, because the lower bounds sum "
@@ -221,9 +222,9 @@ def _parallel(lower: Kernel, upper: Kernel) -> Numbers:
     source = np.full(len(upper.successor), -1)
     if len(upper.successor):
         place = upper.find(lower.row, lower.successor)
-        for entry in np.flatnonzero((place < 0) & (lower.weights.defining != 0))[:1]:
+        if (entry := first_true((place < 0) & (lower.weights.defining != 0))) is not None:
             raise InputError(
-                f"{lower.describe(int(entry))}: the interval is [{lower.weights.floats[entry]:g}, "
+                f"{lower.describe(entry)}: the interval is [{lower.weights.floats[entry]:g}, "
                 "0]. Bounds need 0 <= lower <= upper <= 1."
             )
         source[place[place >= 0]] = np.flatnonzero(place >= 0)

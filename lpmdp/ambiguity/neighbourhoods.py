@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import Ambiguity, radii_text
+from lpmdp.ambiguity.ball import Ambiguity
+from lpmdp.ambiguity.radii import radii_text
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, offsets, runs
 from lpmdp.arithmetic.rationals import ROUNDOFF, rational
 from lpmdp.model.geometry import Discrete, Geometry, Points
@@ -118,9 +119,8 @@ class Neighbourhoods(Ambiguity):
             if _is_lattice(geometry)
             else source[close] * geometry.size + target[close]
         )
-        _, first, repeat = np.unique(
-            alike + 1j * radius[close], return_index=True, return_inverse=True
-        )
+        cases = alike + 1j * radius[close]  # As complex numbers, pairs are quick to sort.
+        _, first, repeat = np.unique(cases, return_index=True, return_inverse=True)
         decided = [
             geometry.power(source[k], target[k], 2).high <= rational(radii[radius[k]]) ** 2
             for k in close[first]

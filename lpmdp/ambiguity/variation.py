@@ -5,15 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import (
-    Ball,
-    Reach,
-    radii_by_row,
-    radii_text,
-    read_radius,
-    read_support,
-    read_unlisted_reward,
-)
+from lpmdp.ambiguity.ball import Ball, Reach
+from lpmdp.ambiguity.radii import radii_by_row, radii_text
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import mpq
@@ -35,13 +28,6 @@ class TotalVariation(Ball):
     _: KW_ONLY
     support: str | None = None
     unlisted_reward: Any = None
-
-    def __post_init__(self) -> None:
-        vars(self).update(
-            radius=read_radius(self.radius),
-            support=read_support(self.support),
-            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
-        )
 
     def around(self, model: MDP) -> "VariationBalls":
         """See `Ball.around`."""

@@ -8,17 +8,9 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import (
-    Ambiguity,
-    Ball,
-    Reach,
-    radii_by_row,
-    radii_text,
-    read_radius,
-    read_support,
-    read_unlisted_reward,
-)
+from lpmdp.ambiguity.ball import Ambiguity, Ball, Reach
 from lpmdp.ambiguity.neighbourhoods import Neighbourhoods
+from lpmdp.ambiguity.radii import radii_by_row, radii_text
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.arithmetic.rationals import Rational, fraction, rational, spell
 from lpmdp.errors import InputError, one_of
@@ -55,14 +47,10 @@ class Wasserstein(Ball):
     unlisted_reward: Any = None
 
     def __post_init__(self) -> None:
-        named = isinstance(self.metric, str)
-        vars(self).update(
-            radius=read_radius(self.radius),
-            order=_read_order(self.order),
-            metric=one_of(self.metric, NAMES, "metric") if named else self.metric,
-            support=read_support(self.support),
-            unlisted_reward=read_unlisted_reward(self.unlisted_reward),
-        )
+        super().__post_init__()
+        vars(self).update(order=_read_order(self.order))
+        if isinstance(self.metric, str):
+            vars(self).update(metric=one_of(self.metric, NAMES, "metric"))
 
     def around(self, model: MDP) -> Any:
         """`WassersteinBalls`, or `Neighbourhoods` for order ∞. See `Ball.around`."""
@@ -106,11 +94,10 @@ class WassersteinBalls(Ambiguity):
         """The largest radius."""
         return rational(self.radii.defining.max())
 
-    def program_sizes(self) -> Array:
-        """The variables in each row's linear program. A tiny one takes as long as 1,000 do."""
-        sources = self.model.kernel.lengths
-        destinations = sources if self.reach.listed_only else len(self.model.states)
-        return np.maximum(sources * destinations, 1000)
+    def _variable_counts(self) -> Array:
+        """One for each source and destination."""
+        counts: Array = self.model.kernel.lengths * super()._variable_counts()
+        return counts
 
     def summary(self) -> str:
         """See `Ambiguity.summary`."""

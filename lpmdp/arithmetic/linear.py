@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 import gmpy2
 import numpy as np
 
+from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.lifting import Equations, lifted
 from lpmdp.arithmetic.rationals import Rational, mpq
@@ -35,6 +36,12 @@ def solve_discounted(
 
     x = zeros(len(rows), exact=True)
     for block in _blocks(rows):
+        limits.require(
+            len(block),
+            limits.EXACT_STATES,
+            "states that lead to one another in exact mode",
+            "Leave out --exact (exact=True): the float answer states its error.",
+        )
         place = {i: k for k, i in enumerate(block)}
         inner = [{place[j]: a for j, a in rows[i].items() if j in place} for i in block]
         right = [

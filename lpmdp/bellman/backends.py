@@ -1,10 +1,8 @@
 """Choosing the step for a ball and a back end."""
 
-import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity, Ball
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
@@ -14,6 +12,7 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.exact_work import require_affordable
 from lpmdp.bellman.listed import DivergenceStep, IntervalStep, VariationStep
 from lpmdp.bellman.nearest import NearestStep
 from lpmdp.bellman.nominal import NominalStep
@@ -74,7 +73,7 @@ class Setting:
                 raise InputError(
                     "a solver belongs to the cvxpy back end. Leave out one of the two."
                 )
-            from lpmdp.bellman.bracketing import solvers_to_try
+            from lpmdp.bellman.running import solvers_to_try
 
             solvers_to_try(solver)
         sets = None if ball is None else ball.around(model)
@@ -129,29 +128,8 @@ class Setting:
         remedy = "Leave out --exact (exact=True): the float answer states its error."
         if self.sets is not None and self.sets.not_exact:
             raise InputError(f"there is no exact answer, because {self.sets.not_exact}. {remedy}")
-        limits.require(len(self.model.states), limits.EXACT_STATES, "states in exact mode", remedy)
-        # A value's denominator gains a factor for each state that it depends on, or each stage.
-        states = len(self.model.states)
-        stages = 1 if self.horizon is None else self.horizon.stages
-        digits = self._digits_in_a_step(bits) * (states if self.horizon is None else stages)
-        remedy = f"Use shorter numbers or a smaller problem. {remedy}"
-        limits.require(digits, limits.EXACT_DIGITS, "digits expected in an exact value", remedy)
-        total = digits * states * (stages + 1) // 2
-        limits.require(total, limits.EXACT_TOTAL, "digits expected in all exact values", remedy)
-
-    def _digits_in_a_step(self, bits: int) -> int:
-        """Those of the discount, the longest probability, the budget and an unusual precision."""
-
-        def longest(numbers: Any) -> int:
-            return max(int(number.denominator).bit_length() for number in numbers)
-
-        model, sets = self.model, self.sets
-        size = longest([model.discount]) + max(bits - 2 * BITS, 0)
-        if model.has_law:
-            size += longest(model.kernel.probabilities(exact=True))
-        if isinstance(sets, WassersteinBalls):
-            size += int(sets.order * (longest(sets.radii.exact) - 1))
-        return math.ceil(size * math.log10(2))
+        stages = None if self.horizon is None else self.horizon.stages
+        require_affordable(self.model, self.sets, stages, bits)
 
     def description(self) -> str:
         """The model and the sets, as every printed result states them."""

@@ -4,30 +4,20 @@ Whatever comes back is turned into a feasible plan, which bounds the minimum fro
 multiplier, which bounds it from below. The answer is accepted only if the two bounds meet.
 """
 
-import warnings
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cvxpy as cp
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.program import Program
-from lpmdp.errors import InputError, SolverError, suggestion
+from lpmdp.bellman.running import run_solver
+from lpmdp.errors import SolverError
 
 #: As shares of max f − min f: a wider bracket than TIGHT goes to the next solver, if there is
 #: one, and one that stays wider than LOOSE is an error.
 TIGHT, LOOSE = 1e-13, 1e-9
 
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "ECOS": {"abstol": 1e-11, "reltol": 1e-11, "feastol": 1e-11, "max_iters": 200},
-    "CLARABEL": {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11},
-    "HIGHS": {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-    "SCS": {"eps_abs": 1e-9, "eps_rel": 1e-9},
-}
-#: How the solvers that catch Ctrl-C themselves report it.
-_INTERRUPTED = {"ECOS": ("exitFlag", -4), "SCS": ("status_val", -5)}
 #: Prices at which to look for the optimal vertex, as multiples of the solver's λ, descending.
 _NEARBY = (2, 1 + 1e-2, 1 + 1e-5, 1 + 1e-8, 1 - 1e-8, 1 - 1e-5, 1 - 1e-2, 0.5)
 
@@ -39,23 +29,6 @@ class Bracket(NamedTuple):
     price: float
     upper: float
     plan: Array
-
-
-@cache
-def _installed() -> list[str]:
-    return list(cp.installed_solvers())
-
-
-def solvers_to_try(named: str | None) -> list[str]:
-    """The named solver alone; by default ECOS, where it is installed, and then HiGHS."""
-    if named is None:
-        return [name for name in ("ECOS", "HIGHS") if name in _installed()]
-    if str(named).upper() not in _installed():
-        remedy = suggestion(named, map(str.lower, _installed()))
-        if str(named).upper() == "ECOS":
-            remedy = "Run `pip install ecos`, which may need a C compiler, or leave the solver out."
-        raise InputError(f"cvxpy has no solver {named!r} installed. {remedy}")
-    return [named.upper()]
 
 
 def bracket(program: Program, solvers: list[str]) -> tuple[Bracket, list[str]]:
@@ -88,33 +61,6 @@ def bracket(program: Program, solvers: list[str]) -> tuple[Bracket, list[str]]:
             f"its range ({tried}). Use another solver, or the compiled back end."
         )
     return found, list(outcomes)
-
-
-def solve_interruptibly(problem: cp.Problem, solver: str, options: dict[str, Any]) -> None:
-    """`problem.solve`, except that Ctrl-C gets through: ECOS and SCS call it a failure."""
-    data, chain, inverse = problem.get_problem_data(solver, solver_opts=dict(options))
-    raw = chain.solve_via_data(problem, data, solver_opts=dict(options))
-    if solver in _INTERRUPTED:
-        key, code = _INTERRUPTED[solver]
-        if raw["info"][key] == code:
-            raise KeyboardInterrupt
-    # Near the optimum ECOS reports Ctrl-C as an early, inaccurate stop. A real one repeats.
-    is_inaccurate = solver == "ECOS" and raw["info"]["exitFlag"] >= 10
-    if is_inaccurate and raw["info"]["iter"] < options.get("max_iters", 100):
-        again = chain.solve_via_data(problem, data, solver_opts=dict(options))
-        if again["info"]["iter"] != raw["info"]["iter"]:
-            raise KeyboardInterrupt
-    problem.unpack_results(raw, chain, inverse)
-
-
-def run_solver(problem: cp.Problem, solver: str) -> str:
-    """Solve, and return the status. Only error messages use it: the bracket is the judge."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            solve_interruptibly(problem, solver, _OPTIONS.get(solver, {}))
-    except (cp.SolverError, ValueError):  # HiGHS fails with a ValueError.
-        return "failed"
-    return str(problem.status)
 
 
 def _tightest(program: Program, plans: list[Array], prices: list[float]) -> Bracket:

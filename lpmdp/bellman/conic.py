@@ -19,8 +19,8 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.arithmetic.arrays import Array, magnitude
-from lpmdp.bellman.bracketing import solve_interruptibly, solvers_to_try
 from lpmdp.bellman.equilibration import equilibrated
+from lpmdp.bellman.running import has_tolerance, run_solver, solvers_to_try
 from lpmdp.bellman.step import Laws, Step, joined, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
 from lpmdp.progress import Progress
@@ -33,16 +33,8 @@ _CAUTION = 10
 #: Programs are kept between sweeps up to this many rows, at about 200 kB each.
 _KEPT = 2_000
 _TOLERANCES = 1e-10, 1e-8
-_TOLERANCE_NAMES = {
-    "CLARABEL": ("tol_gap_abs", "tol_gap_rel", "tol_feas"),
-    "ECOS": ("abstol", "reltol", "feastol"),
-    "HIGHS": ("primal_feasibility_tolerance", "dual_feasibility_tolerance"),
-    "SCS": ("eps_abs", "eps_rel"),
-}
 #: What a solver is taken to reach when its tolerances cannot be set.
 _USUAL_TOLERANCE = 1e-7
-#: Left alone, SCS spends many seconds on a program that it will not solve.
-_PATIENCE = {"SCS": {"max_iters": 5_000}}
 
 
 class UnsolvedError(SolverError):
@@ -88,24 +80,20 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
     solvers = ["HIGHS", "CLARABEL"] if problem.is_lp() else ["CLARABEL", "SCS"]
     outcomes, succeeded = {}, False
     for solver in solvers if named is None else solvers_to_try(named):
-        names = _TOLERANCE_NAMES.get(solver, ())
-        for tolerance in _TOLERANCES if names else (_USUAL_TOLERANCE,):
-            options = dict.fromkeys(names, tolerance) | _PATIENCE.get(solver, {})
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    solve_interruptibly(problem, solver, options)
-                    outcomes[solver] = problem.status
-                    if problem.status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
-                        continue
-                    mass = np.maximum(law.value, 0)
-                    law.value = mass = mass / mass.sum()
-                    missed = sum(map(_cost_of_violation, problem.constraints))
-            except (cp.SolverError, ValueError):  # HiGHS fails with a ValueError.
-                outcomes[solver] = "failed"
+        for tolerance in _TOLERANCES if has_tolerance(solver) else (_USUAL_TOLERANCE,):
+            outcomes[solver] = status = run_solver(problem, solver, tolerance)
+            if status not in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE):
                 continue
-            is_optimal = problem.status == cp.OPTIMAL
-            succeeded |= is_optimal
-            yield Answer(mass, _CAUTION * (tolerance + missed) if is_optimal else np.inf, solver)
+            mass = np.maximum(law.value, 0)
+            if not 0 < mass.sum() < np.inf:
+                continue
+            law.value = mass = mass / mass.sum()
+            estimate = np.inf
+            if status == cp.OPTIMAL:
+                succeeded = True
+                missed = sum(map(_cost_of_violation, problem.constraints))
+                estimate = _CAUTION * (tolerance + missed)
+            yield Answer(mass, estimate, solver)
         if not succeeded and outcomes[solver] == cp.INFEASIBLE:
             raise InputError(
                 "the set is empty: no law meets its constraints. Loosen them or, if they have tiny "
@@ -123,8 +111,40 @@ def _cost_of_violation(constraint: cp.Constraint) -> float:
     """A solver that overlooks a constraint prices it at 0, so no price counts as less than 1."""
     prices = [dual.value for dual in constraint.dual_variables if dual.value is not None]
     price = max([1.0, *(float(np.abs(price).max()) for price in prices)])
-    cost = price * float(np.sum(constraint.violation()))
+    with warnings.catch_warnings(action="ignore"):  # The point may be outside a function's domain.
+        cost = price * float(np.sum(constraint.violation()))
     return cost if np.isfinite(cost) else np.inf
+
+
+class _Attempt(NamedTuple):
+    """An answer, its mean outcome, and how far that may be off."""
+
+    off: float
+    value: float
+    answer: Answer
+
+
+def _closest(
+    attempts: Iterator[_Attempt], spread: float, noise: float, *, is_judged: bool
+) -> _Attempt:
+    """The first good attempt, or else the best one. Raise if even that is poor."""
+    tried = []
+    try:
+        for attempt in attempts:
+            if attempt.off <= GOOD * spread + noise:
+                return attempt
+            tried.append(attempt)
+    except LpmdpError:  # No solver was sure, but the judge can still vouch for an answer.
+        if not any(attempt.off <= POOR * spread for attempt in tried):
+            raise
+    best = min(tried, key=lambda attempt: attempt.off)
+    if not best.off <= POOR * spread + noise:
+        cause = "differs from the compiled solver" if is_judged else "may be off"
+        raise (SolverError if best.off > WRONG * spread else UnsolvedError)(
+            f"{best.answer.solver} {cause} by {best.off / (spread or 1):.1e} of the outcomes' "
+            "range. Try another solver or back end, or bring a set's coefficients nearer to 1."
+        )
+    return best
 
 
 class ConicStep(Step):
@@ -172,38 +192,29 @@ class ConicStep(Step):
             self._laws[row] = state, np.ones(1)
             return self.discount * v[state[0]], rounding(1, abs(v[state[0]]))
         problem, law, scaled = self._problem(row)
-        destinations, place = sets.destinations(row), model.choices.describe(row)
+        destinations = sets.destinations(row)
         reward = model.sign * sets.reach.rewards.at(np.array(row), destinations)
         f = reward + self.discount * v[destinations]
-        spread, noise = np.ptp(f), rounding(len(f), magnitude(reward) + magnitude(v))
+        spread = np.ptp(f)
+        noise = doubt + rounding(len(f), magnitude(reward) + magnitude(v))
         scaled.value = (f - f.min()) / (spread or 1)
 
-        attempts = []
+        def judged(answer: Answer) -> _Attempt:
+            value = f.min() + spread * (answer.law @ scaled.value)
+            if expected is not None:
+                return _Attempt(abs(value - expected), value, answer)
+            is_optimal = answer.estimate < np.inf
+            return _Attempt(spread * answer.estimate if is_optimal else np.inf, value, answer)
+
         try:
-            for answer in answers(problem, law, self._solver):
-                value = f.min() + spread * (answer.law @ scaled.value)
-                if expected is not None:
-                    attempts.append((abs(value - expected), value, answer))
-                elif answer.estimate < np.inf:
-                    attempts.append((spread * answer.estimate, value, answer))
-                if attempts and attempts[-1][0] <= GOOD * spread + doubt + noise:
-                    break
-        except LpmdpError as failure:  # The judge can still vouch for an unsure answer.
-            if not any(off <= POOR * spread for off, *_ in attempts):
-                raise type(failure)(f"{place}: {failure}") from None
-        off, value, answer = min(
-            attempts, key=lambda attempt: attempt[0], default=(np.inf, 0, answer)
-        )
-        if not off <= POOR * spread + doubt + noise:
-            cause = "may be off" if expected is None else "differs from the compiled solver"
-            raise (SolverError if off > WRONG * spread else UnsolvedError)(
-                f"{place}: {answer.solver} {cause} by {off / (spread or 1):.1e} of the outcomes' "
-                "range. Try another solver or back end, or bring a set's coefficients nearer to 1."
-            )
+            attempts = map(judged, answers(problem, law, self._solver))
+            off, value, answer = _closest(attempts, spread, noise, is_judged=expected is not None)
+        except LpmdpError as failure:
+            raise type(failure)(f"{model.choices.describe(row)}: {failure}") from None
         self._laws[row] = destinations, answer.law
         self._runs[answer.solver] += 1
         self.programs += 1
-        return value, off + doubt + noise
+        return value, off + noise
 
     def _problem(self, row: int) -> tuple[cp.Problem, cp.Variable, cp.Parameter]:
         if row in self._problems:

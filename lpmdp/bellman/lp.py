@@ -9,9 +9,10 @@ from lpmdp import limits
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
-from lpmdp.bellman.bracketing import bracket, solvers_to_try
+from lpmdp.bellman.bracketing import bracket
 from lpmdp.bellman.costs import DUST, float_costs
 from lpmdp.bellman.program import Program
+from lpmdp.bellman.running import solvers_to_try
 from lpmdp.bellman.step import Laws, Step, Transport, joined, rounding
 from lpmdp.errors import SolverError
 from lpmdp.progress import Progress

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import radii_by_row
+from lpmdp.ambiguity.radii import radii_by_row
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.errors import InputError

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import radii_by_row
+from lpmdp.ambiguity.radii import radii_by_row
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.display import counted

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import Ball, radii_by_row
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.radii import radii_by_row
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.backends import Setting

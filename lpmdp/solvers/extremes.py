@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from lpmdp.ambiguity.ball import Ball
-from lpmdp.display import Block, Printable, Table, column, shown, with_gaps
+from lpmdp.display import Block, Printable, Table, shown, with_gaps
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.policies import decision_text
@@ -24,7 +24,7 @@ class Extremes(Printable):
         states, indices = self.worst.model.states, shown(len(self.worst.model.states))
         columns = [[states.text(s) for s in indices]]
         for solution in self.worst, self.best:
-            columns.append(column(solution.value[indices].tolist()))
+            columns.append(solution.cells(solution.value[indices]))
             columns.append([decision_text(solution.policy[s]) for s in indices])
         headers = ["state", "worst case", "action", "best case", "action"]
         return [

@@ -1,29 +1,29 @@
 """Finite horizons: V_0 is the terminal reward, and V_n = T V_{n−1} with n stages to go."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, magnitude, published
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true, magnitude, published
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational
 from lpmdp.bellman.backends import Horizon, Setting, require_model
 from lpmdp.display import Block, Table, counted, shown, with_gaps
 from lpmdp.errors import InputError, located
-from lpmdp.files import PathLike
 from lpmdp.model.mdp import MDP
 from lpmdp.progress import Progress
+from lpmdp.solvers.by_state import in_state_order
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.policies import ByStage, Policy, decision_text
-from lpmdp.solvers.solution import RowValues, Solution, require_table
+from lpmdp.solvers.solution import RowValues, Solution
 
-#: The longest horizon in floats, and in rationals, whose digits grow with every stage.
-STAGES, EXACT_STAGES = 1_000_000, 2_000
+#: The longest horizon.
+STAGES = 1_000_000
 _PERIODS_SHOWN = 6
 
 
@@ -40,19 +40,14 @@ def read_horizon(stages: Any, terminal_rewards: Any, model: MDP) -> Horizon | No
     limits.require(
         int(count) * len(states), limits.DENSE_ENTRIES, "stages times states", "Use fewer stages."
     )
-    if isinstance(terminal_rewards, Mapping):
-        with located("the terminal rewards"):
-            given = {states.index(state): paid for state, paid in terminal_rewards.items()}
-        terminal_rewards = [given.get(s, 0) for s in range(len(states))]
-    paid = Numbers.read(
-        np.zeros(len(states)) if terminal_rewards is None else terminal_rewards,
-        "the terminal rewards",
-    )
+    with located("the terminal rewards"):
+        given = in_state_order(terminal_rewards, states, 0)
+    paid = Numbers.read(np.zeros(len(states)) if given is None else given, "the terminal rewards")
     if paid.shape != (len(states),) or not magnitude(paid.floats) <= limits.MAGNITUDE:
         raise InputError(
             f"the terminal rewards need one finite number for each of the {len(states)} states."
         )
-    for state in np.flatnonzero(model.choices.is_terminal & (paid.defining != 0))[:1]:
+    if (state := first_true(model.choices.is_terminal & (paid.defining != 0))) is not None:
         raise InputError(
             f"state {states.text(state)} is terminal, so its value is 0 at every stage. Give it "
             "the terminal reward 0, and put any payment on the transitions into it."
@@ -70,6 +65,7 @@ class StagedSolution(Solution):
 
     #: Row t is the maximised value at stage t, and row N the terminal reward.
     stage_values: Array
+    #: Neighbouring stages that have the same policy share one object.
     stage_policies: tuple[Policy, ...]
 
     @property
@@ -85,7 +81,19 @@ class StagedSolution(Solution):
     @cached_property
     def policies(self) -> ByStage:
         """For each stage, the action of each state. `lpmdp.evaluate` takes it as a policy."""
-        return ByStage(policy.labelled(self.model.choices) for policy in self.stage_policies)
+        return ByStage(
+            chain.from_iterable(
+                [self.stage_policies[begin].labelled(self.model.choices)] * (end - begin)
+                for begin, end in self._periods
+            )
+        )
+
+    @cached_property
+    def _periods(self) -> list[tuple[int, int]]:
+        """The runs `begin:end` of stages that have the same policy."""
+        policies = self.stage_policies
+        changes = [t for t in range(1, self.horizon) if policies[t] is not policies[t - 1]]
+        return list(pairwise([0, *changes, self.horizon]))
 
     def at_stage(self, stage: int) -> "StagedSolution":
         """The solution from that stage on, with its own Q-values and worst case."""
@@ -102,35 +110,9 @@ class StagedSolution(Solution):
             stage_policies=self.stage_policies[stage:],
         )
 
-    def to_frame(self) -> Any:
-        """The table of every stage in turn, with a first column `stage`."""
-        import pandas as pd
-
-        frames = [Solution.to_frame(self.at_stage(stage)) for stage in range(self.horizon)]
-        frame = pd.concat(frames, keys=range(self.horizon), names=["stage"]).reset_index("stage")
-        frame.attrs = frames[0].attrs
-        return frame.reset_index(drop=True)
-
-    def to_csv(self, path: PathLike) -> None:
-        """Write a line for each stage and state, as a .csv or .tsv file."""
-        from lpmdp.model.cells import label_cell, number_cell, write_cells
-        from lpmdp.solvers.tables import accuracy_name
-
-        def action_cell(decision: Any) -> str:
-            if decision is None:
-                return ""
-            return label_cell(decision_text(decision) if isinstance(decision, dict) else decision)
-
-        require_table(path)
-        states, error = list(map(label_cell, self.model.states)), number_cell(self.error_bound)
-        cells = (
-            [str(stage), state, number_cell(value), action_cell(decision), error]
-            for stage, policy in enumerate(self.policies)
-            for state, value, decision in zip(
-                states, self.values[stage].tolist(), policy, strict=True
-            )
-        )
-        write_cells(path, ["stage", "state", "value", "action", accuracy_name(self)], cells)
+    def stages(self) -> tuple[Array, Sequence[Policy]]:
+        """See `Solution.stages`."""
+        return self.values[:-1], self.stage_policies
 
     @cached_property
     def row_values(self) -> RowValues:
@@ -142,13 +124,11 @@ class StagedSolution(Solution):
     def blocks(self) -> list[Block]:
         """The first stage as in any solution, then the policy of every stage."""
         setting, first, accuracy = super().blocks()
-        rows = [policy.rows for policy in self.stage_policies]
-        changes = [t for t in range(1, self.horizon) if not np.array_equal(rows[t - 1], rows[t])]
+        periods = self._periods
         heading = f"With {counted(self.horizon, 'stage')} to go:"
-        if not changes:
+        if len(periods) == 1:
             return [setting, heading, first, f"The policy is the same at every stage.\n{accuracy}"]
         states, indices = self.model.states, shown(len(self.model.states))
-        periods = list(pairwise([0, *changes, self.horizon]))
         kept = shown(len(periods), _PERIODS_SHOWN)
         columns = []
         for begin, end in (periods[k] for k in kept):
@@ -171,8 +151,6 @@ def induct(
     """
     assert setting.horizon is not None
     model, (stages, paid) = setting.model, setting.horizon
-    if exact:
-        limits.require(stages, EXACT_STAGES, "stages in exact mode", "Leave out --exact.")
     rewards = model.rewards if setting.sets is None else setting.sets.reach.rewards
     largest = max(mpq(stages * rewards.size + magnitude(paid.floats)), 1)
     bits = max(int(5120 * stages * largest / tolerance).bit_length(), 64)
@@ -182,14 +160,17 @@ def induct(
     values = np.empty((stages + 1, len(model.states)), object if exact else float)
     values[stages] = model.sign * paid.of(exact)
     error = 0 if exact else ROUNDOFF * magnitude(paid.floats)
-    played, errors = [], [error]
+    played: list[Policy] = []
+    errors = [error]
     with Progress("Working backwards", "stages", stages) as progress:
         for stage in reversed(range(stages)):
             operator = optimising if policies is None else Following(step, policies[stage])
             values[stage], noise = operator.apply(values[stage + 1])
             error = step.discount * error + noise
             errors.append(error if exact else float(error) * (1 + 4 * stages * ROUNDOFF))
-            played.append(operator.policy._replace(rows=operator.policy.rows.copy()))
+            policy = operator.policy  # The next sweep overwrites its rows.
+            is_new = not (played and policy.plays_like(played[-1]))
+            played.append(policy._replace(rows=policy.rows.copy()) if is_new else played[-1])
             progress.advance()
     return StagedSolution(
         setting,

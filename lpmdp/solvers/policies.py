@@ -1,17 +1,19 @@
 """Stationary policies, between the user's labels and the rows of a model."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, offsets
-from lpmdp.arithmetic.rationals import fraction, rational, spell
+from lpmdp.arithmetic.arrays import Array, Numbers, offsets, published
+from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.display import number
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import SUM_TOLERANCE
-from lpmdp.model.labels import Label, label_text
+from lpmdp.model.labels import Label, Labels, label_text
+from lpmdp.solvers.by_state import in_state_order
 
 
 class Mixture(NamedTuple):
@@ -27,16 +29,25 @@ class Policy(NamedTuple):
     rows: Array
     mixture: Mixture | None = None
 
+    def probabilities(self) -> list[Any]:
+        """The probability of each of `rows` in its state, as a Fraction or 1."""
+        if self.mixture is None:
+            return [1] * len(self.rows)
+        return list(published(self.mixture.weights.exact))
+
+    def plays_like(self, other: "Policy") -> bool:
+        """Whether both play the same rows with the same probabilities."""
+        return np.array_equal(self.rows, other.rows) and (
+            self.mixture is other.mixture or self.probabilities() == other.probabilities()
+        )
+
     def labelled(self, choices: Choices) -> tuple[Label, ...]:
         """For each state its action, or `{action: probability}`; None if it is terminal."""
         labels = tuple(choices.actions)
         played: list[Label] = [labels[a] for a in choices.action[self.rows].tolist()]
         if self.mixture is not None:
-            start, weights = self.mixture
-            played = [
-                {played[k]: fraction(weights.exact[k]) for k in range(start[s], start[s + 1])}
-                for s in range(len(choices.states))
-            ]
+            laws = list(zip(played, self.probabilities(), strict=True))
+            played = [dict(laws[first:last]) for first, last in pairwise(self.mixture.start)]
         for state in np.flatnonzero(choices.is_terminal):
             played[state] = None
         return tuple(played)
@@ -57,17 +68,18 @@ def read_policy(policy: Any, choices: Choices) -> Policy:
     """See `lpmdp.evaluate` for the forms that `policy` may take."""
     states = choices.states
     with located("the policy"):
-        if isinstance(policy, Mapping):
-            by_state = {states.index(state): decision for state, decision in policy.items()}
-            policy = [by_state.get(s) for s in range(len(states))]
+        policy = in_state_order(policy, states, None)
         if isinstance(policy, str) or not hasattr(policy, "__len__") or len(policy) != len(states):
             raise InputError(f"it needs one entry for each of the {len(states)} states.")
         state: list[int] = []
         action: list[int] = []
         weight: list[Any] = []
+        is_terminal = choices.is_terminal.tolist()
         for s, decision in enumerate(policy):
-            with located(f"state {states.text(s)}"):
-                law = {0: 1} if choices.is_terminal[s] else _read_decision(decision, choices)
+            try:
+                law = {0: 1} if is_terminal[s] else _read_decision(decision, choices.actions)
+            except InputError as error:  # `located` would spell out every state, which is slow.
+                raise InputError(f"state {states.text(s)}: {error}") from None
             state += [s] * len(law)
             action += law.keys()
             weight += law.values()
@@ -77,9 +89,10 @@ def read_policy(policy: Any, choices: Choices) -> Policy:
     return Policy(rows, Mixture(offsets(np.bincount(state)), Numbers.read(weight, "the policy")))
 
 
-def _read_decision(decision: Any, choices: Choices) -> dict[int, Any]:
+def _read_decision(decision: Any, actions: Labels) -> dict[int, Any]:
     """The positive probabilities of one state's actions, by index."""
-    actions = choices.actions
+    if isinstance(decision, int | str | np.number):
+        return {actions.index(decision): 1}
     if decision is None:
         raise InputError("it has no action. Give one for every state that is not terminal.")
     if isinstance(decision, Mapping):

@@ -1,20 +1,25 @@
 """One robust step on its own, for study and for checking."""
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity, Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
-from lpmdp.arithmetic.arrays import Numbers, published, zeros
+from lpmdp.arithmetic.arrays import Numbers, magnitude, published, zeros
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.bellman.backends import Setting
 from lpmdp.display import Block, Printable, Table, column, number
-from lpmdp.errors import InputError
+from lpmdp.errors import InputError, located
+from lpmdp.model import building
 from lpmdp.model.geometry import Points
-from lpmdp.model.labels import Label, label_text
+from lpmdp.model.kernel import SUM_TOLERANCE
+from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.by_state import in_state_order
 from lpmdp.solvers.horizon import read_horizon
 from lpmdp.solvers.solving import read_values
 
@@ -39,12 +44,17 @@ class WorstCase(Printable):
 
     def blocks(self) -> list[Block]:
         """The value, and the mass that nature moves."""
-        moves = {pair: mass for pair, mass in self.plan.items() if pair[0] != pair[1]}
+        # The long fractions that stand in for irrational numbers must not pass for exact.
+        kind = float if self.error_bound else Fraction
+        moves = {pair: kind(mass) for pair, mass in self.plan.items() if pair[0] != pair[1]}
         masses = column(list(moves.values()))
         rows = [[*map(label_text, pair), mass] for pair, mass in zip(moves, masses, strict=True)]
-        error = f" ± {float(self.error_bound) * 1.05:.1e}" if self.error_bound else ""
-        price = "" if self.multiplier is None else f", with multiplier {number(self.multiplier)}"
-        headline = f"Worst case {number(self.value)}{error}{price}."
+        headline = f"Worst case {number(kind(self.value))}"
+        if self.error_bound:
+            headline += f" ± {float(self.error_bound) * 1.05:.1e}"
+        if self.multiplier is not None:
+            headline += f", with multiplier {number(kind(self.multiplier))}"
+        headline += "."
         if not self.plan:
             return [self.setting, headline, f"Worst law: {', '.join(map(number, self.law))}."]
         return [
@@ -65,7 +75,10 @@ def bellman_step(
     solver: str | None = None,
     exact: bool = False,
 ) -> WorstCase:
-    """The worst E[r(state, action, Y) + α·value(Y)] over the ball. `value` is 0 by default."""
+    """The worst E[r(state, action, Y) + α·value(Y)] over the ball.
+
+    `value` is a sequence or a mapping from states, and 0 where it is not given.
+    """
     setting = _one_stage(model, ball, backend, solver)
     rows, sign = np.array([model.choices.row(state, action)]), model.sign
     step: Any = setting.step(exact)
@@ -82,7 +95,7 @@ def bellman_step(
                 pair = model.states[i], model.states[j]
                 plan[pair] = plan.get(pair, 0) + public(moved)
     sets = _sets(setting)
-    description = sets.description() + "\nThe error is an estimate." * (not sets.has_kernel)
+    description = sets.description() + ("" if sets.has_kernel else "\nThe error is an estimate.")
     price = None if multiplier is None else public(multiplier)
     return WorstCase(public(sign * q[0]), public(error), published(law), plan, price, description)
 
@@ -151,19 +164,30 @@ def worst_case(
     p, f = Numbers.read(law, "the law"), Numbers.read(outcomes, "the outcomes")
     where = Numbers.read(points, "the points")
     size = p.floats.size
-    if not (p.shape == f.shape == where.shape[:1] == (size,) and np.isfinite(where.floats).all()):
-        raise InputError("the law, the outcomes and the points must be finite, and equally long.")
-    # The step is any row of a model in which each state has this law and pays these outcomes.
-    repeat = np.zeros((size, 1), int)
-    laws, rewards = (part.rearranged(lambda row: row[None][repeat]) for part in (p, f))
-    model = MDP(laws, rewards, "1/2")
+    if not (size and p.shape == f.shape == where.shape[:1] == (size,)):
+        raise InputError("the law, the outcomes and the points must be lists of the same length.")
+    if not all(magnitude(part.floats) <= limits.MAGNITUDE for part in (f, where)):
+        raise InputError(f"the outcomes and the points must be numbers below {limits.MAGNITUDE:g}.")
+    if not (p.floats.min() >= 0 and abs(p.floats.sum() - 1) <= SUM_TOLERANCE):
+        raise InputError("the law must be probabilities that sum to 1.")
+    # The step is that of state 0 in a model where it has this law, and all others stay put.
+    states, actions = Labels.of(None, "state", size), Labels.of(None, "action", 1)
+    others = np.arange(1, size)
+    state, successor = np.append(np.zeros(size, int), others), np.append(np.arange(size), others)
+    masses = p.gathered(np.where(state == 0, successor, -1), 1)
+    entries = building.Entries(state, np.zeros_like(state), successor, masses)
+    nothing = Numbers(np.zeros(len(state)))
+    parts = building.from_entries(states, actions, entries, nothing, np.zeros(size, bool))
+    model = MDP.from_parts(*parts, 1)
     metric = Points("euclidean", size, where.rearranged(lambda array: array.reshape(size, -1)))
     ball = Wasserstein(radius, order, metric=metric)
-    return bellman_step(model, ball, 0, 0, backend=backend, solver=solver, exact=exact)
+    return bellman_step(model, ball, 0, 0, f, backend=backend, solver=solver, exact=exact)
 
 
 def _values(value: Any, model: MDP) -> Numbers:
-    return read_values(np.zeros(len(model.states)) if value is None else value, model, "`value`")
+    with located("`value`"):
+        given = in_state_order(value, model.states, 0)
+    return read_values(np.zeros(len(model.states)) if given is None else given, model, "`value`")
 
 
 def _one_stage(model: MDP, ball: Ball, backend: str = "auto", solver: str | None = None) -> Setting:

@@ -1,27 +1,28 @@
 """The answer to a solve, with its evidence."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from pathlib import Path
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, elementwise, frozen, magnitude, published
+from lpmdp.arithmetic.arrays import Array, elementwise, frozen, magnitude, offsets, published
 from lpmdp.arithmetic.intervals import BITS
-from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, mpq
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
 from lpmdp.display import Block, Printable, Table, column, counted, shown, with_gaps
-from lpmdp.errors import InputError
 from lpmdp.files import PathLike
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.solvers.policies import Policy, decision_text
+from lpmdp.solvers.tables import solution_frame, write_solution
 
 
 class RowValues(NamedTuple):
@@ -67,7 +68,9 @@ class Solution(Printable):
     def error_bound(self) -> Any:
         """No entry of `value` is further than this from the true one. See `is_proved`."""
         error = self.fixed_point.error
-        return fraction(10 * self._grain if error else 0) if self.is_rational else error
+        if not self.is_rational:
+            return error
+        return Fraction(10) ** (1 - self._decimals) if error else Fraction(0)
 
     @property
     def is_proved(self) -> bool:
@@ -86,7 +89,7 @@ class Solution(Printable):
 
     @property
     def enclosure(self) -> tuple[Array, Array]:
-        """Fractions below and above the true value in each state."""
+        """`value` ± `error_bound`, as Fractions below and above the true value in each state."""
         centre = elementwise(Fraction, self.value)
         error = Fraction(self.error_bound)
         return frozen(centre - error), frozen(centre + error)
@@ -113,11 +116,10 @@ class Solution(Printable):
         """For each state, the actions whose Q is best, or within the error bound of it."""
         choices, (q, error, _) = self.model.choices, self.row_values
         best = np.maximum.reduceat(q, choices.start[:-1])
-        tied: list[list[Label]] = [[] for _ in best]
+        is_tied = (q >= best[choices.state] - 2 * error) & choices.is_live
         labels = tuple(choices.actions)
-        for row in np.flatnonzero((q >= best[choices.state] - 2 * error) & choices.is_live):
-            tied[choices.state[row]].append(labels[choices.action[row]])
-        return tuple(map(tuple, tied))
+        tied = tuple(labels[a] for a in choices.action[is_tied].tolist())
+        return tuple(tied[a:b] for a, b in pairwise(offsets(is_tied)[choices.start].tolist()))
 
     @cached_property
     def worst_case(self) -> Kernel:
@@ -137,16 +139,20 @@ class Solution(Printable):
         return self.policy[self.model.states.index(state)]
 
     def to_frame(self) -> Any:
-        """A pandas DataFrame with the value and the action of each state."""
-        from lpmdp.solvers.tables import solution_frame
+        """A pandas DataFrame with the columns `state`, `value` and `action`.
 
+        A horizon adds `stage`. A randomised policy adds `probability`, with a line for each action
+        played. `attrs` holds the setting and the error bound.
+        """
         return solution_frame(self)
 
     def to_csv(self, path: PathLike) -> None:
         """Write `to_frame` and the error bound as a .csv or .tsv file. It needs no pandas."""
-        from lpmdp.solvers.tables import write_solution
-
         write_solution(self, path)
+
+    def stages(self) -> tuple[Array, Sequence[Policy]]:
+        """A row of values and a policy for each stage. Without a horizon, one serves for all."""
+        return self.value[None], [self.played]
 
     @cached_property
     def row_values(self) -> RowValues:
@@ -164,26 +170,29 @@ class Solution(Printable):
         return {name: part for name, part in vars(self).items() if name != "row_values"}
 
     @cached_property
-    def _grain(self) -> Any:
-        """A power of ten, of which the error of an enclosure is at most nine times."""
-        grain = mpq(1)
-        while 9 * grain < self.fixed_point.error:
-            grain *= 10
-        while 9 * grain >= 10 * self.fixed_point.error:
-            grain /= 10
-        return grain
+    def _decimals(self) -> int:
+        """The places to which an enclosure's centre is rounded: its error is 0.9 to 9 of the last.
+
+        With that rounding, the centre is off by less than one in the place before.
+        """
+        error = self.fixed_point.error
+        decimals = error.denominator.num_digits() - error.numerator.num_digits() + 2
+        while error > 9 / mpq(10) ** decimals:
+            decimals -= 1
+        return int(decimals)
 
     def _shortened(self, values: Array) -> Array:
         """The centre of an enclosure needs no more digits than are right."""
         if self.is_exact or not self.is_rational:
             return values + 0  # A copy, and no float −0.
-        return elementwise(lambda value: round(value / self._grain) * self._grain, values)
+        scale = mpq(10) ** self._decimals
+        return elementwise(lambda value: round(value * scale) / scale, values)
 
-    def _cells(self, values: Array) -> list[str]:
-        """The centre of an enclosure prints as a marked decimal, unlike any exact number."""
+    def cells(self, values: Array) -> list[str]:
+        """Values for a table. An enclosure's centre is a decimal marked `~`, never a fraction."""
         if self.is_exact or not self.is_rational:
             return column(values.tolist())
-        places = len(str(self._grain.denominator)) - 1
+        places = max(self._decimals, 0)
         return [f"~{Decimal(f'{mpq(value) * 10**places}e-{places}'):f}" for value in values]
 
     def accuracy(self) -> str:
@@ -193,7 +202,7 @@ class Solution(Printable):
         if self.is_rational:
             return (
                 "An enclosure, not the exact value, because some costs are irrational: each true "
-                f"value is within {float(self.error_bound):.0e} of the one shown."
+                f"value is within 1e{1 - self._decimals:+03} of the one shown."
             )
         effort = counted(self.iterations, "sweep")
         if self.cvxpy_steps:
@@ -209,7 +218,7 @@ class Solution(Printable):
         states, indices = self.model.states, shown(len(self.model.states))
         table = {
             "state": [states.text(s) for s in indices],
-            "value" if self.model.sense == "max" else "cost": self._cells(self.value[indices]),
+            "value" if self.model.sense == "max" else "cost": self.cells(self.value[indices]),
             "action": [decision_text(self.policy[s]) for s in indices],
         }
         if len(indices) == len(states) and self.method != "evaluation":
@@ -233,15 +242,9 @@ class Solution(Printable):
         cells = zip(
             map(choices.states.text, state),
             map(choices.actions.text, action),
-            self._cells(self.q[state, action]),
+            self.cells(self.q[state, action]),
             map(self.worst_case.law_text, rows),
             strict=True,
         )
         law = f"next state in the {'best' if self.setting.is_optimistic else 'worst'} case"
         return Table(["state", "action", "Q", law], with_gaps(rows, cells), "llrl")
-
-
-def require_table(path: PathLike) -> None:
-    """Refuse a file name that `Solution.to_csv` cannot write. Commands ask before they solve."""
-    if Path(path).suffix.lower() not in (".csv", ".tsv"):
-        raise InputError(f"{path}: a solution is written as a table. End the name in .csv or .tsv.")

@@ -92,7 +92,7 @@ def _check_outputs(options: shared.Options) -> None:
         raise InputError("--out and --plot save one solution. Run once for each --nature.")
     if options["out"] is not None:
         from lpmdp.files import refuse_overwriting
-        from lpmdp.solvers.solution import require_table
+        from lpmdp.solvers.tables import require_table
 
         require_table(options["out"])
         for source in filter(None, (options["model"], options["policy"])):

@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import Any
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import read_radius
+from lpmdp.ambiguity.radii import read_radius
 from lpmdp.arithmetic.rationals import Rational, fraction, rational
 from lpmdp.errors import InputError, located
 

@@ -12,7 +12,7 @@ from lpmdp.bellman.backends import Setting
 from lpmdp.errors import BeyondFloatsError, InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
-from lpmdp.solvers.horizon import EXACT_STAGES, read_horizon
+from lpmdp.solvers.horizon import read_horizon
 from lpmdp.solvers.solving import read_values, solve_setting
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.claims.horizon import STAGED_CLAIMS, StagedEvidence
@@ -25,7 +25,7 @@ from lpmdp.theory.verification.result import Verification
 from lpmdp.theory.verification.without_truth import WithoutTruth
 
 #: Up to these sizes, a claim that floats cannot decide is redone in rationals unasked.
-EXACT_STATES, EXACT_ENTRIES = 60, 10_000
+EXACT_STATES, EXACT_ENTRIES, EXACT_STAGES = 60, 10_000, 200
 
 
 def verify(
@@ -122,7 +122,7 @@ def _suits_rationals(setting: Setting) -> bool:
         len(model.states) <= EXACT_STATES
         and len(model.kernel.successor) <= EXACT_ENTRIES
         and not (sets and sets.not_exact)
-        and not (horizon and horizon.stages > EXACT_STAGES // 10)
+        and not (horizon and horizon.stages > EXACT_STAGES)
     )
 
 

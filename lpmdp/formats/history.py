@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp import limits
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.errors import InputError, located
@@ -56,8 +55,11 @@ def history_model(
     """
     alphabet, actions = Labels.of(observations, "observation"), Labels.of(actions, "action")
     letters, length = len(alphabet), whole(length, "length", 1, LONGEST_HISTORY)
-    size = float(letters) ** min(length + 1, 40) * len(actions)
-    limits.require(size, HISTORY_TRANSITIONS, "transitions", "Use a shorter history.")
+    if letters ** (length + 1) * len(actions) > HISTORY_TRANSITIONS:
+        raise InputError(
+            f"{letters:,}^{length + 1} × {len(actions):,} transitions is past the limit of "
+            f"{HISTORY_TRANSITIONS:,}. Use a shorter history or fewer observations."
+        )
     histories = list(product(alphabet, repeat=length))
     are_vectors = alphabet.coordinates is not None and isinstance(alphabet[0], tuple)
     states = Labels([sum(h, ()) for h in histories] if are_vectors else histories, "state")

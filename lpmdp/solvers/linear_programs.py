@@ -1,0 +1,171 @@
+"""The ordinary MDP as one linear program.
+
+With start weights μ, for a model that maximises (for costs, swap min and max, and ≥ and ≤):
+
+    primal    minimise  Σ_s μ(s) v(s)          with  v(s) − α Σ_y P(y | s, a) v(y) ≥ r(s, a)
+    dual      maximise  Σ_sa r(s, a) x(s, a)   with  Σ_a x(y, a) − α Σ_sa P(y | s, a) x(s, a) = μ(y)
+
+The dual's x ≥ 0 is the occupancy measure Σ_t α^t Prob(X_t = s, A_t = a) of an optimal policy.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude
+from lpmdp.arithmetic.rationals import ROUNDOFF
+from lpmdp.bellman.backends import Setting
+from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
+from lpmdp.errors import SolverError
+from lpmdp.model.labels import Label
+from lpmdp.model.mdp import MDP
+from lpmdp.solvers.occupancy import Occupancy, read_initial
+from lpmdp.solvers.policies import Policy, decision_text
+
+if TYPE_CHECKING:
+    import cvxpy
+
+#: The most states and transitions in one linear program.
+LP_STATES, LP_ENTRIES = 5_000, 2_000_000
+#: A solver's answer that is further than this from the truth, relatively, is refused.
+_LOOSE = 1e-6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LinearProgram(Printable):
+    """Both programs, solved. The dual's variable has an entry for each allowed (state, action)."""
+
+    primal: "cvxpy.Problem"
+    dual: "cvxpy.Problem"
+    #: V for each state, within `error_bound` by its Bellman residual.
+    value: Array
+    error_bound: float
+    policy: tuple[Label, ...]
+    occupancy: Occupancy
+    solver: str
+
+    def blocks(self) -> list[Block]:
+        """The value and policy, the dual solution, and the two objectives."""
+        setting = self.occupancy.setting
+        states, indices = setting.model.states, shown(len(self.value))
+        cells = zip(
+            map(states.text, indices),
+            column(self.value[indices].tolist()),
+            (decision_text(self.policy[s]) for s in indices),
+            strict=True,
+        )
+        word = "value" if setting.model.sense == "max" else "cost"
+        return [
+            setting.description(),
+            Table(["state", word, "action"], with_gaps(indices, cells), "lrl"),
+            self.occupancy.table(),
+            f"Primal objective {number(float(self.primal.value))}, dual objective "
+            f"{number(float(self.dual.value))} (cvxpy with {self.solver}).\n"
+            f"Error in the {word}s at most {self.error_bound * 1.05:.1e}.",
+        ]
+
+
+def linear_program(model: MDP, initial: Any = None, *, solver: str = "HIGHS") -> LinearProgram:
+    """Solve the ordinary MDP through its primal and dual linear programs, in cvxpy.
+
+    Args:
+        model: The problem. Any ball of its own plays no part.
+        initial: The law of the first state: a sequence, or `{state: probability}`. Uniform by
+            default.
+        solver: A cvxpy solver. HiGHS returns a vertex, and so a deterministic policy.
+
+    >>> import lpmdp
+    >>> round(float(linear_program(lpmdp.load("machine-replacement"), {0: 1}).dual.value), 6)
+    7.586207
+    """
+    from scipy.sparse import csr_array
+
+    setting = Setting.of(model, None, "cvxpy", solver)
+    choices, kernel, solver = model.choices, model.kernel, solver.upper()
+    limits.require(len(model.states), LP_STATES, "states in one LP", "Use `solve`.")
+    limits.require(len(kernel.successor), LP_ENTRIES, "transitions in one LP", "Use `solve`.")
+    start, reward = read_initial(initial, model, exact=False), model.rewards.expected(kernel)
+    here = csr_array((np.ones(len(choices)), (np.arange(len(choices)), choices.state)))
+    flow = here - float(model.discount) * kernel.tocsr()[choices.pairs]
+    programs = _Programs(flow, reward, model.sense, solver)
+
+    primal, dual = programs.primal(start), programs.dual(start)
+    # Only positive weights pin down the states that are never visited.
+    everywhere = primal if start.all() else programs.primal(np.ones(len(start)))
+    value = everywhere.variables()[0].value + 0.0
+    visits = np.maximum(dual.variables()[0].value, 0)
+
+    chosen, rate = choices.start[:-1].copy(), float(1 - model.discount)
+    image, noise = setting.step().best(model.sign * value, chosen)
+    error = float((magnitude(image - model.sign * value) * (1 + 8 * ROUNDOFF) + noise) / rate)
+    apart = max(error, abs(reward @ visits - start @ value))
+    if not apart <= (_LOOSE * magnitude(reward) + 2 * noise) / rate:
+        raise SolverError(
+            f"{solver}'s answer may be off by {apart:.1e}. Try another solver, or use `solve`."
+        )
+    # Where several actions are optimal, play the one that the occupancy measure plays.
+    busiest = np.lexsort((-visits, choices.state))[choices.start[:-1]]
+    policy = Policy(np.where(visits[busiest] > _LOOSE, busiest, chosen)).labelled(choices)
+    measure = Occupancy(setting, frozen(start), frozen(choices.grid(visits, 0)))
+    return LinearProgram(primal, dual, frozen(value), error, policy, measure, solver)
+
+
+class _Programs:
+    """Builds and solves the two programs. `flow` has the row e_s − αP(· | s, a) for each pair.
+
+    Solvers' tolerances are absolute, so each gets a twin with rewards of size about 1. The twin's
+    solution is then put into the real program. The unit is a power of two, which loses no digit.
+    """
+
+    def __init__(self, flow: Any, reward: Array, sense: str, solver: str) -> None:
+        self._flow, self._reward, self._solver = flow, reward, solver
+        self._maximises = sense == "max"
+        self._unit = math.ldexp(1, math.frexp(magnitude(reward))[1])
+
+    def primal(self, start: Array) -> "cvxpy.Problem":
+        """The program in v, solved."""
+        import cvxpy as cp
+
+        v = cp.Variable(len(start), name="value")
+
+        def build(reward: Array) -> cp.Problem:
+            if self._maximises:
+                return cp.Problem(cp.Minimize(start @ v), [self._flow @ v >= reward])
+            return cp.Problem(cp.Maximize(start @ v), [self._flow @ v <= reward])
+
+        return self._solved(build, variable_unit=self._unit)
+
+    def dual(self, start: Array) -> "cvxpy.Problem":
+        """The program in x, solved."""
+        import cvxpy as cp
+
+        x = cp.Variable(len(self._reward), nonneg=True, name="occupancy")
+        goal = cp.Maximize if self._maximises else cp.Minimize
+
+        def build(reward: Array) -> cp.Problem:
+            return cp.Problem(goal(reward @ x), [self._flow.T @ x == start])
+
+        return self._solved(build, variable_unit=1)
+
+    def _solved(
+        self, build: Callable[[Array], "cvxpy.Problem"], variable_unit: float
+    ) -> "cvxpy.Problem":
+        from cvxpy.reductions.solution import Solution
+
+        from lpmdp.bellman.running import run_solver
+
+        twin, problem = build(self._reward / self._unit), build(self._reward)
+        status = run_solver(twin, self._solver)
+        if status != "optimal":
+            raise SolverError(
+                f"{self._solver} did not solve the linear program ({status}). Use `solve`."
+            )
+        (variable,), (constraint,) = problem.variables(), problem.constraints
+        found = {variable.id: variable_unit * variable.value}
+        prices = {constraint.id: self._unit / variable_unit * twin.constraints[0].dual_value}
+        problem.unpack(Solution(status, self._unit * twin.value, found, prices, {}))
+        return problem
