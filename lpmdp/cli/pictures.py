@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from lpmdp.files import writing_together
+
 
 def plot_savers(**paths: str | None) -> Callable[[Any], None]:
     """A function that saves a result's plots, given as `name=path`. The names are checked now."""
@@ -16,7 +18,8 @@ def plot_savers(**paths: str | None) -> Callable[[Any], None]:
         format_of(path)
 
     def save_all(result: Any) -> None:
-        for name, path in wanted.items():
-            plots.save(getattr(plots, name)(result), path)
+        with writing_together():
+            for name, path in wanted.items():
+                plots.save(getattr(plots, name)(result), path)
 
     return save_all

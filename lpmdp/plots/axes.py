@@ -1,5 +1,6 @@
 """States along an axis, and actions as colours."""
 
+import math
 from typing import Any
 
 import matplotlib
@@ -19,6 +20,8 @@ from lpmdp.solvers.solution import Solution
 #: Up to this many states are all named, and drawn one by one.
 FEW = 30
 _LONGEST_NAME = 18
+#: Of more actions than this, a key names an even selection from the scale of colours.
+_KEY_LINES = 14
 _TERMINAL = "#cccccc"
 
 
@@ -66,8 +69,8 @@ def action_colours(model: MDP) -> Array:
 def action_legend(axes: Axes, model: MDP, actions: Array) -> None:
     """A key beside the axes to those of `actions_played` that occur."""
     used, colours = np.unique(actions), action_colours(model)
-    used = np.roll(used, -1) if used[0] < 0 else used
-    used = used[:: -(-len(used) // 14)]
+    used = np.roll(used, -1) if used[0] < 0 else used  # Terminal states come last.
+    used = used[:: math.ceil(len(used) / _KEY_LINES)]
     names = [name(model.actions, action) if action >= 0 else "(terminal)" for action in used]
     handles = [Patch(color=tuple(colours[action])) for action in used]
     axes.legend(handles, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))

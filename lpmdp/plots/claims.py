@@ -1,5 +1,6 @@
 """The paper's claims against the numbers, and how things change with the radius."""
 
+import math
 from itertools import islice
 from typing import Any
 
@@ -29,6 +30,8 @@ from lpmdp.theory.verification.result import Verification
 _THEOREM: dict[str, Any] = {"color": INK, "linewidth": 2, "label": "bound of Theorem 3.1"}
 _INSTANCE: dict[str, Any] = {"color": GREY, "linestyle": "--", "label": "instance bound"}
 _MARKERS = "osD^vPX"
+#: No picture has room for more rows or columns of colour than this.
+_PIXELS = 1000
 
 
 @styled
@@ -64,7 +67,7 @@ def _gap_by_radius(result: Sweep, axes: Axes) -> None:
         label = f"all {gaps.shape[1]:,} states"
         axes.fill_between(radii, least, largest, color=BLUE, alpha=0.15, linewidth=0, label=label)
     for group, colour, marker in zip(groups or [], COLOURS, _MARKERS, strict=False):
-        style = {"marker": marker, "markersize": 3.5, "markevery": -(-len(radii) // 25)}
+        style = {"marker": marker, "markersize": 3.5, "markevery": math.ceil(len(radii) / 25)}
         axes.plot(
             radii, gaps[:, group[0]], color=colour, label=_named(result.model, group), **style
         )
@@ -114,15 +117,12 @@ def policy(result: Sweep, axes: Axes | None = None) -> Axes:
     """The optimal action by state and radius. Colours change at the located switches."""
     expect(result, Sweep, "lpmdp.sweep")
     axes, model = axes or new_axes(), result.model
-    radii, actions = result.radii.astype(float), actions_played(model, result.played)
-    if len(radii) == 1:
-        edges = radii + np.array([-0.5, 0.5])
-        axes.set_xticks(radii)
-    elif result.has_more_switches:  # Each radius colours the stretch that is nearest to it.
-        edges = np.concatenate([radii[:1], (radii[1:] + radii[:-1]) / 2, radii[-1:]])
-    else:
-        edges, actions = _between_switches(result, actions[0])
-    places = np.arange(len(model.states) + 1) - 0.5
+    # Each state that is drawn stands for those up to the next.
+    states = np.arange(0, len(model.states), math.ceil(len(model.states) / _PIXELS))
+    edges, actions = _stretches(result, states)
+    if len(result.grid) == 1:
+        axes.set_xticks(result.radii.astype(float))
+    places = np.append(states, len(model.states)) - 0.5
     axes.pcolormesh(edges, places, action_colours(model)[actions.T], rasterized=True)
     if len(model.states) <= FEW:
         axes.hlines(places, edges[0], edges[-1], color="white", linewidth=1.5)
@@ -134,14 +134,30 @@ def policy(result: Sweep, axes: Axes | None = None) -> Axes:
     return axes
 
 
-def _between_switches(result: Sweep, first: Array) -> tuple[Array, Array]:
-    """The ends of the stretches between switches, and the actions on each."""
-    model, switches = result.model, result.switches
-    actions = np.tile(first, (len(switches) + 1, 1))
+def _stretches(result: Sweep, states: Array) -> tuple[Array, Array]:
+    """The ends of the stretches of radii that have one policy, and its actions in `states`."""
+    model, radii = result.model, result.radii.astype(float)
+    if len(radii) > 1 and not result.has_more_switches:
+        return _between_switches(result, states)
+    every = math.ceil(len(radii) / _PIXELS)
+    actions = actions_played(model, result.played[::every, states])
+    if len(radii) == 1:
+        return radii + np.array([-0.5, 0.5]), actions
+    # Each radius colours the stretch that is nearest to it.
+    middles = (radii[::every][1:] + radii[::every][:-1]) / 2
+    return np.concatenate([radii[:1], middles, radii[-1:]]), actions
+
+
+def _between_switches(result: Sweep, states: Array) -> tuple[Array, Array]:
+    """`_stretches`, where all switches are known."""
+    model, column = result.model, {result.model.states[s]: k for k, s in enumerate(states)}
+    switches = [switch for switch in result.switches if switch.state in column]
+    actions = np.tile(actions_played(model, result.played[0, states]), (len(switches) + 1, 1))
+    # A state starts with the action that its first switch leaves.
     for switch in reversed(switches):
-        actions[:, model.states.index(switch.state)] = model.actions.index(switch.before)
+        actions[:, column[switch.state]] = model.actions.index(switch.before)
     for k, switch in enumerate(switches, 1):
-        actions[k:, model.states.index(switch.state)] = model.actions.index(switch.after)
+        actions[k:, column[switch.state]] = model.actions.index(switch.after)
     edges = [result.grid[0], *(switch.radius for switch in switches), result.grid[-1]]
     return np.maximum.accumulate(np.array(edges, float)), actions
 

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrowPatch
 
+from lpmdp import limits
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError
@@ -15,6 +16,8 @@ from lpmdp.plots.canvas import BLUE, GREY, INK, RED, caption, new_axes, number_a
 from lpmdp.plots.reply import Reply
 from lpmdp.solvers.solution import Solution
 
+#: Pairs of a nominal next state and a destination in the step whose dual is drawn.
+MOST_COSTS = 20_000_000
 #: The largest moves get an arrow. Past so many states, bars become outlines.
 _ARROWS, _BARS = 8, 120
 #: The nominal bar stands this far to the left of its state, and nature's as far to the right.
@@ -107,6 +110,9 @@ def _dual_function(reply: Reply, balls: WassersteinBalls, best: float) -> tuple[
     model, row, order = reply.solution.model, reply.row, float(balls.order)
     nominal = reply.laws[0]
     sources, targets = np.flatnonzero(nominal), balls.reach.destinations(model, row)
+    limits.require(
+        len(sources) * len(targets), MOST_COSTS, "moves in a dual", "Use a smaller model."
+    )
     future = float(model.discount) * reply.solution.value.astype(float)[targets]
     f = model.sign * (balls.reach.rewards.at(np.array(row), targets) + future)
     cost = balls.geometry.distances(sources[:, None], targets) ** order

@@ -27,7 +27,7 @@ from lpmdp.solvers.solution import Solution
 MOST_EDGES = 2_000_000
 #: Up to this many transitions are drawn as arrows, and up to this many with their probability.
 _ARROWS, _NUMBERED = 400, 20
-#: Less likely transitions are left out.
+#: Less likely transitions are left out, unless they have a tenth of their law's largest mass.
 _FAINTEST = 1e-3
 
 
@@ -56,8 +56,10 @@ def graph(source: MDP | Solution, axes: Axes | None = None) -> Axes:
         model, kernel, setting = source, source.kernel, f"{source.headline()}."
         rows, title = np.arange(len(model.choices)), "The transitions"
     entries = kernel.entries_of(rows[model.choices.is_live[rows]])
-    entries = entries[kernel.probabilities()[entries] >= _FAINTEST]
-    limits.require(len(entries), MOST_EDGES, "transitions to draw", "Draw a solution's policy.")
+    largest = np.maximum.reduceat(kernel.probabilities(), kernel.start[:-1])[kernel.row[entries]]
+    is_visible = kernel.probabilities()[entries] >= np.minimum(_FAINTEST, largest / 10)
+    entries = entries[is_visible]
+    limits.require(len(entries), MOST_EDGES, "transitions to draw", "Draw a smaller model.")
     tail, action = (of[kernel.row[entries]] for of in (model.choices.state, model.choices.action))
     head, mass = kernel.successor[entries], kernel.probabilities()[entries]
 
@@ -71,7 +73,8 @@ def graph(source: MDP | Solution, axes: Axes | None = None) -> Axes:
     axes.set_title(title)
     if len(entries):
         action_legend(axes, model, action)
-    caption(axes, f"{setting} Probabilities below {_FAINTEST} are left out.")
+    note = "" if is_visible.all() else f" Some probabilities below {_FAINTEST} are left out."
+    caption(axes, setting + note)
     return axes
 
 
@@ -108,7 +111,7 @@ def _frame(axes: Axes, places: Array, margin: float) -> None:
 def _draw_matrix(axes: Axes, model: MDP, edges: Edges) -> None:
     """A dot for each transition, with a state's actions side by side and its area the mass."""
     across = edges.tail + (edges.action + 0.5) / len(model.actions) - 0.5
-    area = max(300 / len(model.states), 1.5) ** 2 * edges.mass / edges.mass.max(initial=_FAINTEST)
+    area = max(300 / len(model.states), 1.5) ** 2 * edges.mass / edges.mass.max(initial=1e-300)
     colours = action_colours(model)[edges.action]
     axes.scatter(across, edges.head, area, colours, linewidths=0, rasterized=True)
     for axis in axes.xaxis, axes.yaxis:

@@ -32,19 +32,14 @@ def returns(result: Simulation, axes: Axes | None = None) -> Axes:
     expect(result, Simulation, "lpmdp.simulate")
     axes, shares = axes or new_axes(), np.linspace(0, 1, min(result.returns.shape[1], 1000))
     runs = zip(result.names, result.returns, result.estimates, COLOURS, strict=False)
+    labels = []
     for name, sample, (mean, low, high, _), colour in runs:
-        label = f"{plain(name)}: mean {mean:.4g} ± {high - mean:.2g}"
-        axes.step(
-            np.quantile(sample, shares, method="lower"),
-            shares,
-            color=colour,
-            label=label,
-            where="post",
-        )
+        labels.append(f"{plain(name, 30)}: mean {mean:.4g} ± {high - mean:.2g}")
+        axes.step(np.quantile(sample, shares, method="lower"), shares, color=colour, where="post")
         axes.axvspan(low, high, color=colour, alpha=0.3)
     word = "return" if result.setting.model.sense == "max" else "cost"
     axes.set(xlabel=f"discounted {word}", ylabel="share of episodes at or below")
     axes.set_title(f"The {word}s, and {100 * result.confidence:g}% intervals for their means")
-    axes.legend()
+    axes.legend(list(axes.lines), labels)  # Left to itself, it skips names that start with `_`.
     caption(axes, f"{result.setting.description()} {result.account}")
     return axes

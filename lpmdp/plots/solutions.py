@@ -1,5 +1,6 @@
 """A solution: its value and policy, and how it was reached."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.arrays import Array, offsets
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.plots.axes import (
@@ -60,38 +61,14 @@ def grid(solution: Solution, axes: Axes | None = None) -> Axes:
     model, coordinates = solution.model, solution.model.states.coordinates
     if coordinates is None or not has_grid(model):
         raise InputError("a grid needs states that are pairs of numbers. Use `plots.value`.")
-    axes, points, values = (
-        axes or new_axes(7, 5.4),
-        coordinates.floats,
-        solution.value.astype(float),
-    )
-    (xs, column), (ys, line) = (np.unique(axis, return_inverse=True) for axis in points.T)
-    shades: Any
-    if len(xs) * len(ys) <= 10 * len(points):
-        cells = np.full((len(ys), len(xs)), np.nan)
-        cells[line, column] = values
-        shades = axes.pcolormesh(_edges(xs), _edges(ys), cells, cmap="bone", rasterized=True)
-        stride = [-(-len(side) // _MARKS) for side in (xs, ys)]
-        marked = np.flatnonzero((column % stride[0] == 0) & (line % stride[1] == 0))
-        across = min(max(len(xs), len(ys)), _MARKS)
-    else:  # The points are scattered.
-        size = min(400, 20_000 / len(points))
-        shades = axes.scatter(
-            points[:, 0], points[:, 1], size, values, cmap="bone", edgecolors=INK, linewidths=0.3
-        )
-        marked, across = np.arange(0, len(points), -(-len(points) // _MARKS**2)), _MARKS
-    axes.figure.colorbar(shades, ax=axes, label=value_word(model), location="bottom", aspect=45)
+    axes, points = axes or new_axes(7, 5.4), coordinates.floats
+    marked, across = _shade(axes, points, solution.value.astype(float), value_word(model))
 
     rows = likeliest_rows(solution)[marked]
     actions = actions_played(model, rows)
-    _draw_actions(
-        axes,
-        points[marked],
-        _mean_moves(model, rows, points),
-        action_colours(model)[actions],
-        across,
-    )
-    for axis, side in ((axes.xaxis, xs), (axes.yaxis, ys)):
+    moves = _mean_moves(model, rows, points)
+    _draw_actions(axes, points[marked], moves, action_colours(model)[actions], across)
+    for axis, side in zip((axes.xaxis, axes.yaxis), points.T, strict=True):
         axis.set_major_locator(MaxNLocator(integer=bool((side % 1 == 0).all()), min_n_ticks=1))
     axes.grid(False)
     axes.set_title(f"The {value_word(model)} and the policy")
@@ -100,7 +77,27 @@ def grid(solution: Solution, axes: Axes | None = None) -> Axes:
     return axes
 
 
+def _shade(axes: Axes, points: Array, values: Array, label: str) -> tuple[Array, int]:
+    """Colour the points. Returns those with room for an arrow, and how many fit on a side."""
+    (xs, column), (ys, line) = (np.unique(axis, return_inverse=True) for axis in points.T)
+    shades: Any
+    if len(xs) * len(ys) <= 10 * len(points):
+        cells = np.full((len(ys), len(xs)), np.nan)
+        cells[line, column] = values
+        shades = axes.pcolormesh(_edges(xs), _edges(ys), cells, cmap="bone", rasterized=True)
+        x_stride, y_stride = (math.ceil(len(side) / _MARKS) for side in (xs, ys))
+        marked = np.flatnonzero((column % x_stride == 0) & (line % y_stride == 0))
+        across = min(max(len(xs), len(ys)), _MARKS)
+    else:  # The points are scattered.
+        x, y, size = points[:, 0], points[:, 1], min(400, 20_000 / len(points))
+        shades = axes.scatter(x, y, size, values, cmap="bone", edgecolors=INK, linewidths=0.3)
+        marked, across = np.arange(0, len(points), math.ceil(len(points) / _MARKS**2)), _MARKS
+    axes.figure.colorbar(shades, ax=axes, label=label, location="bottom", aspect=45)
+    return marked, across
+
+
 def _edges(centres: Array) -> Array:
+    """The borders of cells around ascending `centres`."""
     half = np.diff(centres) / 2 if len(centres) > 1 else np.array([0.5])
     return np.concatenate(
         [centres[:1] - half[0], (centres[1:] + centres[:-1]) / 2, centres[-1:] + half[-1]]
@@ -108,10 +105,11 @@ def _edges(centres: Array) -> Array:
 
 
 def _mean_moves(model: MDP, rows: Array, points: Array) -> Array:
+    """For each of `rows`, the nominal mean of the next point minus the present one."""
     kernel = model.kernel
     entries = kernel.entries_of(rows)
     steps = points[kernel.successor[entries]] - points[model.choices.state[kernel.row[entries]]]
-    first = np.cumsum(kernel.lengths[rows]) - kernel.lengths[rows]
+    first = offsets(kernel.lengths[rows])[:-1]
     return np.add.reduceat(steps * kernel.probabilities()[entries, None], first)
 
 

@@ -10,7 +10,7 @@ from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.display import Block, Printable, Table
 from lpmdp.errors import InputError, one_of
-from lpmdp.files import PathLike, write_text
+from lpmdp.files import PathLike, write_text, writing_together
 from lpmdp.formats.document_writing import to_document, toml_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
@@ -21,8 +21,8 @@ from lpmdp.teaching.problems import ACTIONS, Problem, draw
 from lpmdp.teaching.steps import worked_step
 from lpmdp.teaching.typesetting import FORMATS, Document, Heading, Part, maths, vector
 
-STATES = 5
-VARIANTS = 1000
+#: The most states in a problem, and the most problems for one seed.
+STATES, VARIANTS = 5, 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -181,8 +181,9 @@ def write_folder(folder: PathLike, files: dict[str, str], force: bool) -> list[P
         raise InputError(
             f"{folder}: the folder cannot be used ({error.strerror}). Choose another."
         ) from None
-    for path, text in texts.items():
-        write_text(path, text)
+    with writing_together():
+        for path, text in texts.items():
+            write_text(path, text)
     return list(texts)
 
 

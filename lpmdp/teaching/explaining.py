@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp.ambiguity.ball import Ball
-from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.arrays import Array, first_true
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.errors import InputError, one_of
 from lpmdp.files import PathLike
@@ -25,6 +25,7 @@ ITERATIONS = 50
 _METHODS = {"value-iteration": value_iteration, "policy-iteration": policy_iteration}
 #: By default the step is taken at the optimal value only if that has so few digits.
 _EASY_DIGITS = 6
+_NO_STEP = "without a ball a step is no linear program. Add --radius (in Python, a ball)."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,11 +57,12 @@ class Explanation(Document):
     def moves(self) -> list[tuple[Label, Label, Label, Fraction]]:
         """(source, from, to, mass) for each of nature's moves, in her order."""
         program = self._step()
-        states, ends = program.lesson.model.states, program.destinations
+        states = program.lesson.model.states
+        sources, ends = ([states[s] for s in of] for of in (program.sources, program.destinations))
         return [
-            (states[program.sources[i]], states[ends[at]], states[ends[to]], fraction(mass))
-            for i, at, to, _, _, mass in program.moves
-            if mass
+            (sources[move.i], ends[move.at], ends[move.to], fraction(move.mass))
+            for move in program.moves
+            if move.mass
         ]
 
     def export(self, path: PathLike) -> None:
@@ -71,9 +73,6 @@ class Explanation(Document):
         if self.program is None:
             raise InputError(_NO_STEP)
         return self.program
-
-
-_NO_STEP = "without a ball a step is no linear program. Add --radius (in Python, a ball)."
 
 
 def explain(
@@ -117,25 +116,24 @@ def explain(
             f"{lesson.noun} plus the discounted {maths('v')} under the worst law in the ball.",
             *worked_step(program, 3),
         ]
-    elif not (state is action is value is None):
+    elif any(asked is not None for asked in (state, action, value)):
         raise InputError(_NO_STEP)
     parts += [Heading(method.replace("-", " ").capitalize()), *_METHODS[method](lesson, count)]
     return Explanation([*parts, Heading("The answer"), *_answer(lesson)], program)
 
 
 def _next_value(lesson: Lesson, value: Any) -> tuple[Array, str]:
-    if isinstance(value, str):
-        one_of(value, ["optimal"], "value (or list of numbers)")
-    elif value is not None:
-        v = read_values(value, lesson.model, "the value").exact
-        for state in np.flatnonzero(lesson.model.choices.is_terminal & (v != 0))[:1]:
-            raise InputError(
-                f"state {lesson.model.states.text(state)} is terminal. Give it the value 0."
-            )
+    """The v of the worked step, and what to call it."""
+    if value is not None and not isinstance(value, str):
+        v, states = read_values(value, lesson.model, "the value").exact, lesson.model.states
+        if (state := first_true(lesson.model.choices.is_terminal & (v != 0))) is not None:
+            raise InputError(f"state {states.text(state)} is terminal. Give it the value 0.")
         return v, "the given value"
-    if value or is_short(lesson.optimum, _EASY_DIGITS):
+    if value is not None:
+        one_of(value, ["optimal"], "value (or list of numbers)")
+    if value is not None or is_short(lesson.optimum, _EASY_DIGITS):
         return lesson.optimum, "the optimal value"
-    q = lesson.q(zeros(len(lesson.model.states), exact=True))
+    q = lesson.q(lesson.zero)
     return q[lesson.greedy(q)], f"the first iterate {maths('v[1]')} of value iteration"
 
 
@@ -157,7 +155,7 @@ def _row(lesson: Lesson, v: Array, state: Label, action: Label) -> int:
             "there is no such step: a terminal state has none, nor has an action that no state "
             "allows. Choose another --state or --action."
         )
-    harm = model.sign * (Lesson.of(model, None).q(v) - q)
+    harm = model.sign * (lesson.ordinary.q(v) - q)
     return int(rows[np.argmax(harm[rows])])
 
 

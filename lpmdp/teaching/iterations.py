@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.model.kernel import Kernel
 from lpmdp.solvers.policies import Policy
@@ -10,7 +10,7 @@ from lpmdp.teaching.lesson import DIGITS, Lesson, is_short
 from lpmdp.teaching.steps import TERMS, abridged
 from lpmdp.teaching.typesetting import Lines, Part, linear, maths
 
-#: With more actions than this, tables show only the best.
+#: With more actions than this, tables show only the best, and only so many of those.
 ACTION_COLUMNS = 6
 _TOO_LONG = f"Abridged: from here on the fractions have more than {DIGITS} digits."
 
@@ -22,13 +22,13 @@ def value_iteration(lesson: Lesson, count: int) -> list[Part]:
         f"Start from {maths('v[0] = 0')} and repeat {maths(rule)}, "
         f"where {_q_means(lesson, 'v[k]')}."
     ]
-    v = zeros(len(lesson.model.states), exact=True)
+    v = lesson.zero
     for k in range(1, count + 1):
         q = lesson.q(v)
         if not is_short(q):
             return [*parts, _TOO_LONG]
         previous, v = v, q[lesson.greedy(q)]
-        parts += q_table(lesson, q, {f"v[{k - 1}]": previous}, {f"v[{k}]": v})
+        parts += _q_table(lesson, q, {f"v[{k - 1}]": previous}, {f"v[{k}]": v})
     return parts
 
 
@@ -45,7 +45,7 @@ def policy_iteration(lesson: Lesson, count: int) -> list[Part]:
             f"To find that reply, guess nature's laws, solve for {maths('v')}, work her steps "
             f"again at this {maths('v')}, and repeat until the laws stay the same."
         )
-    rows = lesson.greedy(lesson.q(zeros(len(lesson.model.states), exact=True)))
+    rows = lesson.greedy(lesson.q(lesson.zero))
     for k in range(1, count + 1):
         v = lesson.value_of(Policy(rows))
         q = lesson.q(v)
@@ -58,7 +58,7 @@ def policy_iteration(lesson: Lesson, count: int) -> list[Part]:
             if equations
             else [f"Round {k}. Abridged: the policy's linear equations are not written out."]
         )
-        parts += q_table(lesson, q, {"v": v}, {}, rows)
+        parts += _q_table(lesson, q, {"v": v}, {}, rows)
         best = lesson.best_rows(q)
         improved = [row if row in tied else tied[0] for row, tied in zip(rows, best, strict=True)]
         if improved == rows.tolist():
@@ -67,7 +67,7 @@ def policy_iteration(lesson: Lesson, count: int) -> list[Part]:
     return [*parts, "The policy still improves, so more rounds follow."]
 
 
-def q_table(
+def _q_table(
     lesson: Lesson,
     q: Array,
     before: dict[str, Array],
@@ -98,7 +98,12 @@ def q_table(
 
 def best_actions(lesson: Lesson, q: Array) -> list[str]:
     """For each state, its best actions in words."""
-    return [", ".join(dict.fromkeys(map(lesson.action_text, rows))) for rows in lesson.best_rows(q)]
+    texts = []
+    for rows in lesson.best_rows(q):
+        names = ", ".join(dict.fromkeys(map(lesson.action_text, rows[:ACTION_COLUMNS])))
+        hidden = len(rows) - ACTION_COLUMNS if lesson.model.choices.is_live[rows[0]] else 0
+        texts.append(f"{names} and {hidden:,} more" if hidden > 0 else names)
+    return texts
 
 
 def _q_means(lesson: Lesson, value: str) -> str:

@@ -1,5 +1,6 @@
 """A model and a ball seen in fractions, with the words and symbols that describe them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
-from lpmdp.arithmetic.arrays import Array, elementwise
-from lpmdp.arithmetic.rationals import rational
+from lpmdp.arithmetic.arrays import Array, elementwise, zeros
+from lpmdp.arithmetic.rationals import Rational, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
 from lpmdp.errors import InputError
@@ -19,8 +20,10 @@ from lpmdp.model.rewards import Rewards
 from lpmdp.solvers.policies import Policy
 from lpmdp.solvers.solving import solve_setting
 
-#: The most states, and the most (transition, destination) pairs in one sweep, of a worked solution.
-STATES, PAIRS = 200, 2_000_000
+#: The most states, and (state, action) pairs, of a worked solution.
+STATES, CHOICES = 200, 20_000
+#: The most (transition, destination) pairs in one of its sweeps.
+PAIRS = 2_000_000
 #: Numbers with more digits than this above or below the bar are too long to read.
 DIGITS = 20
 
@@ -42,13 +45,15 @@ class Lesson:
         if isinstance(ball, Ball) and not isinstance(ball, Wasserstein):
             raise InputError("worked solutions are for Wasserstein balls. Use one, or no ball.")
         lesson = cls(Setting.of(model, ball))
-        if lesson.setting.sets is not None and not lesson.balls:
+        if lesson.setting.sets is not None and lesson.balls is None:
             raise InputError(
                 "worked solutions are for balls of finite order, in which nature has a budget. "
                 "Use another --order, or `lpmdp solve`."
             )
         remedy = "Use a smaller model; `lpmdp solve` takes large ones."
         limits.require(len(model.states), STATES, "states in a worked solution", remedy)
+        what = "(state, action) pairs in a worked solution"
+        limits.require(len(model.choices), CHOICES, what, remedy)
         if lesson.balls:
             pairs = len(model.kernel.successor) * len(model.states)
             limits.require(pairs, PAIRS, "possible moves in a worked solution", remedy)
@@ -108,6 +113,16 @@ class Lesson:
             raise InputError(IRRATIONAL)
         return elementwise(rational, solution.value)
 
+    @cached_property
+    def ordinary(self) -> "Lesson":
+        """The same model without nature."""
+        return Lesson(Setting(self.model))
+
+    @property
+    def zero(self) -> Array:
+        """The value with which iterations start."""
+        return zeros(len(self.model.states), exact=True)
+
     @property
     def noun(self) -> str:
         """`reward` or `cost`."""
@@ -140,6 +155,6 @@ class Lesson:
         return ["\n".join(lines)]
 
 
-def is_short(values: Array, digits: int = DIGITS) -> bool:
+def is_short(values: Iterable[Rational], digits: int = DIGITS) -> bool:
     """Whether every numerator and denominator has at most `digits` digits."""
     return all(max(abs(value.numerator), value.denominator) < 10**digits for value in values)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.arithmetic.rationals import Rational, fraction_text, mpq, rational
+from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
@@ -36,6 +36,7 @@ class Mark(Document):
 
 
 class _Finding(NamedTuple):
+    #: The position of the first wrong state.
     wrong: int | None
     text: str
 
@@ -86,7 +87,7 @@ def _mark_value(lesson: Lesson, entries: Sequence[Any]) -> _Finding:
         text += " If it is rounded, give at least two decimals, or a fraction."
     if model.choices.is_terminal[first]:
         return _Finding(first, f"{text} A terminal state has the value 0.")
-    if lesson.balls and not len(misses(Lesson.of(model, None).optimum)):
+    if lesson.balls and not len(misses(lesson.ordinary.optimum)):
         text += " This is the value of the ordinary problem, in which nature moves nothing."
 
     # A wrong entry may fit its own equation, up to rounding, if other entries are wrong too.
@@ -127,8 +128,7 @@ def _mark_policy(lesson: Lesson, actions: Sequence[Any]) -> _Finding:
         f"The policy first goes wrong in state {model.states.text(first)}: "
         f"{lesson.action_text(rows[first])} is not optimal there."
     )
-    ordinary = Lesson.of(model, None)
-    if lesson.balls and not bettered(ordinary.q(ordinary.optimum)):
+    if lesson.balls and not bettered(lesson.ordinary.q(lesson.ordinary.optimum)):
         text += " This policy is optimal in the ordinary problem, in which nature moves nothing."
     # A policy that is not optimal improves on its own value somewhere, if not in that state.
     q = lesson.q(lesson.value_of(Policy(rows)))
@@ -149,6 +149,4 @@ def _q_values(lesson: Lesson, q: Array, state: int) -> str:
 
 
 def _number(value: Rational) -> str:
-    return (
-        maths(fraction_text(value)) if is_short(np.array([value])) else f"about {float(value):.9g}"
-    )
+    return maths(value) if is_short([value]) else f"about {float(value):.9g}"

@@ -7,7 +7,7 @@ only if the plan, the dual solution and the solver all give the same number.
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,10 +59,8 @@ class StepProgram:
         assert balls
         entries = model.kernel.entries(row)
         p = model.kernel.probabilities(exact=True)[entries]
-        sources, destinations = (
-            model.kernel.successor[entries][p > 0],
-            balls.reach.destinations(model, row),
-        )
+        sources = model.kernel.successor[entries][p > 0]
+        destinations = balls.reach.destinations(model, row)
         costs = ExactCosts(balls.geometry, balls.order, bits=64)
         cost = np.array(
             [[mpq(costs[i, j]) for j in destinations.tolist()] for i in sources.tolist()]
@@ -171,6 +169,25 @@ class StepProgram:
 
         if Path(path).suffix not in (".lp", ".mps"):
             raise InputError(f"{path}: unknown kind of program. Use a name ending in .lp or .mps.")
+        highs = self._in_highs()
+        with replacing(path) as scratch:
+            scratch.touch()  # HiGHS would not say why a file cannot be written.
+            highs.writeModel(str(scratch))
+            if scratch.read_bytes().split()[-1:] not in ([b"end"], [b"ENDATA"]):
+                raise OSError(0, "it was cut short")  # Nor does it notice a full disk.
+            highs.readModel(str(scratch))
+            highs.run()
+            miss = abs(highs.getObjectiveValue() - self.value)
+            solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+            if not (solved and miss <= 1e-6 * np.abs(self.f).max()):
+                raise SolverError(
+                    f"{path} was not written: in floats, HiGHS does not reach this step's value. "
+                    "Rescale the rewards or the coordinates to be nearer 1."
+                )
+
+    def _in_highs(self) -> Any:
+        import highspy
+
         highs = highspy.Highs()
         highs.silent()
         # Positions make the names: both formats forbid many characters, even a minus sign.
@@ -189,18 +206,4 @@ class StepProgram:
             highs.passRowName(k, name)
         senses = highspy.ObjSense
         highs.changeObjectiveSense(senses.kMinimize if self.sign > 0 else senses.kMaximize)
-
-        with replacing(path) as scratch:
-            scratch.touch()  # HiGHS would not say why a file cannot be written.
-            highs.writeModel(str(scratch))
-            if scratch.read_bytes().split()[-1:] not in ([b"end"], [b"ENDATA"]):
-                raise OSError(0, "it was cut short")  # Nor does it notice a full disk.
-            highs.readModel(str(scratch))
-            highs.run()
-            miss = abs(highs.getObjectiveValue() - self.value)
-            solved = highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
-            if not (solved and miss <= 1e-6 * np.abs(self.f).max()):
-                raise SolverError(
-                    f"{path} was not written: in floats, HiGHS does not reach this step's value. "
-                    "Rescale the rewards or the coordinates to be nearer 1."
-                )
+        return highs

@@ -15,12 +15,17 @@ from lpmdp.model.mdp import MDP
 def typed_label(text: str, labels: Labels) -> Label:
     """The label that `text` spells. Case, spaces and brackets count only to break a tie."""
     texts = [labels.text(k) for k in range(len(labels))]
-    for simplified in (str, lambda name: re.sub(r"[\s()\[\]'\"]", "", name).casefold()):
-        matches = [k for k, name in enumerate(texts) if simplified(name) == simplified(text)]
+    for spelling in str, _bare:
+        wanted = spelling(text)
+        matches = [k for k, name in enumerate(texts) if spelling(name) == wanted]
         if len(matches) == 1:
             return labels[matches[0]]
     number = parse(text)
     return labels[labels.index(text if number is None else number)]
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"[\s()\[\]'\"]", "", name).casefold()
 
 
 def typed_list(text: str) -> list[str]:
@@ -48,13 +53,10 @@ def typed_entries(answer: Any, model: MDP, what: str) -> list[Any]:
 
 def typed_policy(answer: Any, model: MDP) -> tuple[Any, ...]:
     """An action for each state. What stands for a terminal state is not read."""
-    entries = typed_entries(answer, model, "policy")
+
+    def action(entry: Any) -> Any:
+        return typed_label(entry, model.actions) if isinstance(entry, str) else entry
+
+    entries = zip(typed_entries(answer, model, "policy"), model.choices.is_terminal, strict=True)
     with located("the policy"):
-        return tuple(
-            None
-            if ended
-            else typed_label(entry, model.actions)
-            if isinstance(entry, str)
-            else entry
-            for entry, ended in zip(entries, model.choices.is_terminal, strict=True)
-        )
+        return tuple(None if is_terminal else action(entry) for entry, is_terminal in entries)

@@ -39,6 +39,7 @@ class Lines(NamedTuple):
 
 
 Part = str | Table | Heading | Lines
+_Style = Callable[[str], str]
 
 
 def maths(formula: str | Rational) -> str:
@@ -80,19 +81,16 @@ class Document(Printable):
     def blocks(self) -> list[Block]:
         """The document for a terminal."""
         blocks: list[Block] = []
-        for part, plain in zip(
-            self._converted(str, _unbroken), self._converted(str, str), strict=True
-        ):
-            if isinstance(plain, Heading):
-                blocks.append(
-                    f"{plain.text}\n{'=-.'[plain.level - 1] * min(len(plain.text), WIDTH)}"
-                )
-            elif isinstance(plain, Table):
-                blocks.append(plain)
+        for part in self.parts:
+            if isinstance(part, Heading):
+                title, rule = _typeset(part.text, str, str), "=-."[part.level - 1]
+                blocks.append(f"{title}\n{rule * min(len(title), WIDTH)}")
+            elif isinstance(part, Table):
+                blocks.append(_typeset_table(part, str, str))
             elif isinstance(part, Lines):
                 blocks.append(_filled("\n".join(part.lines), " " * 4, " " * 8))
             else:
-                blocks.append(_filled(str(part)))
+                blocks.append(_filled(part))
         return blocks
 
     def markdown(self) -> str:
@@ -145,25 +143,32 @@ class Document(Printable):
     def _repr_html_(self) -> None:  # type: ignore[override]
         """Nothing, or notebooks would prefer it to the Markdown, whose formulas they typeset."""
 
-    def _converted(self, prose: Callable[[str], str], formula: Callable[[str], str]) -> list[Part]:
-        def convert(text: str) -> str:
-            pieces = enumerate(text.split(_FENCE))
-            return "".join((formula if k % 2 else prose)(piece) for k, piece in pieces)
-
-        def each(texts: Sequence[str]) -> list[str]:
-            return [convert(text) for text in texts]
-
+    def _converted(self, prose: _Style, formula: _Style) -> list[Part]:
+        """The parts, with all their text passed through `_typeset`."""
         parts: list[Part] = []
         for part in self.parts:
             if isinstance(part, Heading):
-                parts.append(Heading(convert(part.text), part.level))
+                parts.append(Heading(_typeset(part.text, prose, formula), part.level))
             elif isinstance(part, Lines):
-                parts.append(Lines(each(part.lines)))
+                parts.append(Lines([_typeset(line, prose, formula) for line in part.lines]))
             elif isinstance(part, Table):
-                parts.append(Table(each(part.headers), list(map(each, part.rows)), part.align))
+                parts.append(_typeset_table(part, prose, formula))
             else:
-                parts.append(convert(part))
+                parts.append(_typeset(part, prose, formula))
         return parts
+
+
+def _typeset(text: str, prose: _Style, formula: _Style) -> str:
+    """`text` with `formula` applied between the fences, and `prose` outside them."""
+    pieces = enumerate(text.split(_FENCE))
+    return "".join((formula if k % 2 else prose)(piece) for k, piece in pieces)
+
+
+def _typeset_table(table: Table, prose: _Style, formula: _Style) -> Table:
+    headers, *rows = (
+        [_typeset(cell, prose, formula) for cell in cells] for cells in (table.headers, *table.rows)
+    )
+    return Table(headers, rows, table.align)
 
 
 _TEX_SYMBOLS = str.maketrans({
@@ -226,6 +231,8 @@ def _unbroken(formula: str) -> str:
 
 
 def _filled(text: str, first: str = "", later: str = "") -> str:
+    """`text` wrapped for a terminal, with these indents for its first and its later lines."""
+    text = _typeset(text, str, _unbroken)
     wrapper = textwrap.TextWrapper(
         WIDTH, first, later, break_long_words=False, break_on_hyphens=False
     )

@@ -47,7 +47,7 @@ def command(context: click.Context, /, **options: Any) -> None:
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
         if is_given and name != "as_json" and (name in _MAKING) == checking:
             raise InputError(
-                f"{option.opts[0]} is for making problems. Leave out it or --check."
+                f"{option.opts[0]} is for making problems. Leave it out, or --check."
                 if checking
                 else f"{option.opts[0]} is for checking an answer. Leave it out, or add --check "
                 "with the model's file."
@@ -67,7 +67,7 @@ def _make(options: shared.Options) -> None:
     count, folder = whole(options["variants"], "variants", 1, VARIANTS), options["out"]
     files: dict[str, str] = {}
     texts = []
-    with Progress("Drawing problems", "variants") as progress:
+    with Progress("Drawing problems", "variants", count) as progress:
         for variant in range(1, count + 1):
             made = exercise(options["seed"], variant, states=options["states"])
             if folder is None:

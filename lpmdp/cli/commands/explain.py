@@ -38,12 +38,10 @@ def command(**options: Any) -> None:
       lpmdp explain machine-replacement --radius 1/4
       lpmdp explain machine-replacement --radius 1/4 --out solution.tex --export step.lp
     """
-    from lpmdp.files import refuse_overwriting
+    from lpmdp.files import writing_together
     from lpmdp.teaching.explaining import explain
     from lpmdp.teaching.typed import typed_label, typed_list
 
-    if options["out"]:
-        refuse_overwriting(options["model"], options["out"])
     model = shared.chosen_model(options)
     state, action, value = options["state"], options["action"], options["value"]
     explanation = explain(
@@ -56,12 +54,13 @@ def command(**options: Any) -> None:
         iterations=options["iterations"],
     )
     text = explanation.render(options["style"] or "text")
-    if options["export"]:
-        explanation.export(options["export"])
-        click.echo(f"Wrote {options['export']}.", err=True)
-    if options["out"]:
-        explanation.save(options["out"], options["style"])
-        click.echo(f"Wrote {options['out']}.", err=True)
+    with writing_together():
+        if options["export"]:
+            explanation.export(options["export"])
+        if options["out"]:
+            explanation.save(options["out"], options["style"])
+    for path in filter(None, [options["export"], options["out"]]):
+        click.echo(f"Wrote {path}.", err=True)
     if options["as_json"]:
         data: dict[str, Any] = {}
         if explanation.program:
