@@ -11,8 +11,8 @@ import pytest
 from oracles import euclidean, primal_optimum, random_points
 from scipy.sparse import csr_array
 
-from lpmdp import MDP, InputError, Wasserstein, bellman_step, jit, solve, threads, verify
-from lpmdp.solvers import series
+from lpmdp import MDP, InputError, Wasserstein, bellman_step, evaluate, jit, solve, threads, verify
+from lpmdp.solvers import chains, series
 
 
 def walk(successors, rewards, discount, states):
@@ -180,7 +180,7 @@ def test_a_graph_whose_records_outgrow_their_room():
 
 
 def test_a_slow_chain_that_would_fill_in_is_not_factorised(monkeypatch):
-    monkeypatch.setattr(series, "_MOST_ELIMINATION", 1e6)
+    monkeypatch.setattr(chains, "_MOST_ELIMINATION", 1e6)
     monkeypatch.setattr("scipy.sparse.linalg.splu", None)
     rng, size = np.random.default_rng(0), 900
     successors = rng.integers(0, size, (size, 1, 3))
@@ -203,3 +203,24 @@ def test_multipliers_on_a_line_are_accurate():
 def test_the_worst_case_stays_in_the_ball_at_a_high_order():
     model = MDP(np.eye(3)[:, None], [[1], [1], [0]], 0.5, states=[0, 1, 1000])
     assert solve(model, Wasserstein(1, 50)).worst_case.law(1, 0) == {1: 1}
+
+
+@pytest.mark.parametrize("radius", [0.2, 30])
+def test_the_ordinary_first_guess_changes_only_the_work(radius):
+    model, ball = grid(12, "0.999"), Wasserstein(radius, metric="manhattan")
+    truth = solve(model, ball, exact=True)
+    for found in solve(model, ball), evaluate(model, truth.policy, ball):
+        errors = [abs(F(x) - y) for x, y in zip(found.value, truth.value, strict=True)]
+        assert max(errors) <= found.error_bound <= 1e-8
+
+
+def test_a_shortcut_is_found_in_any_block_of_a_matrix():
+    size = 300
+    model = walk(np.zeros((size, 1, 1), int), np.zeros((size, 1)), 0.5, range(size))
+    for i, j, k in (0, 299, 150), (298, 297, 1), (170, 3, 299):
+        distance = 1 - np.eye(size)
+        distance[[i, k, j, k], [k, i, k, j]] = 0.5
+        solve(model, Wasserstein(0.1, metric=distance))
+        distance[i, j] = distance[j, i] = 1 + 1e-9
+        with pytest.raises(InputError, match=rf"exceeds d\(({i}|{j}), {k}\)"):
+            solve(model, Wasserstein(0.1, metric=distance))

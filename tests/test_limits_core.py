@@ -2,6 +2,14 @@
 
 import pytest
 
+import lpmdp
+
+RING = """
+from scipy.sparse import eye_array
+size = 10**5
+ring = lpmdp.MDP(eye_array(size, k=1) + eye_array(size, k=1 - size), np.ones((size, 1)), 0.5)
+"""
+
 
 def test_the_caps_catch_a_job_that_is_not_refused(refusal):
     with pytest.raises(AssertionError, match="MemoryError"):
@@ -10,5 +18,27 @@ def test_the_caps_catch_a_job_that_is_not_refused(refusal):
         refusal("while True: pass", seconds=1)
 
 
-def test_too_many_stages(refusal):
-    assert "1,000,000" in refusal("lpmdp.solve(lpmdp.load('forest'), horizon=10**7)")
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("lpmdp.MDP.from_functions(range(10**12), [0], dict, max, 0.5)", "20,000,000"),
+        ("lpmdp.MDP.from_functions(range(10**5), [0], dict, max, 0.5)", "calls of `reward`"),
+        ("lpmdp.MDP([[[1]]], [[1]], '1e-99999999999')", "exponent"),
+        ("lpmdp.MDP([[[1]]], [[1]], '0.' + '3' * 10**7)", "100,000"),
+        ("lpmdp.MDP([[[1]]], [[1e101]], 0.5)", "1e+100"),
+        ("lpmdp.MDP([[[1]]], [[1]], 0.5, states=[1e101])", "1e+100"),
+        ("lpmdp.Wasserstein(0.5, order=10**9)", "1 to 100"),
+        ("lpmdp.solve(lpmdp.MDP([[[1]]], [[1]], 1 - 1e-13))", "--exact"),
+        ("from scipy.sparse import *; lpmdp.MDP(coo_array((10**9, 10**9)), 0, 0.5)", "20,000,000"),
+        ("ring.kernel.toarray()", "tocsr"),
+        ("lpmdp.solve(ring, lpmdp.Wasserstein(0.5, metric=lambda x, y: 1))", "Use a graph"),
+    ],
+)
+def test_past_a_limit_comes_a_refusal(refusal, code, words):
+    assert words in refusal(RING + code if "ring" in code else code)
+
+
+def test_value_iteration_gives_up_instead_of_answering():
+    model = lpmdp.MDP([[[0, 1]], [[1, 0]]], [[0], [1]], 0.999999)
+    with pytest.raises(lpmdp.ConvergenceError, match="1,000 sweeps"):
+        lpmdp.solve(model, method="value-iteration", max_iterations=1000)

@@ -181,6 +181,7 @@ def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
                 f"the sparse transitions have shape {transitions.shape}. They need shape "
                 "(S·A, S), with the law of (s, a) in row s·A + a."
             )
+        limits.require(transitions.shape[1], limits.STATES, "states", "Use a coarser model.")
         matrix = transitions.tocsr(copy=True)
         matrix.sum_duplicates()
         start, successor = matrix.indptr.astype(np.int64), matrix.indices.astype("i4", copy=False)
@@ -188,6 +189,11 @@ def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
         height, size = matrix.shape
         return _Rows(frozen(start), frozen(successor), weights), size, height // max(size, 1)
 
+    if isinstance(transitions, list | tuple) and any(map(_is_sparse, transitions)):
+        raise InputError(
+            "the transitions are a list of sparse matrices. If there is one for each action, use "
+            "`lpmdp.from_toolbox`; if one for each state, stack them with `scipy.sparse.vstack`."
+        )
     dense = Numbers.read(transitions, "the transitions")
     if len(dense.shape) != 3 or dense.shape[0] != dense.shape[2]:
         raise InputError(
