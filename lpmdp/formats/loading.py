@@ -26,8 +26,8 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    ".toml": Kind("document.read_toml", "document_writing.write_toml", True),
-    ".json": Kind("document.read_json", "document_writing.write_json", True),
+    ".toml": Kind("document_reading.read_toml", "document_writing.write_toml", True),
+    ".json": Kind("document_reading.read_json", "document_writing.write_json", True),
     ".npz": Kind("archive.read_npz", "archive.write_npz", True),
     ".csv": Kind("tables.read_csv", "tables.write_csv", False),
     ".tsv": Kind("tables.read_csv", "tables.write_csv", False),
