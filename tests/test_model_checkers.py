@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import lpmdp
+from lpmdp.formats import storm
 
 #: At discount 1/2, with the rewards below: V(1) = 2·3, and V(0) = 1 + 2 + (V(0)/3 + 2·V(1)/3)/2.
 TRA = "# Transitions (MDP)\n2 3 4\n0 0 0 1/3 try\n0 0 1 2/3 try\n0 1 0 1 wait\n1 0 1 1 wait\n"
@@ -69,6 +70,7 @@ DIALECTS = {
     "pomdp": PRISM | {"m.tra": POMDP},
     "drn": {"m.drn": DRN},
     "drn, labels first": {"m.drn": DRN.replace("[1] init", "init [1]")},
+    "drn, unnamed action": {"m.drn": DRN.replace("action try", "action")},
     "drn pomdp": {"m.drn": DRN.replace(": MDP", ": POMDP").replace("0 [1]", "0 {0} [1]")},
     "drn placeholders": {
         "m.drn": DRN.replace("2/3", "$p").replace("@model", "@placeholders\n$p : 2/3\n@model")
@@ -159,6 +161,24 @@ def test_unnamed_choices_keep_their_numbers_in_any_order(load):
 def test_choices_that_share_a_name_stay_apart(load):
     model = load({"m.tra": "2 3 3\n0 0 0 1 go\n0 1 1 1 go\n0 2 1 1\n"})
     assert model.actions == ["go", "go#2", "2"]
+
+
+def test_a_long_drn_file_reads_as_a_short_one(load, monkeypatch):
+    monkeypatch.setattr(storm, "EXACT_ROWS", 1)
+    decimals = DRN.replace("1/3", "0.25").replace("2/3", "0.75")
+    assert values(load({"m.drn": decimals})) == values(load({"m.drn": DRN})) == VALUES
+    with pytest.raises(lpmdp.InputError, match="line 15: the probability is nan"):
+        load({"m.drn": decimals.replace("0.75", "nan")})
+
+
+def test_prism_files_are_replaced_together(tmp_path):
+    lpmdp.save(lpmdp.load("forest"), tmp_path / "m.tra")
+    (tmp_path / "m.lab").unlink()
+    (tmp_path / "m.lab").mkdir()  # So the second file cannot be written.
+    before = (tmp_path / "m.trew").read_text()
+    with pytest.raises(lpmdp.InputError, match=r"m\.lab"):
+        lpmdp.save(lpmdp.load("forest", ages=4), tmp_path / "m.tra")
+    assert (tmp_path / "m.trew").read_text() == before
 
 
 def test_a_state_reward_and_a_choice_reward_add_up_exactly(load):

@@ -1,13 +1,17 @@
 """NumPy's .npz, for large models: the arrays of a model beside a JSON heading. No pickle."""
 
+import io
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from math import prod
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen
@@ -23,8 +27,12 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import TableRewards
 
-#: The arrays of an archive, once unpacked.
+#: The arrays of an archive, once unpacked, at 8 bytes or more for each entry.
 UNPACKED_BYTES = 2**33
+#: NumPy refuses longer headers, but only after reading them.
+_HEADER_BYTES = 10_100
+#: The shape and the type of an array.
+_Form = tuple[tuple[int, ...], np.dtype[Any]]
 _PLAIN_KEYS = "transitions", "rewards", "discount", "states", "actions", "allowed", "terminal"
 
 
@@ -44,21 +52,17 @@ def read_npz(path: Path, discount: Any) -> MDP:
     }
     given["discount"] = require_discount(given.get("discount") if discount is None else discount)
     model = MDP(**given, name=path.stem)
-    ignored = sorted(arrays.keys() - given.keys())
-    return (
-        model.replace(notes=[*model.notes, f"Ignored the array(s) {ignored}."])
-        if ignored
-        else model
-    )
+    if ignored := sorted(arrays.keys() - given.keys()):
+        return model.replace(notes=[*model.notes, f"Ignored the array(s) {ignored}."])
+    return model
 
 
 def _unpacked(path: Path) -> dict[str, Array]:
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            limits.require(size, UNPACKED_BYTES, "unpacked bytes", "Use a smaller model.")
+            _require_moderate(_declared(archive, member) for member in archive.infolist())
             return {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+                name.removesuffix(".npy"): npy.read_array(archive.open(name))
                 for name in archive.namelist()
             }
     except InputError:
@@ -68,8 +72,8 @@ def _unpacked(path: Path) -> dict[str, Array]:
     except (
         ValueError,
         EOFError,
-        MemoryError,
         RuntimeError,
+        TokenError,
         zipfile.BadZipFile,
         zlib.error,
     ) as error:
@@ -77,6 +81,26 @@ def _unpacked(path: Path) -> dict[str, Array]:
             f"not a whole .npz file of plain arrays ({str(error)[:120]}). Save it again, without "
             "arrays of Python objects."
         ) from None
+
+
+def _declared(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Form:
+    """What an array's header says, which is read without unpacking the array."""
+    # zipfile unpacks the other methods in one piece, however large that is. NumPy writes none.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError("it is not packed as NumPy does it")
+    with archive.open(member) as file:
+        start = io.BytesIO(file.read(_HEADER_BYTES))
+    is_short = npy.read_magic(start) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_short else npy.read_array_header_2_0)(start)
+    if not dtype.hasobject and prod(shape) * dtype.itemsize > member.file_size:
+        raise ValueError(f"{member.filename} is shorter than its header says")
+    return shape, dtype
+
+
+def _require_moderate(forms: Iterable[_Form]) -> None:
+    """Each entry may become a float, and even an empty array's other axes are counted through."""
+    size = sum(prod(max(n, 1) for n in shape) * max(dtype.itemsize, 8) for shape, dtype in forms)
+    limits.require(min(size, 10**30), UNPACKED_BYTES, "unpacked bytes", "Use a smaller model.")
 
 
 def _stored_model(arrays: Mapping[str, Array], name: str) -> MDP:
@@ -104,7 +128,11 @@ def _stored_model(arrays: Mapping[str, Array], name: str) -> MDP:
         table = _numbers(arrays, "reward_table", (len(choices), len(states)))
         changes["rewards"] = TableRewards(table)
     if "true_probability" in arrays:
-        changes["true_kernel"] = building.kernel_from_entries(choices, entries("true_"))
+        true = entries("true_")
+        pairs = true.state * len(actions) + true.action
+        if not np.isin(choices.pairs[choices.is_live], pairs).all():
+            raise _damaged("true_state")
+        changes["true_kernel"] = building.kernel_from_entries(choices, true)
     if model.has_law:
         changes["ball"] = ball = top.ball()
         if "radius" in arrays and ball is not None:
@@ -170,6 +198,7 @@ def write_npz(model: MDP, path: Path) -> list[str]:
         put_law("true_", model.true_kernel)
     if radii is not None:
         put("radius", radii)
+    _require_moderate((array.shape, array.dtype) for array in arrays.values())
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
     return losses

@@ -132,7 +132,11 @@ class Column:
                 self._exact_number(value)
             return None
 
-    def _exact_number(self, value: Any) -> Rational:
+    def _exact_number(self, value: Any) -> Any:
+        """A float if that stands for exactly the number in a cell, and else a rational."""
+        is_plain = self.decimal_mark == "." and isinstance(value, str) and _PLAIN.fullmatch(value)
+        if is_plain and (len(value) <= 15 or repr(float(value)) == value):
+            return float(value)
         try:
             number = self.number_in(value) if isinstance(value, str) else rational(value)
         except InputError:
@@ -141,17 +145,11 @@ class Column:
             values, codes = self.distinct
             code = next(code for code, other in enumerate(values) if other is value)
             self._fail(int(np.argmax(codes == code)), _number_remedy(value))
-        return number
+        return float(number) if rational(float(number)) == number else number
 
     def _exact_numbers(self) -> Numbers:
         values, codes = self.distinct
-        exact = list(map(self._exact_number, values))
-        are_floats = all(
-            (shortest := repr(float(number))) == value or parse(shortest) == number
-            for number, value in zip(exact, values, strict=True)
-        )
-        given = np.array(exact, dtype=object)
-        return Numbers(frozen(given.astype(float)), None if are_floats else frozen(given))[codes]
+        return Numbers.read(list(map(self._exact_number, values)), f"the {self.noun}")[codes]
 
     def _fail(self, row: int, remedy: str) -> NoReturn:
         cell = self.cells[row : row + 1].tolist()[0]

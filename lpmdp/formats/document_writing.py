@@ -2,7 +2,9 @@
 
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, pairwise
 from numbers import Rational, Real
 from pathlib import Path
 from typing import Any
@@ -11,55 +13,67 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.radii import radii_by_row
-from lpmdp.arithmetic.arrays import Numbers
-from lpmdp.arithmetic.rationals import rational, spell
+from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError
-from lpmdp.files import write_text
 from lpmdp.formats.document import BALLS, FORMAT, NO_RADIUS, Names, parse_document
-from lpmdp.formats.writing import bounds, needs_every_destination
+from lpmdp.formats.writing import (
+    TEXT_TRANSITIONS,
+    bounds,
+    needs_every_destination,
+    rewards_at,
+    write_lines,
+)
+from lpmdp.model.cells import number_cell
 from lpmdp.model.geometry import Matrix, Paths
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.metrics import NAMES, ground_metric
 
-#: Transitions in a TOML or JSON file, which are read one Python object at a time.
-DOCUMENT_ENTRIES = 10_000_000
-
 
 def write_toml(model: MDP, path: Path) -> list[str]:
     """Write the file, and return what it cannot hold."""
-    document, losses = to_document(model)
+    top, radii, losses = heading(model)
     # How the model came about, such as the rules of `fit`, stays on record as comments.
-    notes = (line for note in model.notes if _is_lasting(note) for line in textwrap.wrap(note, 98))
-    write_text(path, "".join(f"# {line}\n" for line in notes) + toml_text(document))
+    notes = [note for note in model.notes if note.isprintable() and note != NO_RADIUS]
+    comments = [f"# {line}" for note in notes for line in textwrap.wrap(note, 98)]
+    write_lines(path, chain(comments, _toml_lines(top, _choices(model, top, radii))))
     return losses
-
-
-def _is_lasting(note: str) -> bool:
-    return note.isprintable() and note != NO_RADIUS
 
 
 def write_json(model: MDP, path: Path) -> list[str]:
     """Write the file, and return what it cannot hold."""
-    document, losses = to_document(model)
-    choices = ",\n".join(f"    {inline(choice)}" for choice in document.pop("choices"))
-    head = "".join(f"  {inline(key)}: {inline(value)},\n" for key, value in document.items())
-    write_text(path, f'{{\n{head}  "choices": [\n{choices}\n  ]\n}}\n')
+    top, radii, losses = heading(model)
+    write_lines(path, _json_lines(top, _choices(model, top, radii)))
     return losses
 
 
 def toml_text(document: dict[str, Any]) -> str:
     """A document as TOML, with one [[choices]] table for each pair."""
+    top = {key: value for key, value in document.items() if key != "choices"}
+    return "\n".join(_toml_lines(top, document["choices"])) + "\n"
 
+
+def _toml_lines(top: dict[str, Any], choices: Iterable[dict[str, Any]]) -> Iterator[str]:
     def lines(table: dict[str, Any]) -> str:
-        return "".join(f"{key} = {inline(value, ' = ')}\n" for key, value in table.items())
+        return "\n".join([f"{key} = {inline(value, ' = ')}" for key, value in table.items()])
 
-    top = dict(document)
-    tables = [f"[ball]\n{lines(top.pop('ball'))}"] if "ball" in top else []
-    if top["choices"]:
-        tables += [f"[[choices]]\n{lines(choice)}" for choice in top.pop("choices")]
-    return "\n".join([lines(top), *tables])
+    yield lines({key: value for key, value in top.items() if key != "ball"})
+    if len(top.get("terminal", ())) == len(top["states"]):
+        yield "choices = []"
+    if "ball" in top:
+        yield f"\n[ball]\n{lines(top['ball'])}"
+    for choice in choices:
+        yield f"\n[[choices]]\n{lines(choice)}"
+
+
+def _json_lines(top: dict[str, Any], choices: Iterable[dict[str, Any]]) -> Iterator[str]:
+    yield "{"
+    yield from (f"  {inline(key)}: {inline(value)}," for key, value in top.items())
+    yield '  "choices": ['
+    for line, following in pairwise(chain(map(inline, choices), [""])):
+        yield f"    {line}," if following else f"    {line}"
+    yield "  ]\n}"
 
 
 def inline(value: Any, colon: str = ": ") -> str:
@@ -67,33 +81,45 @@ def inline(value: Any, colon: str = ": ") -> str:
 
     The libraries that write these languages know no exact decimals.
 
-    >>> inline([rational("0.45"), rational("1/3"), "keep"])
+    >>> from fractions import Fraction
+    >>> inline([Fraction(9, 20), Fraction(1, 3), "keep"])
     '[0.45, "1/3", "keep"]'
     """
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, float):
+        return number_cell(float(value))
     if isinstance(value, int):
         return str(value)
     if isinstance(value, list | tuple):
-        return f"[{', '.join(inline(part, colon) for part in value)}]"
+        return f"[{', '.join([inline(part, colon) for part in value])}]"
     if isinstance(value, dict):
-        pairs = (f"{inline(key)}{colon}{inline(part, colon)}" for key, part in value.items())
+        pairs = [f"{inline(key)}{colon}{inline(part, colon)}" for key, part in value.items()]
         return f"{{{', '.join(pairs)}}}"
-    text = spell(value if isinstance(value, Rational) else rational(value))
+    return _quoted(value) if isinstance(value, str) else _exact_text(value)
+
+
+@lru_cache(1000)
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")  # TOML forbids DEL.
+
+
+@lru_cache(10_000, typed=True)
+def _exact_text(number: Any) -> str:
+    """Fractions need quotes, and so do whole numbers too long for the parsers."""
+    text = number_cell(number)
     return f'"{text}"' if "/" in text or len(text) > 300 else text
 
 
 def to_document(model: MDP) -> tuple[dict[str, Any], list[str]]:
     """The model as tables and lists of exact numbers, and what these cannot hold."""
     document, radii, losses = heading(model)
-    document["choices"] = list(_choices(model, document["states"], document["actions"], radii))
+    document["choices"] = list(_choices(model, document, radii))
     return document, losses
 
 
 def heading(model: MDP) -> tuple[dict[str, Any], Numbers | None, list[str]]:
     """All of a document but its choices; the radius of each row, if these vary; and the losses."""
     losses: list[str] = []
-    states, actions = storable(model.states, losses), storable(model.actions, losses)
+    states, actions = _storable(model.states, losses), _storable(model.actions, losses)
     ball, radii = _ball(model, states, losses)
     document = {
         "format": FORMAT,
@@ -109,12 +135,12 @@ def heading(model: MDP) -> tuple[dict[str, Any], Numbers | None, list[str]]:
     return {key: value for key, value in document.items() if value}, radii, losses
 
 
-def storable(labels: Labels, losses: list[str]) -> list[Any]:
+def _storable(labels: Labels, losses: list[str]) -> list[Any]:
     """The labels if they read back as themselves, and else names made from them."""
     listed = list(labels)
-    if all(type(label) is int for label in listed):
-        return listed
     parts = [part for x in listed for part in (x if isinstance(x, tuple) else (x,))]
+    if set(map(type, parts)) == {int}:
+        return listed
     if all(isinstance(part, str | Real) and not isinstance(part, bool) for part in parts):
         try:
             if Names(parse_document(inline(listed), "JSON"), labels.noun, False).labels == labels:
@@ -158,39 +184,40 @@ def _metric(metric: Any, kernel: Kernel, states: list[Any]) -> Any:
     return (geometry.entries.exact if isinstance(geometry, Matrix) else geometry.matrix).tolist()
 
 
-def _choices(
-    model: MDP, states: list[Any], actions: list[Any], radii: Numbers | None
-) -> Iterator[dict[str, Any]]:
-    choices, kernel, rewards = model.choices, model.kernel, model.rewards
+def _choices(model: MDP, top: dict[str, Any], radii: Numbers | None) -> Iterator[dict[str, Any]]:
+    """The [[choices]] tables. Floats stay floats, which spell the same numbers."""
+    choices, kernel, true = model.choices, model.kernel, model.true_kernel
+    states, actions = top["states"], top["actions"]
     word = "reward" if model.sense == "max" else "cost"
     everywhere = needs_every_destination(model) and model.has_law  # Nature stays in intervals.
     size = len(choices) * len(states) if everywhere else len(kernel.successor)
-    limits.require(size, DOCUMENT_ENTRIES, "transitions in TOML or JSON", "Write an .npz file.")
-    listed_rewards = rewards.along(kernel, exact=True)
-
+    limits.require(size, TEXT_TRANSITIONS, "transitions in TOML or JSON", "Write an .npz file.")
+    listed_rewards = rewards_at(model, kernel.row, kernel.successor).defining
     lower, upper = bounds(model)
+    weights = lower.defining
+    if upper is not None:
+        weights = np.stack([lower.exact, upper.exact], axis=1)
 
-    def law(successors: Any, weights: Any) -> list[list[Any]]:
-        return [[states[y], p] for y, p in zip(successors.tolist(), weights, strict=True)]
+    def by_state(positions: Array, values: Array) -> list[list[Any]]:
+        return [[states[y], x] for y, x in zip(positions.tolist(), values.tolist(), strict=True)]
 
     for row in np.flatnonzero(choices.is_live).tolist():
         entries = kernel.entries(row)
-        successors, weights = kernel.successor[entries], lower.exact[entries]
-        if upper is not None:
-            weights = np.fromiter(zip(weights, upper.exact[entries], strict=True), object)
-        own = law(successors, weights)
+        successors = kernel.successor[entries]
         choice = {"state": states[choices.state[row]], "action": actions[choices.action[row]]}
-        choice["next"] = own
-        if (true := model.true_kernel) is not None:
-            true_law = law(true.successor[true.entries(row)], true.weights.exact[true.entries(row)])
-            if true_law != own:
+        choice["next"] = by_state(successors, weights[entries])
+        if true is not None:
+            own = true.entries(row)
+            true_law = by_state(true.successor[own], true.weights.exact[own])
+            if true_law != by_state(successors, lower.exact[entries]):
                 choice["true_next"] = true_law
-        earned = listed_rewards[entries]
-        choice[word] = earned[0] if (earned == earned[0]).all() else earned.tolist()
-        if everywhere and len(others := np.setdiff1d(np.arange(len(states)), successors)):
-            earned = rewards.at(np.array(row), others, exact=True)
+        earned = listed_rewards[entries].tolist()
+        choice[word] = earned[0] if earned.count(earned[0]) == len(earned) else earned
+        if everywhere and len(successors) < len(states):
+            others = np.delete(np.arange(len(states)), successors)
+            earned = rewards_at(model, np.array(row), others).defining
             is_constant = (earned == earned[0]).all()
-            choice[f"{word}_elsewhere"] = earned[0] if is_constant else law(others, earned)
+            choice[f"{word}_elsewhere"] = earned[0] if is_constant else by_state(others, earned)
         if radii is not None:
-            choice["radius"] = radii.exact[row]
+            choice["radius"] = radii.defining[row]
         yield choice

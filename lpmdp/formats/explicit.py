@@ -52,7 +52,8 @@ class Explicit:
     #: next to each other.
     owners: Array
     names: Array
-    #: For each transition: its choice, its next state, its probability as text, and its line.
+    #: For each transition: its choice, its next state, its probability (as text, unless it
+    #: is a float already) and its line.
     choice: Array
     successor: Array
     probability: Array
@@ -145,7 +146,9 @@ class Explicit:
         if count := len(paying):
             self.choice = np.append(self.choice, len(self.owners) + np.arange(count))
             self.successor = np.append(self.successor, paying)
-            self.probability = np.append(self.probability, np.full(count, "1", object))
+            self.probability = np.append(
+                self.probability, np.full(count, "1").astype(self.probability.dtype)
+            )
             self.line = np.append(self.line, np.zeros(count, int))
             self.owners = np.append(self.owners, paying)
             self.names = np.append(self.names, np.full(count, "", object))
@@ -153,7 +156,7 @@ class Explicit:
 
     def _probabilities(self) -> tuple[Numbers, Numbers | None]:
         written = column_of(self.probability, "probability", self.line)
-        if "[" not in "".join(self.probability):
+        if self.probability.dtype != object or "[" not in "".join(self.probability):
             return written.probabilities(), None
         cells, codes = written.distinct
         ends = [m.groups() if (m := _INTERVAL.fullmatch(x)) else (x, x) for x in cells]

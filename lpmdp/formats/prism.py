@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, located
-from lpmdp.files import read_text, write_text
+from lpmdp.files import read_text, writing_together
 from lpmdp.formats.columns import Column
 from lpmdp.formats.explicit import (
     POMDP_NOTE,
@@ -23,7 +23,7 @@ from lpmdp.formats.explicit import (
     zero_rewards,
 )
 from lpmdp.formats.lines import Lines, indices
-from lpmdp.formats.writing import Transitions, number_texts
+from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.cells import point_in
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
@@ -32,6 +32,7 @@ from lpmdp.model.mdp import MDP
 _STATE_REWARDS, _TRANSITION_REWARDS = (".srew", ".state.rew"), (".trew", ".trans.rew")
 #: Above the number of any choice within its state.
 _CHOICES = 2**31
+_ONE_RUN = "Export all its files in one run."
 _WHOLE = re.compile(r"\((-?[0-9]{1,18},)*-?[0-9]{1,18}\)")
 
 
@@ -90,7 +91,7 @@ class _Transitions(Explicit):
             lines = lines[lines.column(0, "state").cells != "-"]
             self.notes.append(POMDP_NOTE)
         if any(":" in "".join(words[1:2]) for _, words in lines[:1]):
-            self._read(_one_transition_a_line(lines), False, False)
+            self._read(_one_transition_a_line(lines), is_chain=False, is_pomdp=False)
         else:
             self._read(lines, self.is_chain, is_pomdp)
         if self.is_storm:
@@ -137,8 +138,7 @@ class _Transitions(Explicit):
     def _transition_rewards(self, file: Path) -> Numbers:
         nouns = ["state", "next state"] if self.is_chain else ["state", "choice", "next state"]
         (state, *numbered, successor), rewards = self._reward_columns(file, nouns)
-        keys = state * _CHOICES + (numbered[0] if numbered else 0)
-        choice = np.where(np.isin(keys, self._keys), np.searchsorted(self._keys, keys), -1)
+        choice = _positions(state * _CHOICES + (numbered[0] if numbered else 0), self._keys)
         wanted = self.choice * self.size + self.successor
         return _spread(rewards, choice * self.size + successor, wanted, "transition")
 
@@ -155,7 +155,7 @@ class _Transitions(Explicit):
             with located(f"line {number}"):
                 require_count(count_in(words[0], "the number of states"), self.size, "states")
                 require_count(count_in(words[-1], "the count"), len(lines), "rewards")
-        remedy = "The model has no such one. Export all its files in one run."
+        remedy = f"The model has no such one. {_ONE_RUN}"
         return [
             indices(lines.column(index, noun), _CHOICES if noun == "choice" else self.size, remedy)
             for index, noun in enumerate(nouns)
@@ -186,12 +186,18 @@ def _spread(rewards: Column, keys: Array, wanted: Array, noun: str) -> Numbers:
     """The reward of each of the `wanted` keys, which is 0 unless it is among `keys`."""
     if np.array_equal(keys, wanted) and (keys[1:] > keys[:-1]).all():
         return rewards.numbers()
-    distinct, first = np.unique(keys, return_index=True)
-    remedy = f"The model has no such {noun}. Export all its files in one run."
-    rewards.refuse(~np.isin(keys, wanted), remedy)
-    rewards.refuse(~np.isin(np.arange(len(keys)), first), f"This {noun} has one already. Keep one.")
-    row = np.append(first, -1)[np.searchsorted(distinct, wanted)]
-    return rewards.numbers().gathered(np.where(np.isin(wanted, distinct), row, -1), 0)
+    distinct, first, code = np.unique(keys, return_index=True, return_inverse=True)
+    slot = _positions(wanted, distinct)
+    is_wanted = np.bincount(slot[slot >= 0], minlength=len(distinct)) > 0
+    rewards.refuse(~is_wanted[code], f"The model has no such {noun}. {_ONE_RUN}")
+    rewards.refuse(first[code] != np.arange(len(keys)), f"This {noun} has one already. Keep one.")
+    return rewards.numbers()[first].gathered(slot, 0)
+
+
+def _positions(keys: Array, ascending: Array) -> Array:
+    """The position of each key in `ascending`, or -1 if it is not there."""
+    position = np.searchsorted(ascending, keys)
+    return np.where(np.append(ascending, -1)[position] == keys, position, -1)
 
 
 def _reward_files(base: Path) -> list[Path]:
@@ -276,8 +282,9 @@ def write_tra(model: MDP, path: Path) -> list[str]:
         f"{counts} {len(keys)}",
         *_joined(keys, listed.probability_texts(), actions),
     ]
-    for suffix, lines in texts.items():
-        write_text(path.with_suffix(suffix), "\n".join(lines) + "\n")
+    with writing_together():
+        for suffix, lines in texts.items():
+            write_lines(path.with_suffix(suffix), lines)
     return listed.losses
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError, located
-from lpmdp.files import read_text, write_text
-from lpmdp.formats.columns import Column
+from lpmdp.files import read_text
+from lpmdp.formats.assembling import numbers_of
+from lpmdp.formats.columns import EXACT_ROWS, Column
 from lpmdp.formats.explicit import (
     POMDP_NOTE,
     Explicit,
@@ -22,12 +23,14 @@ from lpmdp.formats.explicit import (
     state_count,
 )
 from lpmdp.formats.lines import column_of
-from lpmdp.formats.writing import Transitions, number_texts
+from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards
 
-#: A word of a `state` or `action` line: quoted, in brackets (which may hold intervals), or bare.
+#: The keyword, the name and the rest of a `state` or `action` line.
+_HEAD = re.compile(r'([^\s[]*)\s*("[^"]*"|[^\s[]*)(.*)')
+#: A word of that rest: quoted, in brackets (which may hold intervals), or bare.
 _WORD = re.compile(r'"[^"]*"|\{[^{}]*\}|\[(?:[^][]|\[[^][]*\])*+\]|[^\s[]+|\[')
 _REWARD = re.compile(r"\[[^][]*\]|[^,\s][^,]*")
 _KEYS = "type value_type parameters placeholders reward_models nr_states nr_choices"
@@ -79,7 +82,8 @@ class _Encoding(Explicit):
         if "nr_choices" in self.header:
             claimed = count_in(self.header["nr_choices"], "@nr_choices")
             require_count(claimed, len(self.owners), "choices")
-        for empty in np.flatnonzero(np.bincount(self.choice, minlength=len(self.owners)) == 0):
+        lengths = np.bincount(self.choice, minlength=len(self.owners))
+        if (empty := first_true(lengths == 0)) is not None:
             number = self.of_choices[empty][0]
             raise InputError(f"line {number}: the action has no transitions. List them.")
         self.note_rounding(text)
@@ -89,20 +93,24 @@ class _Encoding(Explicit):
             return np.searchsorted([number for number, _ in listed], self.line) - 1
 
         self.choice = last_above(self.of_choices)
-        colons = np.fromiter(map(str.count, lines, repeat(":")), np.int64, len(lines))
-        is_astray = np.append(self.owners, -2)[self.choice] != last_above(self.of_states)
-        for number in self.line[(colons != 1) | is_astray][:1]:
-            raise InputError(
-                f"line {number}: expected `next state : probability`, below an `action` line."
-            )
+        self._refuse_lines(np.append(self.owners, -2)[self.choice] != last_above(self.of_states))
+        successors, self.probability = _plain_columns(lines) or self._text_columns(lines)
+        self.successor = self.states_in(column_of(successors, "next state", self.line))
+
+    def _text_columns(self, lines: list[str]) -> tuple[Array, Array]:
+        self._refuse_lines(np.fromiter(map(str.count, lines, repeat(":")), int, len(lines)) != 1)
         cells = ":".join(lines).split(":") if lines else []
         successors, probabilities = cells[::2], cells[1::2]
         if self._placeholders:
             probabilities = [self._placeholders.get(x.strip(), x) for x in probabilities]
-        self.probability = np.array(probabilities, object)
-        self.successor = self.states_in(
-            column_of(np.array(successors, object), "next state", self.line)
-        )
+        return np.array(successors, object), np.array(probabilities, object)
+
+    def _refuse_lines(self, is_wrong: Array) -> None:
+        if (wrong := first_true(is_wrong)) is not None:
+            raise InputError(
+                f"line {self.line[wrong]}: expected `next state : probability`, below an `action` "
+                "line."
+            )
 
     def _read_header(self, lines: Iterator[tuple[int, str]]) -> int:
         """Returns the number of the line @model."""
@@ -142,7 +150,8 @@ class _Encoding(Explicit):
 
     def _add(self, number: int, line: str) -> None:
         state = len(self.of_states) - 1
-        keyword, name, cells, labels = _parts(line)
+        keyword, name, tail = _HEAD.findall(line)[0]
+        keyword, (cells, labels) = keyword.lower(), _rewards_and_labels(tail)
         if keyword == "state":
             if count_in(name, "the state") != state + 1 or state + 1 == self.size:
                 raise InputError(f"the states must run from 0 to {self.size - 1}, in order.")
@@ -178,19 +187,33 @@ class _Encoding(Explicit):
         return ends.pop() if len(ends) == 1 else cell
 
 
+def _plain_columns(lines: list[str]) -> tuple[Array, Array] | None:
+    """The next states and probabilities of a long file that holds only decimals, or else None."""
+    if len(lines) <= EXACT_ROWS:
+        return None
+    try:
+        table = np.loadtxt(lines, "int64, float64", comments=None, delimiter=":")
+    except ValueError:
+        return None
+    return table["f0"].copy(), table["f1"].copy()
+
+
 def _meaningful(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in lines if line and not line.startswith("//"))
 
 
 @lru_cache(1000)
-def _parts(line: str) -> tuple[str, str, tuple[str, ...], tuple[str, ...]]:
-    """The keyword, name, rewards and labels of a `state` or `action` line. Many are alike."""
-    keyword, name, *words = [*_WORD.findall(line), ""]
-    if "[" in words:
-        raise InputError("a bracket is not closed. Close it.")
-    cells = (cell for word in words if word[:1] == "[" for cell in _REWARD.findall(word[1:-1]))
-    labels = (word.strip('"') for word in words if word[:1] not in "[{!")
-    return keyword.lower(), name, tuple(cells), tuple(labels)
+def _rewards_and_labels(tail: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """From what follows the name on a `state` or `action` line. Many lines end alike."""
+    cells, labels = [], []
+    for word in _WORD.findall(tail):
+        if word == "[":
+            raise InputError("a bracket is not closed. Close it.")
+        if word[0] == "[":
+            cells += _REWARD.findall(word[1:-1])
+        elif word[0] not in "{!":  # An observation, or a rate.
+            labels.append(word.strip('"'))
+    return tuple(cells), tuple(labels)
 
 
 def write_drn(model: MDP, path: Path) -> list[str]:
@@ -200,8 +223,7 @@ def write_drn(model: MDP, path: Path) -> list[str]:
     if isinstance(rewards, ChoiceRewards):
         earned = rewards.values
     elif model.has_law:
-        means = rewards.expected(model.kernel, exact=True)
-        earned = Numbers(frozen(means.astype(float)), means)
+        earned = numbers_of(rewards.expected(model.kernel, exact=True))
         losses.append(
             "rewards that depend on the next state: each pair has its mean, which keeps the "
             "ordinary values but changes the robust ones"
@@ -235,5 +257,5 @@ def write_drn(model: MDP, path: Path) -> list[str]:
         for row in range(choices.start[state], choices.start[state + 1]):
             lines.append(f"\taction {words[choices.action[row]]} [{pay[row]}]")
             lines += arcs[start[row] : start[row + 1]]
-    write_text(path, "\n".join(lines) + "\n")
+    write_lines(path, lines)
     return losses

@@ -1,15 +1,22 @@
-"""What the writers of flat formats share: a model as one list of transitions."""
+"""What the writers share: a model as one list of transitions, and numbers as text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
+from lpmdp.errors import InputError
+from lpmdp.files import replacing
 from lpmdp.model.cells import number_cell
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards, TableRewards
+
+#: Transitions in a TOML or JSON file, or in a table that lists every destination.
+TEXT_TRANSITIONS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +40,7 @@ class Transitions:
         if needs_every_destination(model) and len(entry) < live.sum() * size:
             if with_unlisted:
                 count = live.sum() * size
-                limits.require(count, limits.DENSE_ENTRIES, "rows", "Write an .npz file.")
+                limits.require(count, TEXT_TRANSITIONS, "rows", "Write an .npz file.")
                 row, successor = np.repeat(np.flatnonzero(live), size), np.arange(count) % size
                 entry = kernel.find(row, successor)
                 losses.append(
@@ -56,6 +63,19 @@ class Transitions:
         """Each probability, or each interval in brackets."""
         texts = number_texts(self.probability)
         return texts if self.upper is None else "[" + texts + "," + number_texts(self.upper) + "]"
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write a text file whole, or not at all if it grows too large to be read again."""
+    size = 0
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        for line in lines:
+            size += file.write(f"{line}\n".encode())
+            if size > limits.FILE_BYTES:
+                raise InputError(
+                    f"{path} would be past the limit of {limits.FILE_BYTES:,} bytes. Write an "
+                    ".npz file."
+                )
 
 
 def needs_every_destination(model: MDP) -> bool:
