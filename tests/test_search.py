@@ -138,6 +138,10 @@ def test_the_optimiser_reaches_what_samples_miss():
         (lambda i: (i.gap, (1 - 0.9) * 10 * i.bound), False),
         (lambda i: (i.gap, i.bound / math.sqrt(2)), True),
         ("min(1 / radius, 100) <= 3", True),
+        ("2 ** 2 ** 0.5 >= 2.6651442", True),
+        ("2 ** 2 ** 0.5 >= 2.6651441", False),
+        (lambda i: all(i.gap >= i.gaps), False),
+        (lambda i: i.states % 2 == 0 and i.states // 2 in {1}, False),
     ],
 )
 def test_ties_are_decided_exactly(claim, found):
@@ -158,6 +162,52 @@ def test_floats_cannot_decide_a_python_conjecture():
         search(lambda i: i.gap, TINY)
     with pytest.raises(Undecided):
         assert (Quantity.of(2) ** 0.5) ** 2 == 2
+
+
+def start_value(i, *ball):
+    return lpmdp.solve(i.model, *ball, exact=i.exact).value[0]
+
+
+@pytest.mark.parametrize("number", [start_value, lambda i: i.ball.radius])
+def test_a_fraction_that_meets_a_float_refutes_nothing(number):
+    with pytest.raises(InputError, match="mixes a Fraction with a float"):
+        search(lambda i: number(i) <= 0.3 * number(i) + 0.7 * number(i), TINY, instances=64)
+    assert not search(
+        lambda i: (number(i), 0.3 * number(i) + 0.7 * number(i)), TINY, instances=64
+    ).found
+    assert search(lambda i: number(i) <= 0.3, TINY, instances=64).found
+
+
+def test_a_fraction_is_not_above_the_float_that_stands_for_it():
+    result = search(lambda i: i.ball.radius <= 0.3, SearchSpace(radius=0.3), instances=16)
+    assert not result.found
+    assert "failed in floats" in str(result)
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        lambda i: (start_value(i, i.ball), i.value[0]),
+        lambda i: (i.value[0], start_value(i, i.ball)),
+        lambda i: start_value(i, i.ball) == i.value[0],
+    ],
+)
+def test_the_error_of_a_solve_with_irrational_costs_refutes_nothing(claim):
+    space = SearchSpace(states=3, actions=1, dimension=2, order=1, radius="0.1:0.2")
+    assert not search(claim, space, instances=16).found
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        "3 * (gap * 0.1 / 0.1 - gap) <= 0 and abs(discount - 0.61) >= 0.005",
+        lambda i: i.gap * 0.1 / 0.1 <= i.gap and abs(i.discount - 0.61) >= 0.02,
+    ],
+)
+def test_ties_that_fail_in_floats_hide_no_counterexample(claim):
+    result = search(claim, TINY, instances=2048)
+    assert result.found
+    assert abs(result.instance.model.discount - 0.61) < 0.02
 
 
 def test_a_find_keeps_to_the_space_and_the_assumptions():
@@ -369,11 +419,32 @@ def test_ctrl_c_keeps_the_best_and_the_search_resumes(cli, monkeypatch):
     assert "not the saved state" in cli(*arguments, "--resume", "best.toml").err
 
 
+def test_an_interrupted_search_spares_an_earlier_find(cli, monkeypatch):
+    cli("search", "--claim", "gap <= bound / 2", "--out", "f.toml")
+    earlier = Path("f.toml").read_text()
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("lpmdp.conjectures.running.checkpoints.Checkpoint.keep", interrupt)
+    code, out, err = cli("search", "--claim", "gap <= bound", "--out", "f.toml")
+    assert (code, Path("f.toml").read_text()) == (130, earlier)
+    assert "closest instance" in out
+    assert "left as it was" in err
+
+
+def test_a_model_is_not_saved_without_its_certificate(tmp_path):
+    (tmp_path / "f.certificate.json").mkdir()
+    with pytest.raises(InputError, match="not a regular file"):
+        search("gap <= bound / 2", TINY).save(tmp_path / "f.toml")
+    assert not (tmp_path / "f.toml").exists()
+
+
 def test_ctrl_c_within_the_first_round_keeps_its_best():
     calls = count()
 
     def gap(i):
-        if next(calls) == 512 + 300:  # One batch comes first, to compile.
+        if next(calls) == 300:
             raise KeyboardInterrupt
         return i.gap
 
@@ -412,8 +483,7 @@ def test_a_bad_expression_lists_the_names(cli, claim):
     ("arguments", "words"),
     [
         ("", "either a claim or"),
-        ("--claim gap<=0.5**2000", "power is too large"),
-        ("--claim gap<=-10**400 --exhaustive 1", "Scale it down"),
+        ("--claim gap<=1/(2-2)", "divides by zero"),
         ("--claim gap<=bound --drop contraction", "diverges"),
         ("--claim gap<=bound --drop convex", "same-actions, in-ball, contraction"),
         ("--claim theorem-3.1-ii --true-kernel off", "--drop centred"),

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from lpmdp.conjectures.claims.built_in import BuiltIn
+from lpmdp.conjectures.claims.expression import Expression
 from lpmdp.conjectures.claims.function import Function
-from lpmdp.conjectures.claims.goal import Expression, Goal
+from lpmdp.conjectures.claims.goal import Goal
 from lpmdp.conjectures.claims.parsing import NAMES
 from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.conjectures.robust import RobustSubject

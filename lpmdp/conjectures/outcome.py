@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import fraction
+from lpmdp.conjectures.exact.figures import figure, figure_text
 from lpmdp.conjectures.subject import Case
-from lpmdp.display import Block, Printable, counted, number
+from lpmdp.display import Block, Printable, counted
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike
 
@@ -33,6 +32,8 @@ class SearchResult(Printable):
     grid: str = ""
     grid_size: int = 0
     undecided: int = 0
+    #: Whether some instance refuted the conjecture as far as floats could tell.
+    seemed_to_fail: bool = False
 
     @property
     def found(self) -> bool:
@@ -69,9 +70,11 @@ class SearchResult(Printable):
         if self.grid and self.met and not (self.proved or self.found):
             account.append(
                 f"This is no proof for the grid: of its {self.grid_size:,} points, "
-                f"{self.grid_size - self.tried:,} were not reached and {self.undecided:,} were too "
-                "close to call."
+                f"{self.grid_size - self.tried:,} were not reached and {self.undecided:,} were "
+                "undecided."
             )
+        if self.seemed_to_fail and not self.found:
+            account.append("Some instances failed in floats, but none of those judged exactly did.")
         closest = [] if self.found or self.maximizing else ["The closest instance:"]
         shown = [*closest, *self.instance.blocks()] if self.instance else []
         return [self._conclusion(), "\n".join(account), *shown]
@@ -99,17 +102,3 @@ class SearchResult(Printable):
 def certificate_path(path: Path) -> Path:
     """Where the certificate of the instance saved at `path` goes."""
     return path.with_suffix(".certificate.json")
-
-
-def figure(size: Interval) -> Any:
-    """A Fraction where the number is known exactly, and otherwise a float."""
-    return fraction(size.low) if size.is_point else float(size)
-
-
-def figure_text(size: Interval) -> str:
-    """`3/4`; a longer fraction with its decimal value; or `~` and the decimal value alone."""
-    if not size.is_point:
-        return "~" + number(0.0 if size.low <= 0 <= size.high else float(size))
-    text = number(size.low)
-    decimal = f"~{number(float(size))}"
-    return text if len(text) <= 7 else f"{text} ({decimal})" if len(text) <= 24 else decimal

@@ -9,7 +9,7 @@ from math import prod
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.conjectures.claims.goal import TOO_CLOSE, Goal
+from lpmdp.conjectures.claims.goal import Goal, margin, undecided
 from lpmdp.conjectures.exact.instance import Exact
 from lpmdp.conjectures.exact.quantities import Undecided, Undefined
 from lpmdp.conjectures.instances.drafts import PARTS, Drafts
@@ -41,6 +41,7 @@ class RobustSubject(Subject[Drafts]):
         self.kept = tuple(name for name in goal.hypotheses if name not in self.dropped)
         if self.dropped:
             self.statement += f" without {' and '.join(self.dropped)}"
+        # A power of 2, such that a batch of the largest shape has about 2^17 transitions.
         entries = space.states[1] ** 2 * space.actions[1]
         self.batch = min(2048, max(2 ** (17 - entries.bit_length()), 64))
         if not all(each.is_vectorised for each in (goal, *self.assumed)):
@@ -75,9 +76,9 @@ class RobustSubject(Subject[Drafts]):
     def without(self, hypotheses: Sequence[str]) -> "RobustSubject":
         """See `Subject.without`."""
         hypotheses = [name.replace("centered", "centred").replace("_", "-") for name in hypotheses]
-        for name in set(hypotheses) - set(self.goal.hypotheses):
+        if unknown := [name for name in hypotheses if name not in self.goal.hypotheses]:
             raise InputError(
-                f"{name!r} is not a hypothesis of {self.statement}. It has: "
+                f"{unknown[0]!r} is not a hypothesis of {self.statement}. It has: "
                 f"{', '.join(self.goal.hypotheses) or 'none'}."
             )
         if "contraction" in hypotheses and self.goal.needs_contraction:
@@ -90,9 +91,15 @@ class RobustSubject(Subject[Drafts]):
 
     def screen(self, shape: int, genes: Array) -> Array:
         """See `Subject.screen`."""
-        return self.scores(self._drafts(shape, genes))
+        return self.scores(self._drafts(shape, genes), steady=not self.maximizing)
 
-    def scores(self, drafts: Drafts) -> Array:
+    def warm_up(self) -> None:
+        """See `Subject.warm_up`."""
+        measures = Measures(self._drafts(0, np.full((self.batch, self.shapes[0]), 0.5)))
+        with np.errstate(all="ignore"):
+            margin(measures.gap, measures.bound)
+
+    def scores(self, drafts: Drafts, *, steady: bool = False) -> Array:
         """The float score of each draft; NaN outside the space or the hypotheses."""
         scores, inside = np.full(len(drafts), np.nan), self.family.contains(drafts)
         if inside.any():
@@ -100,7 +107,8 @@ class RobustSubject(Subject[Drafts]):
             with np.errstate(all="ignore"):
                 tests = [measures.meets(name) for name in self.kept]
                 tests += [each.screen(measures) <= ROUNDING for each in self.assumed]
-                scores[inside] = np.where(np.all(tests, axis=0), self.goal.screen(measures), np.nan)
+                own = np.where(np.all(tests, axis=0), self.goal.screen(measures), np.nan)
+                scores[inside] = self.goal.steadied(measures, own) if steady else own
         return np.where(np.isfinite(scores), scores, np.nan)
 
     def roundings(self, shape: int, genes: Array, floor: float) -> Iterator[Drafts]:
@@ -134,8 +142,8 @@ class RobustSubject(Subject[Drafts]):
                 raise Undecided
         except Undefined:
             return None
-        except (Undecided, ZeroDivisionError):  # The second: by an enclosure of 0.
-            ruling = TOO_CLOSE
+        except (Undecided, ZeroDivisionError) as error:  # The second: by an enclosure of 0.
+            ruling = undecided(error)
         return RobustCase(exact, ruling, self.goal, self.dropped)
 
     def grid(self, denominator: int) -> tuple[Grid, str]:

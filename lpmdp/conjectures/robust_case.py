@@ -12,11 +12,13 @@ from lpmdp.arithmetic.rationals import fraction_text, mpq
 from lpmdp.conjectures.claims.built_in import BuiltIn
 from lpmdp.conjectures.claims.goal import Goal, Ruling
 from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.exact.figures import figure, figure_text
 from lpmdp.conjectures.exact.instance import Exact
 from lpmdp.conjectures.exact.quantities import Undecided, Undefined
-from lpmdp.conjectures.outcome import certificate_path, figure, figure_text
+from lpmdp.conjectures.outcome import certificate_path
 from lpmdp.conjectures.subject import Case
 from lpmdp.display import Block, Table, shown, with_gaps
+from lpmdp.files import writing_together
 from lpmdp.theory.constants.smallest import reward_table
 
 _PRINTED = ("gap", "bound", "instance_bound", "L_r", "L_P", "L_V", "L_V_true", "true_distance")
@@ -68,7 +70,7 @@ class RobustCase(Case):
         for start in self._exact.starts:
             lines.append(f"Start 1 is {_vector(start.exact)}.")
         if self._detail:
-            verdict = {True: "It fails", False: "It holds", None: "It is too close to call"}
+            verdict = {True: "It fails", False: "It holds", None: "It is undecided"}
             lines.append(f"{verdict[self.refutes]}: {self._detail}.")
         lines += [f"Dropped hypothesis {name}: {why}." for name, why in self._failures().items()]
         setting = self._exact.evidence.robust.setting.description()
@@ -80,8 +82,9 @@ class RobustCase(Case):
         from lpmdp.formats.saving import save
 
         proof = certificate_path(path)
-        save(self.model, path)
-        certify(self.model, self.ball).save(proof)
+        with writing_together():
+            save(self.model, path)
+            certify(self.model, self.ball).save(proof)
         starts = [f"--start={','.join(map(fraction_text, s.exact))}" for s in self._exact.starts]
         replay = shlex.join(["lpmdp", "verify", str(path), "--exact", *starts])
         check = shlex.join(["lpmdp", "check", str(proof)])

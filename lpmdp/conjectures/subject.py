@@ -22,6 +22,18 @@ Draft = TypeVar("Draft")
 
 #: Float scores this close together may differ by rounding alone.
 NOISE = 1e-8
+#: The roundings of one point that are judged exactly.
+JUDGED = 4
+
+
+def noise_at(score: Any) -> float:
+    """How far rounding may have moved a float score of this size."""
+    return NOISE * (1 + abs(float(score)))
+
+
+def failing_floor(score: Any) -> float:
+    """The least score worth judging near a failure. A tie can fail, but a clear failure is none."""
+    return NOISE if score > NOISE else -NOISE
 
 
 class Case(Printable):
@@ -84,6 +96,10 @@ class Subject(ABC, Generic[Draft]):
     @abstractmethod
     def simpler(self, draft: Draft, floor: float) -> Iterable[Draft]:
         """Strictly simpler drafts, the simplest first. Those below `floor` may be left out."""
+
+    def warm_up(self) -> None:
+        """Compile the screen, if it needs that."""
+        return
 
     def fingerprint(self) -> str:
         """What else must be unchanged for a search to resume, beyond the words that describe it."""

@@ -12,6 +12,7 @@ from lpmdp.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from lpmdp.conjectures.instances.space import SearchSpace
+    from lpmdp.conjectures.outcome import SearchResult
 
 _SPACE = (
     "states", "actions", "dimension", "order", "discount", "radius", "rewards", "true_kernel",
@@ -81,17 +82,15 @@ def command(**options: Any) -> None:
 
     _check_output(options)
     result = search(options["claim"], _space(options), **{name: options[name] for name in _SEARCH})
-    case, note = result.instance, ""
-    is_worth_saving = result.found or result.maximizing or result.interrupted
+    case, saved = result.instance, None
     try:
         if not options["as_json"]:
             click.echo(result)
             if options["latex"] and case:
                 click.echo(f"\n{case.latex()}")
     finally:  # `| head` must not cost the find.
-        if options["out"]:
-            note = result.save(options["out"]) if case and is_worth_saving else ""
-            click.echo(f"\n{note or 'Nothing was found, so no file was written.'}", err=True)
+        if options["out"] and _save(result, Path(options["out"])):
+            saved = options["out"]
     if options["as_json"]:
         names = "found", "tried", "met", "interrupted", "value", "seconds", "seed"
         print_json(
@@ -100,12 +99,26 @@ def command(**options: Any) -> None:
                 "search": result.description.splitlines(),
                 **{name: getattr(result, name) for name in names},
                 "proved_on_grid": result.proved,
-                "file": options["out"] if note else None,
+                "file": saved,
                 "instance": case.data() if case else None,
             }
         )
     code = Exit.REFUTED if result.found else Exit.INTERRUPTED if result.interrupted else Exit.DONE
     click.get_current_context().exit(code)
+
+
+def _save(result: "SearchResult", out: Path) -> bool:
+    """Write the instance if it is worth keeping, and say what was done."""
+    is_taken = out.exists() and out.stat().st_size > 0
+    is_answer = result.found or (result.maximizing and not result.interrupted)
+    # The best so far is worth a new file, but not the loss of an earlier answer.
+    if result.instance and (is_answer or (result.interrupted and not is_taken)):
+        click.echo(f"\n{result.save(out)}", err=True)
+        return True
+    cause = "The search was interrupted" if result.interrupted else "Nothing was found"
+    effect = f"{out} is left as it was" if is_taken else "no file was written"
+    click.echo(f"\n{cause}, so {effect}.", err=True)
+    return False
 
 
 def _space(options: shared.Options) -> "SearchSpace | None":

@@ -11,8 +11,8 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.conjectures.claims.goal import Goal, Ruling, exact_margin, margin
+from lpmdp.conjectures.exact.figures import figure_text
 from lpmdp.conjectures.exact.instance import Exact
-from lpmdp.conjectures.outcome import figure_text
 from lpmdp.conjectures.screen.measures import Measures, largest
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.verdicts import Claim, Verdict
@@ -32,6 +32,10 @@ class BuiltIn(Goal):
     def screen(self, measures: Measures) -> Array:
         """See `Goal.screen`."""
         return np.asarray(reduce(np.maximum, _SCREENS[self.claim.id](measures)))
+
+    def steadied(self, measures: Measures, scores: Array) -> Array:
+        """See `Goal.steadied`. These screens already give a tie no more than a tie's score."""
+        return scores
 
     def rule(self, exact: Exact) -> Ruling:
         """See `Goal.rule`. The subject has seen to the hypotheses that are kept."""

@@ -1,20 +1,20 @@
 """Conjectures written in Python, and the guards that keep rounding from deciding them."""
 
-import inspect
 import numbers
 from collections.abc import Callable
 from functools import partial
-from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.conjectures.claims.goal import Goal, Ruling, compared, margin
+from lpmdp.conjectures.claims.fingerprints import fingerprint_of
+from lpmdp.conjectures.claims.goal import Goal, Ruling, compared, margin, undecided
 from lpmdp.conjectures.claims.parsing import NAMES
+from lpmdp.conjectures.claims.watching import watched
 from lpmdp.conjectures.exact.instance import PER_STATE, Exact
-from lpmdp.conjectures.exact.quantities import Quantity, Undefined
+from lpmdp.conjectures.exact.quantities import Quantity, Undefined, doubted, is_near_tie
 from lpmdp.conjectures.screen.measures import Measures
 from lpmdp.errors import InputError
 
@@ -54,17 +54,18 @@ class Function(Goal):
 
     def fingerprint(self) -> str:
         """See `Goal.fingerprint`."""
-        inner = getattr(self.function, "func", self.function)
-        return repr(_makeup(self.function, getattr(inner, "__module__", None)))
+        return fingerprint_of(self.function)
 
     def screen(self, measures: Measures) -> Array:
         """See `Goal.screen`."""
 
         def sides(index: int) -> tuple[Any, Any]:
+            instance = Instance(partial(_estimate, measures, index))
             try:
-                answer = self._answer(Instance(partial(_estimate, measures, index)))
+                answer = self._checked(self.function(instance), instance)
             except (Undefined, ZeroDivisionError, OverflowError):
                 return np.nan, np.nan
+            # As a pair, True is 0 ≤ 1 and False is 1 ≤ 0.
             return (not answer, answer) if isinstance(answer, bool) else answer
 
         # Python makes the root of a negative number complex.
@@ -74,8 +75,20 @@ class Function(Goal):
 
     def rule(self, exact: Exact) -> Ruling:
         """See `Goal.rule`."""
-        answer = self._answer(Instance(exact.look_up))
+        instance = Instance(exact.look_up)
+        returned, seen = watched(self.function, instance)
+        answer = self._checked(returned, instance)
+        # From the model come plain numbers, which do not say how far they may be off.
+        reads_model = "model" in vars(instance)
         if isinstance(answer, bool):
+            if seen.became_float:
+                raise InputError(
+                    f"{self.statement} mixes a Fraction with a float and returns True or False, "
+                    "which rounding may have decided. Write 0.9 as Fraction(9, 10), or return a "
+                    "pair (left, right)."
+                )
+            if seen.nearly_tied or (reads_model and exact.is_approximate):
+                return undecided("the function compared numbers that may have been rounded")
             return Ruling(answer, Interval.around(-1 if answer else 1))
         if all(isinstance(side, float) for side in answer[: 1 if self.is_quantity else 2]):
             raise InputError(
@@ -84,13 +97,17 @@ class Function(Goal):
             )
         left, right = map(Quantity.of, answer)
         if self.is_quantity:
-            return Ruling(True, left.size)
-        return compared("<=", left, right, [left, right])
+            is_rounded = reads_model and exact.is_approximate
+            return Ruling(True, doubted(left.size) if is_rounded else left.size)
+        ruling = compared("<=", left, right, [left, right])
+        if (reads_model or seen.became_float) and is_near_tie(left.size.middle, right.size.middle):
+            return ruling._replace(holds=None)
+        return ruling
 
-    def _answer(self, instance: Instance) -> bool | tuple[Any, Any]:
-        answer = self.function(instance)
+    def _checked(self, answer: Any, instance: Instance) -> bool | tuple[Any, Any]:
+        """What the function returned for `instance`, as a truth value or a pair."""
         if isinstance(answer, bool | np.bool_) and not self.is_quantity:
-            # The model is the one source of floats, and a bool does not show what it came from.
+            # Without `exact`, the model can only have been solved in floats.
             if "model" in vars(instance) and "exact" not in vars(instance):
                 raise InputError(
                     f"{self.statement} reads `instance.model` and returns True or False, which "
@@ -120,44 +137,3 @@ def _estimate(measures: Measures, index: int, name: str) -> Any:
     if np.isnan(entry):
         raise Undefined
     return float(f"{entry:.13g}")  # So that most ties are ties in floats too.
-
-
-def _makeup(part: Any, home: str | None, above: frozenset[int] = frozenset()) -> Any:
-    """The code and data behind `part`, as far as the module `home` defines them.
-
-    Unlike a pickle, it leaves out where the code stands, and looks inside an importable function.
-    """
-    if isinstance(part, numbers.Number | str | bytes | np.generic | None):
-        return part
-    if id(part) in above:
-        return "itself"
-    match part:
-        case CodeType():
-            inside: Any = part.co_code, part.co_names, part.co_consts
-        case FunctionType() if part.__module__ == home:
-            used = {name: part.__globals__.get(name) for name in _names(part.__code__)}
-            outer = inspect.getclosurevars(part).nonlocals
-            inside = part.__code__, part.__defaults__, part.__kwdefaults__, outer, used
-        case partial():
-            inside = part.func, part.args, part.keywords
-        case MethodType():
-            inside = part.__func__, part.__self__
-        case np.ndarray():
-            inside = [part.tolist()]
-        case dict():
-            inside = part.items()
-        case list() | tuple():
-            inside = part
-        case set() | frozenset():
-            inside = sorted(part, key=repr)
-        case _ if type(part).__module__ == home:
-            inside = getattr(part, "__dict__", None), dict(vars(type(part)))
-        case _:
-            return getattr(part, "__name__", type(part).__name__)
-    return [_makeup(each, home, above | {id(part)}) for each in inside]
-
-
-def _names(code: CodeType) -> list[str]:
-    """The global names and attributes in `code`, and in the lambdas and generators within it."""
-    nested = (each for each in code.co_consts if isinstance(each, CodeType))
-    return [*code.co_names, *(name for each in nested for name in _names(each))]

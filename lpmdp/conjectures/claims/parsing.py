@@ -18,6 +18,7 @@ NAMES = (
 )  # fmt: skip
 LONGEST, DEEPEST = 2_000, 100
 
+_TOO_DEEP = f"it is nested more than {DEEPEST} deep."
 _SPELLINGS = {"^": "**", "≤": "<=", "≥": ">=", "\N{MINUS SIGN}": "-", "×": "*", "·": "*"}
 _ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 _RELATIONS = {ast.LtE: "<=", ast.Lt: "<", ast.GtE: ">=", ast.Gt: ">", ast.Eq: "==", ast.NotEq: "!="}
@@ -84,8 +85,10 @@ def read(text: str, *, condition: bool) -> Node:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(reader.source, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reader.refuse(f"it is not an expression ({getattr(error, 'msg', 'too deeply nested')}).")
+    except (SyntaxError, ValueError) as error:
+        reader.refuse(f"it is not an expression ({getattr(error, 'msg', 'a stray character')}).")
+    except (RecursionError, MemoryError):
+        reader.refuse(_TOO_DEEP)
     if "#" in text:  # Python's parser would drop the rest, which the report would still print.
         reader.refuse("it has a '#'.")
     return reader.condition(tree, 0) if condition else reader.number(tree, 0)
@@ -115,7 +118,7 @@ class _Reader:
 
     def number(self, tree: ast.expr, depth: int) -> Node:
         if depth > DEEPEST:
-            self.refuse(f"it is nested more than {DEEPEST} deep.")
+            self.refuse(_TOO_DEEP)
 
         def node(kind: str, *parts: ast.expr) -> Node:
             return Node(kind, tuple(self.number(part, depth + 1) for part in parts))

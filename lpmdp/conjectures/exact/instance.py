@@ -40,6 +40,11 @@ class Exact:
         robust = solve_setting(Setting.of(model, model.ball), exact=True, tolerance=_TOLERANCE)
         return Evidence.gather(robust, model.true_kernel or model.kernel, _TOLERANCE, self.starts)
 
+    @property
+    def is_approximate(self) -> bool:
+        """Whether costs are irrational, so that even an exact solve only encloses the value."""
+        return bool(self.evidence.robust.error_bound > 0)
+
     def size(self, name: str) -> Interval:
         """The quantity of one of `NAMES`. Raises `Undefined` if the instance has none."""
         evidence, model = self.evidence, self.model

@@ -7,15 +7,18 @@ from fractions import Fraction
 from typing import Any
 
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import Rational, rational
+from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.errors import InputError
 from lpmdp.theory.verdicts import decide
 
-#: Powers are refused past these, which no conjecture needs and a tower of powers soon reaches.
-HIGHEST_POWER, POWER_BITS = 1000, 1_000_000
+HIGHEST_POWER = 1000
+#: Past these, a number could not be printed as a float, or would make each operation slow.
+LARGEST, MOST_BITS = 1e300, 50_000
+#: The most bits in a power before its enclosure is shortened.
+_POWER_BITS = 1_000_000
 #: A float that was computed, not typed, is trusted to this share of 1 + its size. That is ample
 #: for a constant such as `math.pi`, and covers the tolerance of a solver.
-_DOUBT = 1e-7
+_DOUBT = mpq(1, 10**7)
 
 
 class Undecided(ArithmeticError):
@@ -26,13 +29,48 @@ class Undefined(ArithmeticError):
     """A quantity does not exist for this instance, which therefore does not count."""
 
 
-def _operator(operation: Callable[[Interval, Interval], Interval]) -> Callable[[Any, Any], Any]:
+class TooLarge(Undecided):
+    """A number is past what exact arithmetic can work out quickly."""
+
+
+def _operator(operation: Callable[[Interval, Interval], Any]) -> Callable[[Any, Any], Any]:
+    """A method of `Quantity`, from an operation that gives an enclosure or a truth value."""
+
     def method(self: "Quantity", other: Any) -> Any:
         if not isinstance(other, Quantity | numbers.Real):
             return NotImplemented  # An array then applies the operation to each of its entries.
-        return Quantity(operation(self.size, Quantity.of(other).size))
+        result = operation(self.size, Quantity.of(other).size)
+        return Quantity(_moderate(result)) if isinstance(result, Interval) else result
 
     return method
+
+
+def _bits(size: Interval) -> int:
+    parts = (part for end in (size.low, size.high) for part in (end.numerator, end.denominator))
+    return int(max(part.bit_length() for part in parts))
+
+
+def _moderate(size: Interval) -> Interval:
+    if size.low > LARGEST or size.high < -LARGEST:
+        raise TooLarge(f"a number is above {LARGEST:g}")
+    if _bits(size) > MOST_BITS:
+        size = size.shortened()
+    if _bits(size) > MOST_BITS:
+        raise TooLarge(f"a number has over {MOST_BITS:,} bits")
+    return size
+
+
+def _at_most(left: Interval, right: Interval) -> bool:
+    holds = decide(left, right)
+    if holds is None:
+        raise Undecided
+    return holds
+
+
+def _floor(size: Interval) -> Interval:
+    if math.floor(size.low) != math.floor(size.high):
+        raise Undecided
+    return Interval.around(math.floor(size.low))
 
 
 def _quotient(top: Interval, bottom: Interval) -> Interval:
@@ -43,19 +81,26 @@ def _quotient(top: Interval, bottom: Interval) -> Interval:
 
 def _power(base: Interval, exponent: Interval) -> Interval:
     power = exponent.low
+    if abs(power) > HIGHEST_POWER:
+        raise TooLarge(f"an exponent is above {HIGHEST_POWER:,}")
+    if _bits(base) * abs(power) > _POWER_BITS:
+        raise TooLarge(f"a number has over {MOST_BITS:,} bits")
     if not exponent.is_point:
-        raise Undecided
-    bits = max(int(part).bit_length() for part in (base.high.numerator, base.high.denominator))
-    if abs(power) > HIGHEST_POWER or bits * abs(power) > POWER_BITS:
-        raise InputError(f"a power is too large. Keep exponents below {HIGHEST_POWER}.")
-    if power <= 0:
-        return _quotient(Interval.around(1), _power(base, -exponent) if power else exponent + 1)
+        if base.low <= 0:
+            raise Undecided
+        # A power of a positive number is monotone in its exponent.
+        one, two = (_power(base, Interval.around(end)) for end in (exponent.low, exponent.high))
+        return Interval(min(one.low, two.low), max(one.high, two.high))
+    if power == 0:
+        return Interval.around(1)
+    if power < 0:
+        return _quotient(Interval.around(1), _power(base, -exponent))
     if base.low >= 0:
         return base.power(power)
     if power.denominator != 1:
         raise Undefined if base.high < 0 else Undecided
-    ends = sorted([base.low ** int(power), base.high ** int(power)])
-    return Interval(min(ends[0], 0 * power) if base.high > 0 else ends[0], ends[1])
+    values = [end ** int(power) for end in (base.low, base.high, min(base.high, mpq(0)))]
+    return Interval(min(values), max(values))
 
 
 def _meaning(value: float) -> Interval:
@@ -65,7 +110,17 @@ def _meaning(value: float) -> Interval:
     simple = Fraction(value).limit_denominator(10**4)
     if float(simple) == value:
         return Interval.around(simple)
-    return Interval.around(value, _DOUBT * (1 + abs(value)))
+    return doubted(Interval.around(value))
+
+
+def doubted(size: Interval) -> Interval:
+    """Encloses the number that `size` may be a rounding of."""
+    return size + Interval.around(0, _DOUBT * (1 + abs(size.middle)))
+
+
+def is_near_tie(one: Rational, other: Rational) -> bool:
+    """Whether two numbers differ, but by so little that rounding may be the cause."""
+    return bool(0 < abs(one - other) <= _DOUBT * (1 + abs(one)))
 
 
 class Quantity:
@@ -95,6 +150,13 @@ class Quantity:
     __rtruediv__ = _operator(lambda a, b: _quotient(b, a))
     __pow__ = _operator(_power)
     __rpow__ = _operator(lambda a, b: _power(b, a))
+    __floordiv__ = _operator(lambda a, b: _floor(_quotient(a, b)))
+    __mod__ = _operator(lambda a, b: a - b * _floor(_quotient(a, b)))
+    __le__ = _operator(_at_most)
+    __ge__ = _operator(lambda a, b: _at_most(b, a))
+    __lt__ = _operator(lambda a, b: not _at_most(b, a))
+    __gt__ = _operator(lambda a, b: not _at_most(a, b))
+    __eq__ = _operator(lambda a, b: _at_most(a, b) and _at_most(b, a))
     #: The larger of two, even where it cannot be told which that is.
     maximum = _operator(Interval.max)
 
@@ -104,26 +166,13 @@ class Quantity:
     def __abs__(self) -> "Quantity":
         return Quantity(self.size.max(-self.size).max(0))
 
-    def __le__(self, other: Any) -> bool:
-        holds = decide(self.size, Quantity.of(other).size)
-        if holds is None:
+    def __hash__(self) -> int:
+        if not self.size.is_point:
             raise Undecided
-        return holds
-
-    def __ge__(self, other: Any) -> bool:
-        return Quantity.of(other) <= self
-
-    def __lt__(self, other: Any) -> bool:
-        return not self >= other
-
-    def __gt__(self, other: Any) -> bool:
-        return not self <= other
-
-    def __eq__(self, other: object) -> bool:
-        return self <= other and self >= other
+        return hash(self.size.low)
 
     def __bool__(self) -> bool:
-        return self != 0
+        return bool(self != 0)
 
     def __index__(self) -> int:
         if not (self.size.is_point and self.size.low.denominator == 1):

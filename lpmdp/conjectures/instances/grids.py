@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import spell
 from lpmdp.conjectures.instances.drafts import Drafts, fraction_within
 from lpmdp.conjectures.instances.families import Family, Shape
@@ -27,13 +28,18 @@ class Grid(Sequence[Drafts]):
             raise InputError("a grid has its states on a line. Leave out --near and --dimension.")
         self._family, self._denominator = family, n
         low, high = space.rewards
-        self._rewards = sorted({low + (high - low) * Fraction(k, n) for k in range(n + 1)})
-        self._discounts, self._radii = _multiples(space.discount, n), _multiples(space.radius, n)
+        rewards = sorted({low + (high - low) * Fraction(k, n) for k in range(n + 1)})
         # A point travels as floats. The proof is for the stated grid only if each comes back whole.
-        axes = {"discount": self._discounts, "radius": self._radii, "rewards": self._rewards}
+        # Multiples of 1/n always do.
         for name, ends in space.ranges.items():
-            if any(fraction_within(ends, float(value)) != value for value in axes[name]):
+            values = rewards if name == "rewards" else () if _steps(ends, n) else ends
+            if any(fraction_within(ends, float(value)) != value for value in values):
                 raise InputError(f"the grid's numbers are too fine. Give --{name} rounder ends.")
+        self._values = {
+            "rewards": np.array(rewards, float),
+            "discount": _multiples(space.discount, n),
+            "radius": _multiples(space.radius, n),
+        }
         self._blocks = [(shape, self._axes(shape)) for shape in self._shapes()]
         self._sizes = [math.prod(map(len, axes)) for _, axes in self._blocks]
         limits.require(min(sum(self._sizes), 10**30), GRID_POINTS, "points in the grid", _REMEDY)
@@ -53,18 +59,19 @@ class Grid(Sequence[Drafts]):
         raise IndexError(index)
 
     def __str__(self) -> str:
-        def listed(values: list[Fraction]) -> str:
-            texts = [spell(value) for value in values]
-            return (
-                "{" + ", ".join(texts if len(texts) < 7 else [*texts[:2], "...", texts[-1]]) + "}"
-            )
+        def listed(name: str) -> str:
+            values, ends = self._values[name], self._family.space.ranges[name]
+            few = values if len(values) < 7 else values[[0, 1, -1]]
+            texts = [spell(fraction_within(ends, value)) for value in few]
+            if len(few) < len(values):
+                texts.insert(2, "...")
+            return f"{name} in {{{', '.join(texts)}}}"
 
-        return (
-            f"states at 0, 1, ..., probabilities in steps of 1/{self._denominator}, rewards in "
-            f"{listed(self._rewards)}, discount in {listed(self._discounts)}, radius in "
-            f"{listed(self._radii)}"
-            + (", and the iterates that `verify` follows" if self._family.has_start else "")
-        )
+        parts = ["states at 0, 1, ...", f"probabilities in steps of 1/{self._denominator}"]
+        parts += map(listed, self._values)
+        if self._family.has_start:
+            parts.append("and the iterates that `verify` follows")
+        return ", ".join(parts)
 
     def _shapes(self) -> list[Shape]:
         """A shape off the centre includes its twin at the centre, which is therefore left out."""
@@ -73,7 +80,8 @@ class Grid(Sequence[Drafts]):
             s for s in shapes if s.is_off_centre or s._replace(is_off_centre=True) not in shapes
         ]
 
-    def _axes(self, shape: Shape) -> list[Sequence[Any]]:
+    def _axes(self, shape: Shape) -> list[Any]:
+        """The values of each coordinate of a point, in the order that `_draft` takes them."""
         size, rows, n = shape.states, shape.states * shape.actions, self._denominator
         count = min(math.comb(n + size - 1, n) ** rows, 10**30)
         limits.require(count, GRID_POINTS, "kernels in the grid", _REMEDY)
@@ -83,14 +91,14 @@ class Grid(Sequence[Drafts]):
         masks = masks if "allowed" in self._family.layout(shape) else masks[:1]
         kernels = [laws] * rows * (1 + shape.is_off_centre)
         return [
-            self._discounts,
-            self._radii,
+            self._values["discount"],
+            self._values["radius"],
             *[masks] * size,
-            *[self._rewards] * rows * size,
+            *[self._values["rewards"]] * rows * size,
             *kernels,
         ]
 
-    def _draft(self, shape: Shape, discount: Fraction, radius: Fraction, *picks: Any) -> Drafts:
+    def _draft(self, shape: Shape, discount: float, radius: float, *picks: Any) -> Drafts:
         size, rows = shape.states, shape.states * shape.actions
         allowed, rewards = picks[:size], picks[size : size + rows * size]
         laws = np.array(picks[size + rows * size :])[None]
@@ -100,15 +108,19 @@ class Grid(Sequence[Drafts]):
             laws[:, -rows:],
             np.array(rewards, float).reshape(1, rows, size),
             np.array(allowed).reshape(1, rows),
-            np.array([discount], float),
-            np.array([radius], float),
+            np.array([discount]),
+            np.array([radius]),
             np.zeros((1, size)),
             shape.order,
         )
 
 
-def _multiples(ends: tuple[Fraction, Fraction], n: int) -> list[Fraction]:
+def _steps(ends: tuple[Fraction, Fraction], n: int) -> range:
+    """Each k for which k/n lies in a range."""
+    return range(math.ceil(ends[0] * n), math.floor(ends[1] * n) + 1)
+
+
+def _multiples(ends: tuple[Fraction, Fraction], n: int) -> Array:
     """The multiples of 1/n in a range; or its ends, if it holds none."""
-    low, high = ends
-    steps = range(math.ceil(low * n), math.floor(high * n) + 1)
-    return [Fraction(k, n) for k in steps] or sorted({low, high})
+    steps = _steps(ends, n)
+    return np.arange(steps.start, steps.stop) / n if steps else np.array(sorted({*ends}), float)

@@ -14,6 +14,7 @@ from lpmdp.conjectures.instances.space import SearchSpace
 
 _DENOMINATORS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 50, 100, 10**3, 10**4, 10**6])
 _FAVOURITES = np.array([0, 1, 2, 1 / 2, 1 / 3, 2 / 3, 1 / 4, 3 / 4, 1 / 10, 9 / 10])
+_TABLES = ("centre", "true", "rewards")
 _NUMBERS = ("points", "rewards", "discount", "radius", "start")
 
 
@@ -28,11 +29,10 @@ def complexity(drafts: Drafts) -> list[tuple[float, ...]]:
     ratios = np.array([fraction_of(x).as_integer_ratio() for x in distinct.tolist()], float)
     tops, bottoms = np.moveaxis(ratios[place.reshape(count, -1)], 2, 0)
     changed = np.zeros(count)
-    for part in ("centre", "true", "rewards") if near else ():
-        assert near
-        changed += (
-            (np.abs(getattr(drafts, part) - getattr(near.itself, part)) > 1e-12).any(2).sum(1)
-        )
+    if near:
+        for part in _TABLES:
+            moved = np.abs(getattr(drafts, part) - getattr(near.itself, part)) > 1e-12
+            changed += moved.any(axis=2).sum(axis=1)
     sizes = drafts.states, drafts.actions, drafts.points.shape[2], float(drafts.order)
     columns = ~drafts.is_centred, changed, bottoms.max(1), bottoms.sum(1), np.abs(tops).sum(1)
     return [(*sizes, *row) for row in np.transpose(columns).tolist()]
@@ -63,7 +63,7 @@ def rounded(draft: Drafts, space: SearchSpace, variants: int) -> Drafts:
     drafts = drafts.but(**parts)
     if not draft.near:
         return drafts
-    for name in ("centre", "true", "rewards"):  # What did not move keeps the model's own numbers.
+    for name in _TABLES:  # What did not move keeps the model's own numbers.
         own = getattr(draft.near.itself, name)[0]
         same = (np.abs(getattr(draft, name)[0] - own) < 1e-12).all(axis=1)
         getattr(drafts, name)[:, same] = own[same]
@@ -92,9 +92,7 @@ def _smaller(draft: Drafts, space: SearchSpace) -> Iterator[Drafts]:
 
     def keeping(source: Drafts, states: Array, actions: Array) -> Drafts:
         kept = rows[states][:, actions].ravel()
-        tables = {
-            n: getattr(source, n)[:, kept][..., states] for n in ("centre", "true", "rewards")
-        }
+        tables = {n: getattr(source, n)[:, kept][..., states] for n in _TABLES}
         points = source.points[:, states]
         return source.but(
             points=points - points[:, :1],

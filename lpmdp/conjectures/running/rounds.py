@@ -5,6 +5,7 @@ differential evolution improve the best of it. A round cut short is a prefix of 
 """
 
 import contextlib
+import math
 import time
 from dataclasses import dataclass
 from itertools import islice
@@ -14,14 +15,14 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import Rational, mpq
-from lpmdp.conjectures.subject import NOISE, Subject
+from lpmdp.conjectures.subject import JUDGED, NOISE, Subject, failing_floor, noise_at
 
 #: Bounds are attained where things tie or vanish, which continuous samples never do. So most
 #: samples lie on a lattice with one of these numbers of steps.
 _LATTICES = np.array([1, 2, 2, 2, 3, 4, 4, 4, 6, 8, 12, 720])
-#: The roundings of one point that are judged exactly.
-JUDGED = 4
+#: The points of a grid in one round.
 _GRID_ROUND = 100
+#: The energy of an instance that does not count. SciPy needs a finite one.
 _UNFIT = 1e30
 
 
@@ -51,7 +52,7 @@ class Tally:
         """Both accounts together. A tie goes to the earlier instance, which tends to be smaller."""
         best = self.best or later.best
         if best and later.best:
-            noise = NOISE * (1 + abs(float(best.score))) if best.genes else 0
+            noise = noise_at(best.score) if best.genes else 0  # A grid's scores are exact.
             best = later.best if later.best.score > best.score + mpq(noise) else best
         return Tally(
             self.rounds + later.rounds,
@@ -76,7 +77,8 @@ class Plan(NamedTuple):
         if self.grid:
             return _GRID_ROUND
         lap = number // len(self.subject.shapes) + 1
-        return self.subject.batch * (1 + 2 * min(lap & -lap, 8))
+        units = math.gcd(lap, 8)
+        return self.subject.batch * (1 + 2 * units)
 
     def play(self, number: int, most: int, seconds: float) -> Tally:
         """Round `number`, stopped after `most` instances or that many seconds."""
@@ -193,8 +195,8 @@ class _Round:
         if subject.maximizing or best is None or best is self._judged or best.score < floor:
             return False
         self._judged = best
-        floor = NOISE if best.score > NOISE else -NOISE
-        for draft in islice(subject.roundings(self.shape, np.array(best.genes), floor), JUDGED):
+        drafts = subject.roundings(self.shape, np.array(best.genes), failing_floor(best.score))
+        for draft in islice(drafts, JUDGED):
             case = subject.judge(draft)
             if case is not None and case.refutes:
                 self.tally = self.tally.then(Tally(find=draft))

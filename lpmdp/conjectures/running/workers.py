@@ -19,7 +19,7 @@ CONNECT_SECONDS = 10
 
 
 @contextmanager
-def playing(
+def tallies_of(
     plan: Plan, tasks: Iterable[Task], jobs: int, cluster: Any
 ) -> Iterator[Iterator[Tally]]:
     """The tally of each task. Leaving the block abandons the rounds that are under way."""
@@ -29,8 +29,9 @@ def playing(
             yield _in_order(submit, tasks, lambda: sum(client.nthreads().values()))
     elif jobs > 1:
         # Unlike the standard pool, loky's can send lambdas and needs no `__main__` guard.
-        from loky import ProcessPoolExecutor  # type: ignore[import-untyped, unused-ignore]
+        from loky import ProcessPoolExecutor, cpu_count  # type: ignore[import-untyped, unused-ignore]
 
+        jobs = min(jobs, cpu_count())  # More would only take memory.
         deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to handle.
         pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=deaf)
         try:

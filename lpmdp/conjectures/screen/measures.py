@@ -22,6 +22,7 @@ from lpmdp.model.geometry import Matrix
 
 #: A difference below this share of the numbers behind it is taken to be 0.
 ROUNDING = 1e-11
+_NUDGE = 1e-9
 
 
 class Measures:
@@ -204,8 +205,28 @@ class Measures:
             scratch = np.empty((size + 4, size)), np.empty((2, size), np.int64)
             fastest(loops.transport_all, 10 * size * work)(*given, *scratch, powers)
         # A root would blow rounding up: 1e-16 becomes 1e-8.
-        powers[powers <= 1e-14 * self._costs.max(initial=0)] = 0
+        powers[powers <= 1e-14 * largest(self._costs.reshape(len(laws), -1))[:, None]] = 0
         return np.asarray(powers ** (1 / float(self.drafts.order)))
+
+
+class Nudged:
+    """Some `rows` of `measures`, with each quantity moved by a little more than rounding could.
+
+    Each name moves by a share of its own, so that ties break. The other `sign` breaks them the
+    other way.
+    """
+
+    def __init__(self, measures: Measures, rows: Array, sign: int) -> None:
+        self.drafts = measures.drafts[rows]
+        self._measures, self._rows, self._sign = measures, rows, sign
+
+    def __getattr__(self, name: str) -> Array:
+        values: Array = getattr(self._measures, name)[self._rows]
+        if name not in ("states", "actions", "order"):
+            shares = np.random.default_rng([*name.encode()]).uniform(-1, 1, values.shape[1:])
+            values = values * (1 + self._sign * _NUDGE * shares)
+        setattr(self, name, values)
+        return values
 
 
 def largest(array: Array) -> Array:
