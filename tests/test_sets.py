@@ -28,7 +28,7 @@ from lpmdp import (
 from lpmdp.bellman import conic
 from lpmdp.bellman.backends import Setting
 from lpmdp.solvers.extremes import extremes
-from lpmdp.theory.claims.enclosing import holds_kernel
+from lpmdp.theory.claims.membership import holds_kernel
 
 LAW, OUTCOMES = [F(4, 10), F(3, 10), F(1, 10), F(2, 10)], [1, 2, 5, 4]
 KINDS = ["tv", "intervals", "kl", "order inf"]

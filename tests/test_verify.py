@@ -283,3 +283,22 @@ def test_listed_rewards_against_brute_force(seed):
         for (i, y), (j, z) in combinations(np.argwhere(laws), 2)
     ]
     assert result.constants["L_r"] == pytest.approx(max(slopes))
+
+
+@given(seed=seeds, order=st.sampled_from([1, 2]), odd_rows=st.integers(0, 3))
+@settings(max_examples=12)
+def test_shifted_laws_on_a_lattice_hide_no_larger_constant(seed, order, odd_rows):
+    rng, cells = np.random.default_rng(seed), np.indices((4, 3)).reshape(2, -1).T
+    laws = np.zeros((12, 1, 12))
+    for step, mass in ((1, 0), 0.75), ((0, 0), 0.25):
+        laws[range(12), 0, np.minimum(cells + step, (3, 2)) @ (3, 1)] += mass
+    laws[rng.choice(12, odd_rows)] = random_laws(rng, (odd_rows, 1, 12), 2)
+    model = MDP(laws, np.zeros((12, 1)), 0.1, states=cells)
+    found = verify(model, Wasserstein(0.1, order), backend="compiled").constants["L_P"]
+    distance = euclidean(cells)
+    assert found == pytest.approx(
+        max(
+            wasserstein(laws[x, 0], laws[z, 0], distance, order) / distance[x, z]
+            for x, z in combinations(range(12), 2)
+        )
+    )

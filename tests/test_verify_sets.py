@@ -127,3 +127,10 @@ def test_no_verdict_rests_on_an_estimate(horizon):
     for the_ball in True, False:
         findings = vouched(result.evidence, partial(refuting, the_ball), True)
         assert {f.id: f.verdict for f in findings}[result.evidence.main_claim] == "undecided"
+
+
+def test_a_model_with_only_intervals_is_inapplicable_in_json_too(cli):
+    bounds = lpmdp.Intervals([[[0.2, 0.5]], [[0, 1]]], [[[0.5, 0.8]], [[0, 1]]])
+    lpmdp.save(bounds.model([[1], [0]], "1/2"), "model.json")
+    code, out, _ = cli("verify", "model.json", "--json")
+    assert code == 3 and '"smallest_radius": null' in out

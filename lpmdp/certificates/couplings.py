@@ -5,8 +5,9 @@ import numpy as np
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.bellman.costs import ExactCosts
 from lpmdp.certificates.notation import Law, Plan
-from lpmdp.model.geometry import Discrete, Geometry, Points
+from lpmdp.model.geometry import Discrete, Geometry
 from lpmdp.theory.constants.flows import cheapest_coupling
+from lpmdp.theory.constants.transport import is_line
 
 
 class Coupler:
@@ -16,7 +17,7 @@ class Coupler:
         self.geometry, self.costs = geometry, ExactCosts(geometry, order, bits)
         self._rank = list(range(geometry.size))
         self._quick_is_best = isinstance(geometry, Discrete)
-        if isinstance(geometry, Points) and geometry.is_line:
+        if is_line(geometry):
             self._rank, self._quick_is_best = np.argsort(geometry.ascending).tolist(), True
 
     def cost(self, plan: Plan) -> Rational:

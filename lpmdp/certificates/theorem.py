@@ -18,12 +18,12 @@ from lpmdp.certificates.notation import (
     texts,
     widened,
 )
-from lpmdp.model.geometry import Geometry, Points
+from lpmdp.model.geometry import Geometry
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.constants.slopes import Slopes
-from lpmdp.theory.constants.smallest import smallest_constants
+from lpmdp.theory.constants.smallest import action_geometry, smallest_constants
 from lpmdp.theory.truth import under
 
 #: The moves of all couplings, plus the pairs of listed rewards, that a certificate may call for.
@@ -37,7 +37,7 @@ def theorem_size(balls: WassersteinBalls, true_kernel: Kernel) -> int:
         return 0
     states, actions = len(model.states), len(model.actions)
     pairs = (states * (states - 1) // 2 if links is None else len(links[0])) * actions
-    if (points := _action_points(model)) is not None:
+    if (points := action_geometry(model)) is not None:
         pairs += states * (actions if points.is_line else actions**2 // 2)
     scattered = 0 if balls.reach.rewards.is_complete else len(model.kernel.successor) ** 2 // 2
     return pairs * 2 * true_kernel.widest + scattered
@@ -94,7 +94,7 @@ def _constants(document: Record, model: MDP, coupler: Coupler, laws: list[Law]) 
         if (ratio := coupler.cost(plan) / scale) > steepest:
             witness, steepest = (link, plan), ratio
     constants: Record = {
-        "action_metric": "none" if _action_points(model) is None else "euclidean",
+        "action_metric": "none" if action_geometry(model) is None else "euclidean",
         "L_r": texts([of_rewards.low, of_rewards.high]),
         "L_P": texts([of_kernel.low, of_kernel.high]),
     }
@@ -112,7 +112,7 @@ def _links(model: MDP, coupler: Coupler, states: list[str]) -> Iterator[tuple[in
             x, y = y, x  # The checker lists the edges that it derives by name.
         for a in range(count):
             yield x * count + a, y * count + a, costs[x, y]
-    if (actions := _action_points(model)) is not None:
+    if (actions := action_geometry(model)) is not None:
         for a, b in _linked(actions):
             cost = actions.power(a, b, costs.order, costs.bits).high
             for first in range(0, len(model.choices), count):
@@ -123,11 +123,6 @@ def _linked(geometry: Geometry) -> Iterator[tuple[int, int]]:
     if geometry.links is None:
         return combinations(range(geometry.size), 2)
     return zip(*(ends.tolist() for ends in geometry.links[:2]), strict=True)
-
-
-def _action_points(model: MDP) -> Points | None:
-    coordinates = model.actions.coordinates
-    return None if coordinates is None else Points("euclidean", len(model.actions), coordinates)
 
 
 def _positive(law: Law) -> Law:

@@ -46,11 +46,8 @@ class Comparison(NamedTuple):
         """Whether it holds. A bound of exactly 0 can only be met with equality."""
         if self.left.low > self.right.high:
             return Verdict.VIOLATED
-        if (
-            self.lenient
-            or self.left.high <= self.right.low
-            or self.right.high == self.right.low == 0
-        ):
+        is_zero = self.right.low == self.right.high == 0
+        if self.lenient or is_zero or self.left.high <= self.right.low:
             return Verdict.HOLDS
         return Verdict.UNDECIDED
 
@@ -109,15 +106,10 @@ class Claim(Generic[Evidence]):
         for verdict, sign in ((Verdict.VIOLATED, ">"), (Verdict.UNDECIDED, "≈")):
             if verdict in first:
                 left, right, where, _ = first[verdict]
-                return Finding(
-                    self.id, verdict, ratio, f"{where}: {float(left):.9g} {sign} {float(right):.9g}"
-                )
-        return Finding(
-            self.id,
-            Verdict.UNDECIDED if isinstance(check, Unfinished) else Verdict.HOLDS,
-            ratio,
-            scope,
-        )
+                detail = f"{where}: {float(left):.9g} {sign} {float(right):.9g}"
+                return Finding(self.id, verdict, ratio, detail)
+        verdict = Verdict.UNDECIDED if isinstance(check, Unfinished) else Verdict.HOLDS
+        return Finding(self.id, verdict, ratio, scope)
 
 
 def decide(left: Interval, right: Interval | Rational, *, strict: bool = False) -> bool | None:

@@ -4,19 +4,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, Numbers, magnitude
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational, spell
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import solve_setting
-from lpmdp.theory.claims.enclosing import enclosing_ball, holds_kernel, variation_balls
-from lpmdp.theory.constants.distances import Distances, Farthest, Pairs
+from lpmdp.theory.claims.enclosing import enclosing_ball, measuring_balls
+from lpmdp.theory.claims.hypotheses import Deviation, contraction, lipschitz, same_actions
+from lpmdp.theory.claims.membership import holds_kernel
 from lpmdp.theory.constants.scattered import Samples, steepest_samples
 from lpmdp.theory.constants.slopes import Slopes
 from lpmdp.theory.constants.smallest import (
@@ -26,7 +25,7 @@ from lpmdp.theory.constants.smallest import (
     theorem_bound,
 )
 from lpmdp.theory.truth import under
-from lpmdp.theory.verdicts import Hypothesis, decide
+from lpmdp.theory.verdicts import Hypothesis
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,7 @@ class Evidence:
     robust: Solution
     #: The ordinary solution under the true kernel.
     truth: Solution
+    deviation: Deviation
     slopes: Slopes
     #: None for a large model whose actions depend on the state.
     constants: Constants | None
@@ -58,13 +58,14 @@ class Evidence:
         """Complete a robust solution, in its own arithmetic."""
         sets, exact = robust.setting.sets, robust.is_rational
         assert sets is not None
-        balls = enclosing_ball(sets) or variation_balls(sets, 1)
+        balls = measuring_balls(sets)
         true_model = under(true_kernel, balls)
         ordinary = Setting(true_model, horizon=robust.setting.horizon)
         truth = solve_setting(ordinary, exact=exact, tolerance=tolerance)
         slopes = Slopes(balls.geometry, exact)
-        constants, state_constants = smallest_constants(true_model, slopes, balls.order)
-        return cls(balls, robust, truth, slopes, constants, state_constants, starts, seed)
+        paper, sharper = smallest_constants(true_model, slopes, balls.order)
+        deviation = Deviation(true_kernel, balls, exact)
+        return cls(balls, robust, truth, deviation, slopes, paper, sharper, starts, seed)
 
     @property
     def exact(self) -> bool:
@@ -88,14 +89,10 @@ class Evidence:
         error = self.truth.error_bound + self.robust.error_bound
         return error if self.exact else error + 2 * ROUNDOFF * magnitude(self.gap)
 
-    @cached_property
+    @property
     def true_distance(self) -> Interval:
-        """δ = max W_q(P^true, P̂): the smallest radius whose ball holds the true kernel."""
-        if self.truth.model.kernel is self.balls.model.kernel:
-            return Interval.around(0)
-        return self._farthest(np.arange(len(self.balls.model.choices))).power.power(
-            1 / self.balls.order
-        )
+        """δ = max W_q(P^true, P̂)."""
+        return self.deviation.size
 
     @property
     def is_centred(self) -> bool:
@@ -118,9 +115,10 @@ class Evidence:
         """The robust solution's policy, as `solve_setting` takes it."""
         return self.robust.played
 
-    def start_name(self, number: int) -> str:
-        """What messages call one of `starts`, counting from 1."""
-        return f"start {number}"
+    @property
+    def named_starts(self) -> dict[str, Numbers]:
+        """`starts`, by what messages call them."""
+        return {f"start {number}": start for number, start in enumerate(self.starts, 1)}
 
     @property
     def factor(self) -> int:
@@ -132,28 +130,32 @@ class Evidence:
         needed = (
             self.hypotheses["same-actions"],
             self.hypotheses["in-ball"],
-            self._contraction(constants),
+            contraction(constants, self.discount),
         )
         if constants is None or not all(hypothesis.holds for hypothesis in needed):
             return None
         return self.factor * theorem_bound(constants, self.balls.radius, self.discount)
 
-    @cached_property
+    @property
     def instance_bound(self) -> Interval:
-        """(ε + δ) · max_x Lip_y(r(x, π(x), y) + αV^true(y)) / (1 − α), for an optimal π."""
-        reach: Interval = (self.true_distance + self.balls.radius) / (1 - self.discount)
-        return self.steepness(self.truth.played.rows, self.truth.fixed_point.shape) * reach
+        """(ε + δ) times `instance_rate`."""
+        bound: Interval = (self.true_distance + self.balls.radius) * self.instance_rate
+        return bound
+
+    @cached_property
+    def instance_rate(self) -> Interval:
+        """max_x Lip_y(r(x, π(x), y) + αV^true(y)) / (1 − α), for an optimal π."""
+        slope = self.steepness(self.truth.played.rows, self.truth.fixed_point.shape)
+        rate: Interval = slope / (1 - self.discount)
+        return rate
 
     def steepness(self, played: Array, v: Array) -> Interval:
         """max_x Lip_y(r(x, π(x), y) + αv(y)), for a policy's rows and a value from `truth`."""
-        model, exact, point = self.truth.model, self.exact, self.truth.fixed_point
+        model, exact, error = self.truth.model, self.exact, self.truth.fixed_point.error
         rewards, rows = model.rewards, played[~model.choices.is_terminal]
         future = (self.discount if exact else float(self.discount)) * v
-        error = (
-            point.error
-            if exact
-            else point.error + 4 * ROUNDOFF * (rewards.size + magnitude(future))
-        )
+        if not exact:
+            error += 4 * ROUNDOFF * (rewards.size + magnitude(future))
         if isinstance(rewards, ChoiceRewards) or not len(rows):
             slope = self.slopes.largest(future[None], error)
         elif isinstance(rewards, ListedRewards) and not rewards.is_complete:
@@ -162,9 +164,8 @@ class Evidence:
             f = model.sign * rewards.values.of(exact)[entries] + future[successor]
             slope = steepest_samples(Samples(f, [(self.balls.geometry, successor)], row), error)
         else:
-            slope = self.slopes.largest(
-                model.sign * reward_table(model, rows, exact) + future, error
-            )
+            f = model.sign * reward_table(model, rows, exact) + future
+            slope = self.slopes.largest(f, error)
         return slope.size
 
     @cached_property
@@ -177,49 +178,22 @@ class Evidence:
     @cached_property
     def hypotheses(self) -> dict[str, Hypothesis]:
         """The conditions that a finite model can fail, by id."""
+        model = self.balls.model
         return {
-            "same-actions": self._same_actions(),
+            "same-actions": same_actions(model),
             "in-ball": self._in_sets(),
-            "contraction": self._contraction(self.constants),
-            "centred": self._centred(),
-            "lipschitz-start": self._lipschitz_starts(),
+            "contraction": contraction(self.constants, self.discount),
+            "centred": self.deviation.centred(),
+            "lipschitz-start": lipschitz(
+                self.named_starts, self.slopes, self.constants, model.states
+            ),
         }
-
-    def _same_actions(self) -> Hypothesis:
-        model, statement = self.balls.model, "every state has the same actions"
-        if model.choices.is_full:
-            return Hypothesis(statement, True)
-        state, action = np.argwhere(~model.allowed)[0]
-        witness = f"state {model.states.text(state)} lacks action {model.actions.text(action)}"
-        return Hypothesis(
-            statement, False, f"the paper needs the same actions everywhere, but {witness}"
-        )
-
-    def _contraction(self, constants: Constants | None) -> Hypothesis:
-        statement = "discount * L_P < 1"
-        if constants is None:
-            return Hypothesis(statement, None, "L_P was not computed")
-        product = constants.L_P.size * self.discount
-        holds = decide(product, 1, strict=True)
-        verdict = "is not below 1" if holds is False else "is too close to 1 to call"
-        witness = (
-            f"Assumption 2.4 (ii): discount * L_P = {float(product):.7g} {verdict}, from "
-            f"{constants.L_P.witness}"
-        )
-        return Hypothesis(statement, holds, "" if holds else witness)
-
-    def _centred(self) -> Hypothesis:
-        statement, distance = "the true kernel is the centre", self.true_distance
-        if self.is_centred:
-            return Hypothesis(statement, True)
-        witness = f"the true kernel is at distance {float(distance):.7g} from the centre"
-        return Hypothesis(statement, False if distance.low > 0 else None, witness)
 
     def _in_sets(self) -> Hypothesis:
         sets = self.robust.setting.sets
         assert sets is not None
         if sets is self.balls:
-            return self._in_ball()
+            return self.deviation.within(self.balls)
         if not self.is_enclosed:
             witness = (
                 "the theorem is about Wasserstein balls, and none is known to contain this set. "
@@ -227,74 +201,3 @@ class Evidence:
             )
             return Hypothesis("the set lies in a Wasserstein ball", False, witness)
         return holds_kernel(sets, self.truth.model.kernel)
-
-    def _in_ball(self) -> Hypothesis:
-        statement, balls, true = (
-            "the true kernel is in the ball",
-            self.balls,
-            self.truth.model.kernel,
-        )
-        if self.is_centred:
-            return Hypothesis(statement, True)
-        if balls.reach.listed_only:
-            unlisted = (balls.model.kernel.find(true.row, true.successor) < 0) & (
-                true.weights.defining > 0
-            )
-            for entry in np.flatnonzero(unlisted)[:1]:
-                witness = (
-                    f"Assumption 2.4 (i): the true kernel uses {true.describe(entry)}, which is "
-                    "not listed"
-                )
-                return Hypothesis(statement, False, witness)
-        # Rows of radius 0 must not differ at all; the others are measured against their radius.
-        is_point = balls.radii.defining == 0
-        checks = [
-            (self._farthest(np.flatnonzero(is_point)), 0),
-            (self._farthest(np.flatnonzero(~is_point), balls.radii), 1),
-        ]
-        for state, words in ((False, "beyond"), (None, "too close to call against")):
-            for (power, row, _), limit in checks:
-                if decide(power, limit) is state:
-                    distance = self._distances.cost(row, row).power(1 / balls.order)
-                    radius = spell(rational(balls.radii.defining[row]))
-                    where = balls.model.choices.describe(row)
-                    witness = (
-                        f"at {where} the true law is {float(distance):.7g} from the centre, "
-                        f"{words} the radius {radius}"
-                    )
-                    return Hypothesis(statement, state, f"Assumption 2.4 (i): {witness}")
-        return Hypothesis(statement, True)
-
-    def _lipschitz_starts(self) -> Hypothesis:
-        statement, states = "each start is L_r-Lipschitz", self.balls.model.states
-        for number, start in enumerate(self.starts if self.constants else (), 1):
-            assert self.constants is not None
-            slope = self.slopes.largest(start.of(self.exact)[None])
-            holds = decide(slope.size, self.constants.L_r.size)
-            if not holds:
-                words = "above" if holds is False else "too close to call against"
-                pair = f"states {states.text(slope.first)} and {states.text(slope.second)}"
-                return Hypothesis(
-                    statement,
-                    holds,
-                    f"{self.start_name(number)} has slope {float(slope.size):.7g} between {pair}, "
-                    f"{words} L_r",
-                )
-        return Hypothesis(statement, True)
-
-    @cached_property
-    def _distances(self) -> Distances:
-        balls = self.balls
-        return Distances(
-            balls.geometry, balls.order, self.truth.model.kernel, balls.model.kernel, self.exact
-        )
-
-    def _farthest(self, rows: Array, radii: Numbers | None = None) -> Farthest:
-        """The largest W_q(P^true, P̂) among `rows`, as a share of each one's radius if given."""
-
-        def scale(row: int, _: int) -> Interval:
-            radius = mpq(1) if radii is None else rational(radii.defining[row])
-            return Interval.around(radius).power(self.balls.order)
-
-        scales = np.ones(len(rows)) if radii is None else np.maximum(radii.floats[rows], 1e-200)
-        return self._distances.farthest([Pairs(rows, rows, scales)], scale, ROUNDOFF)

@@ -10,10 +10,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from lpmdp.arithmetic.arrays import magnitude
+from lpmdp.arithmetic.arrays import Numbers, magnitude
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import mpq
+from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.display import at_most
+from lpmdp.model.kernel import Kernel
 from lpmdp.solvers.horizon import StagedSolution
+from lpmdp.solvers.solution import Solution
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.claims.statements import CLAIMS
 from lpmdp.theory.constants.smallest import Constants
@@ -35,9 +38,10 @@ class StagedEvidence(Evidence):
         """See `Evidence.main_claim`."""
         return "lemma-4.2"
 
-    def start_name(self, number: int) -> str:
-        """See `Evidence.start_name`."""
-        return "the terminal reward"
+    @property
+    def named_starts(self) -> dict[str, Numbers]:
+        """See `Evidence.named_starts`."""
+        return {"the terminal reward": self.starts[0]}
 
     @cached_property
     def hypotheses(self) -> dict[str, Hypothesis]:
@@ -73,19 +77,32 @@ class StagedEvidence(Evidence):
         return size if self.exact and size.is_point else size.shortened()
 
     @cached_property
-    def instance_bound(self) -> Interval:
-        """(ε + δ) Σ_t α^t max_x Lip_y(r(x, π_t(x), y) + αV^true_{t+1}(y)), for an optimal π."""
+    def instance_rate(self) -> Interval:
+        """Σ_t α^t max_x Lip_y(r(x, π_t(x), y) + αV^true_{t+1}(y)), for an optimal π."""
         truth, total = self.truth, Interval.around(0)
         for stage in reversed(range(truth.horizon)):
             slope = self.steepness(truth.stage_policies[stage].rows, truth.stage_values[stage + 1])
             total = self.bounded(total * self.discount + slope)
-        bound: Interval = total * (self.true_distance + self.balls.radius)
-        return bound
+        return total
 
     @property
     def robust_policy(self) -> Any:
         """See `Evidence.robust_policy`."""
         return list(self.robust.stage_policies)
+
+
+def gather(
+    robust: Solution,
+    true_kernel: Kernel,
+    tolerance: Any,
+    starts: tuple[Numbers, ...] = (),
+    seed: int = 0,
+) -> Evidence:
+    """`Evidence.gather`, for a solution with or without a horizon."""
+    horizon = robust.setting.horizon
+    if horizon is None:
+        return Evidence.gather(robust, true_kernel, tolerance, starts, seed)
+    return StagedEvidence.gather(robust, true_kernel, tolerance, (horizon.terminal_rewards,), seed)
 
 
 def _lemma_4_1(evidence: StagedEvidence) -> Check:
@@ -105,15 +122,14 @@ def _lemma_4_2(evidence: StagedEvidence) -> Check:
     robust, truth = evidence.robust, evidence.truth
     gaps = (truth.stage_values - robust.stage_values)[-2::-1]
     error = truth.fixed_point.error + robust.fixed_point.error
-    error = error if evidence.exact else error + 2**-52 * magnitude(gaps)
+    error = error if evidence.exact else error + 2 * ROUNDOFF * magnitude(gaps)
     comparisons, zero = [], Interval.around(0)
-    for n, (gap, bound) in enumerate(
-        zip(gaps, evidence.bounds(evidence.constants), strict=True), 1
-    ):
+    bounds = evidence.bounds(evidence.constants)
+    for n, (gap, bound) in enumerate(zip(gaps, bounds, strict=True), 1):
         least, largest = Interval.around(gap.min(), error), Interval.around(gap.max(), error)
         comparisons.append(Comparison(zero, least, f"n = {n}, left inequality", lenient=True))
         comparisons.append(Comparison(largest, bound, f"n = {n}"))
-    return Check(comparisons, f"0 <= gap <= {float(bound):.7g}; also for fewer stages")
+    return Check(comparisons, f"0 <= gap <= {at_most(bound.high)}; also for fewer stages")
 
 
 def _staged(claim: Claim[Any]) -> Claim[Any]:

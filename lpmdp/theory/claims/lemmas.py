@@ -5,7 +5,6 @@ contraction of T shows that no later n can break the bound; that argument does n
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -19,7 +18,6 @@ from lpmdp.display import counted
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.progress import Progress
-from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.constants.smallest import double_sum
 from lpmdp.theory.truth import under
@@ -82,9 +80,7 @@ def lipschitz_starts(evidence: Evidence, *, steep: bool = True) -> dict[str, Arr
         slope = evidence.slopes.largest(shape[None]).size.high
         factor = evidence.constants.L_r.size.low / slope if slope else mpq(0)
         starts[name] = shape * (factor if exact else float(factor) * _NEARLY)
-    for number, start in enumerate(evidence.starts, 1):
-        starts[f"start {number}"] = sign * start.of(exact)
-    return starts
+    return starts | {name: sign * v.of(exact) for name, v in evidence.named_starts.items()}
 
 
 def lipschitz_run(evidence: Evidence, start: Array, name: str) -> Run:
@@ -166,11 +162,9 @@ def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:
                 progress.advance()
                 if comparison.verdict != Verdict.HOLDS:
                     return Check([*comparisons, comparison])
-                if (
-                    comparison.right.low > 0
-                    and comparison.left.high > worst_ratio * comparison.right.low
-                ):
-                    worst, worst_ratio = comparison, comparison.left.high / comparison.right.low
+                left, right = comparison.left.high, comparison.right.low
+                if right > 0 and left > worst_ratio * right:
+                    worst, worst_ratio = comparison, left / right
                 if proved:
                     break
                 # Iterates that move no more than their rounding error have settled too.
@@ -209,13 +203,18 @@ def _drift_run(evidence: Evidence, other: MDP, start: Array, name: str) -> Run:
 
 def _kernels_in_ball(evidence: Evidence) -> dict[str, Kernel]:
     """The worst-case kernel, and those that nature would choose against other value functions."""
-    robust = evidence.robust
-    shape = robust.fixed_point.shape
-    shuffled = np.random.default_rng(evidence.seed).permutation(shape)
-    kernels = {"the worst-case kernel": robust.worst_case}
-    others = {"the opposite kernel": -shape, "a random kernel": shuffled}
-    for name, v in islice(others.items(), 2 if _is_small(evidence) else 1):
-        if evidence.exact:  # Any v gives a kernel in the ball, so a short one will do.
-            v = elementwise(lambda entry: mpq(float(entry)), v)
-        kernels[name] = replace(robust, fixed_point=FixedPoint(v, 0, 0, ())).worst_case
-    return kernels
+    robust, choices = evidence.robust, evidence.balls.model.choices
+    shape, rows = robust.fixed_point.shape, np.arange(len(choices))
+    # Any v gives a kernel in the ball, so the other two may have few digits.
+    rough = elementwise(mpq, shape.astype(float)) if evidence.exact else shape
+    against = {"the worst-case kernel": shape, "the opposite kernel": -rough}
+    if _is_small(evidence):
+        against["a random kernel"] = np.random.default_rng(evidence.seed).permutation(rough)
+
+    def reply(v: Array) -> Kernel:
+        step = robust.setting.step(evidence.exact, robust.bits, plans=False)
+        step.values(v, rows)
+        start, successor, mass = step.laws(rows)
+        return Kernel.of_entries(choices, np.repeat(rows, np.diff(start)), successor, mass)
+
+    return {name: reply(v) for name, v in against.items()}

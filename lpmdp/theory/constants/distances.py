@@ -12,10 +12,10 @@ from lpmdp.bellman.costs import DEAREST, FloatCosts
 from lpmdp.bellman.space import arrange
 from lpmdp.bellman.step import Laws
 from lpmdp.jit import fastest
-from lpmdp.model.geometry import Discrete, Geometry, Paths, Points
+from lpmdp.model.geometry import Discrete, Geometry, Paths
 from lpmdp.model.kernel import Kernel
 from lpmdp.progress import Progress
-from lpmdp.theory.constants.transport import Law, exact_cost, float_cost, monotone_costs
+from lpmdp.theory.constants.transport import Law, exact_cost, float_cost, is_line, monotone_costs
 
 #: Up to this many variables a transport problem is solved exactly, which spares importing POT.
 _TINY = 150
@@ -43,21 +43,14 @@ class _Side:
     def __init__(self, kernel: Kernel, geometry: Geometry) -> None:
         self.kernel, self.weights = kernel, kernel.weights
         successor, probability = kernel.successor, kernel.probabilities()
-        if (
-            isinstance(geometry, Points)
-            and geometry.is_line
-            and (np.diff(geometry.ascending) < 0).any()
-        ):
+        if is_line(geometry) and (np.diff(geometry.ascending) < 0).any():
             order = np.lexsort((np.argsort(geometry.ascending)[successor], kernel.row))
-            successor, probability, self.weights = (
-                successor[order],
-                probability[order],
-                self.weights[order],
-            )
+            successor, probability = successor[order], probability[order]
+            self.weights = self.weights[order]
         self.laws = Laws(unsigned(kernel.start), unsigned(successor), frozen(probability))
         #: Each law lies within `extent` of its `anchor`.
         self.anchor = successor[kernel.start[:-1] + kernel.lengths // 2]
-        if isinstance(geometry, Points) and geometry.is_line:
+        if is_line(geometry):
             ends = successor[kernel.start[:-1]], successor[kernel.start[1:] - 1]
             self.extent = np.maximum(*(geometry.distances(self.anchor, end) for end in ends))
         else:
@@ -101,8 +94,8 @@ class Distances:
                         break
                     first, second = int(pairs.first[k]), int(pairs.second[k])
                     power = self.cost(first, second) / scale(first, second)
-                    rows = (first, second) if power.low > best.power.low else best[1:]
-                    best = Farthest(best.power.max(power), *rows)
+                    winner = Farthest(power, first, second) if power.low > best.power.low else best
+                    best = winner._replace(power=best.power.max(power))
                     cutoff = self._cutoff(best.power)
                     bounds[k] = 0  # This pair is now counted in `best`.
                 passed = max(passed, bounds.max(initial=0))
@@ -120,9 +113,7 @@ class Distances:
         """Encloses W_q^q between two rows."""
         geometry, sides = self.geometry, ((self._first, first_row), (self._second, second_row))
         size = self._first.kernel.lengths[first_row] * self._second.kernel.lengths[second_row]
-        is_easy = isinstance(geometry, Discrete) or (
-            isinstance(geometry, Points) and geometry.is_line
-        )
+        is_easy = isinstance(geometry, Discrete) or is_line(geometry)
         if not (self.exact or is_easy or size <= _TINY):
             (sources, supply), (targets, demand) = (side.law(row, False) for side, row in sides)
             cost = self._costs.of(geometry.distances(sources[:, None], targets))
@@ -130,9 +121,8 @@ class Distances:
             # Costs of very different sizes defeat POT.
             if high - low <= 1e-9 * high and cost.max() < DEAREST:
                 unit = Interval.around(self._costs.unit).power(self.order)
-                return (
-                    Interval(mpq(low), mpq(high)) * Interval.around(1, self._costs.rounding) * unit
-                )
+                rounding = Interval.around(1, self._costs.rounding)
+                return Interval(mpq(low), mpq(high)) * rounding * unit
         return exact_cost(geometry, self.order, *(side.law(row, True) for side, row in sides))
 
     def _upper_bounds(self, pairs: Pairs, cutoff: float, rounding: float) -> Array:
@@ -144,10 +134,10 @@ class Distances:
         if isinstance(self.geometry, Discrete):
             span = np.minimum(span, 1)
         bounds: Array = span * slack / pairs.scale
-        open_ = np.flatnonzero(bounds > cutoff)
-        first, second, scale = (frozen(part[open_]) for part in pairs)
+        unsettled = np.flatnonzero(bounds > cutoff)
+        first, second, scale = (frozen(part[unsettled]) for part in pairs)
 
-        coupled, ceiling = np.empty(len(first)), costs.of(span[open_])
+        coupled, ceiling = np.empty(len(first)), costs.of(span[unsettled])
         couple = fastest(monotone_costs, self._terms * len(first))
         couple(self._space, one.laws, two.laws, first, second, coupled)
         # A root would blow rounding up, so the allowance goes in before it. Equal laws need none.
@@ -158,7 +148,9 @@ class Distances:
         coupled += 8 * self._terms * ROUNDOFF * ceiling
         finer = coupled ** (1 / costs.order) * costs.unit * slack / scale
         # Where a cost was clipped, only the crude bound is valid.
-        bounds[open_] = np.where(ceiling < DEAREST, np.minimum(finer, bounds[open_]), bounds[open_])
+        bounds[unsettled] = np.minimum(
+            bounds[unsettled], np.where(ceiling < DEAREST, finer, np.inf)
+        )
         return bounds
 
     def _are_equal(self, first: Array, second: Array) -> Array:
@@ -175,7 +167,7 @@ class Distances:
 
 
 def _descending(bounds: Array, floor: float) -> Iterable[int]:
-    """The indices above `floor`, largest first. The first usually ends the search: it is cheap."""
+    """The indices above `floor`, largest first. The first often spares sorting the rest."""
     if bounds.max(initial=0) > floor:
         yield int(bounds.argmax())
         rest = np.flatnonzero(bounds > floor)

@@ -14,7 +14,7 @@ from lpmdp.model.geometry import Geometry
 from lpmdp.progress import Progress
 from lpmdp.theory.constants.slopes import Slope
 
-_BLOCK = 500_000
+_BLOCK, _TABLE_STATES = 500_000, 2_000
 
 
 class Samples(NamedTuple):
@@ -50,10 +50,8 @@ def steepest_samples(samples: Samples, error: Any = 0) -> Slope:
             _distances(geometry, point[first], point[second]) for geometry, point in arguments
         )
         rises = np.abs(floats[first] - floats[second])
-        lows, highs = (
-            (rises - noise) / lengths * (1 - slack),
-            (rises + noise) / lengths * (1 + slack),
-        )
+        lows = (rises - noise) / lengths * (1 - slack)
+        highs = (rises + noise) / lengths * (1 + slack)
         top = int(lows.argmax())
         if values.dtype != object:
             found = [(Interval(mpq(max(lows[top], 0)), mpq(highs.max())), top)]
@@ -66,18 +64,16 @@ def steepest_samples(samples: Samples, error: Any = 0) -> Slope:
                 )
                 found.append((Interval.around(abs(values[i] - values[j]), 2 * error) / length, k))
         for size, k in found:
-            ends = (first[k], second[k]) if size.low > best.size.low else best[1:3]
-            best = Slope(best.size.max(size), *ends)
+            winner = Slope(size, first[k], second[k]) if size.low > best.size.low else best
+            best = winner._replace(size=best.size.max(size))
     return best
 
 
 def _distances(geometry: Geometry, first: Array, second: Array) -> Array:
     """Looking a distance up is quicker than computing it, where the table is small."""
-    return (
-        geometry.matrix[first, second]
-        if geometry.size <= 2000
-        else geometry.distances(first, second)
-    )
+    if geometry.size <= _TABLE_STATES:
+        return geometry.matrix[first, second]
+    return geometry.distances(first, second)
 
 
 class _Cells:

@@ -15,7 +15,8 @@ from lpmdp.bellman.space import SMALL, arrange, new_frontier, new_lows
 from lpmdp.jit import compilable, fastest
 from lpmdp.model.geometry import Geometry
 
-_EXACT_PAIRS = 2_000_000
+#: Off a line or graph, exact mode encloses the distance between each two states.
+EXACT_PAIRS = 2_000_000
 
 
 class Slope(NamedTuple):
@@ -27,6 +28,13 @@ class Slope(NamedTuple):
     column: int = 0
 
 
+def require_exact_slopes(geometry: Geometry) -> None:
+    """Refuse a geometry with too many pairs of states to compare in rationals."""
+    if geometry.links is None:
+        pairs = geometry.size * (geometry.size - 1) // 2
+        limits.require(pairs, EXACT_PAIRS, "pairs of states in exact mode", "Leave out --exact.")
+
+
 class Slopes:
     """Finds max |g(x) − g(y)| / d(x, y) on one geometry, for many functions g."""
 
@@ -34,10 +42,7 @@ class Slopes:
         self.geometry, self.exact = geometry, exact
         self._links = geometry.links
         if self._links is None and (exact or geometry.size <= SMALL):
-            pairs = geometry.size * (geometry.size - 1) // 2
-            limits.require(
-                pairs, _EXACT_PAIRS, "pairs of states in exact mode", "Leave out --exact."
-            )
+            require_exact_slopes(geometry)
             first, second = np.triu_indices(geometry.size, 1)
             self._links = first, second, geometry.distances(first, second)
         if self._links is None:

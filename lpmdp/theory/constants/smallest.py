@@ -4,7 +4,7 @@ The paper's distance is a sum over the arguments. So on a full product of states
 constant is the largest of those taken one argument at a time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,13 @@ from lpmdp.model.geometry import Geometry, Points
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards
 from lpmdp.theory.constants.distances import Distances, Pairs
+from lpmdp.theory.constants.pairs import action_pairs, state_pairs
 from lpmdp.theory.constants.scattered import Samples, steepest_samples
-from lpmdp.theory.constants.slopes import Slopes
+from lpmdp.theory.constants.slopes import Slopes, require_exact_slopes
 
-_BLOCK = 200_000
 #: Models with state-dependent actions, to which the theorem does not apply anyway, get their
 #: constants only up to this many (state, action, next state) triples.
 _RAGGED_TRIPLES = 5_000
-_ZERO = Interval.around(0)
 
 
 class Constant(NamedTuple):
@@ -37,6 +36,9 @@ class Constant(NamedTuple):
         """The larger of the two."""
         larger = other if other.size.low > self.size.low else self
         return Constant(self.size.max(other.size), larger.witness)
+
+
+_ZERO = Constant(Interval.around(0))
 
 
 class Constants(NamedTuple):
@@ -58,43 +60,55 @@ def theorem_bound(constants: Constants, radius: Rational, discount: Rational) ->
     return bound * double_sum(discount, constants.L_P.size)
 
 
+def require_measurable(model: MDP, geometry: Geometry, exact: bool) -> None:
+    """Refuse a model that is too large for its constants, before any time goes into solving it."""
+    if exact:
+        require_exact_slopes(geometry)
+    if model.choices.is_full:
+        state_pairs(model.kernel, geometry)
+
+
+def action_geometry(model: MDP) -> Points | None:
+    """The actions as points, or None if they are names, which count as infinitely far apart."""
+    coordinates = model.actions.coordinates
+    return None if coordinates is None else Points("euclidean", len(model.actions), coordinates)
+
+
 def smallest_constants(
     model: MDP, slopes: Slopes, order: Rational
 ) -> tuple[Constants, Constants] | tuple[None, None]:
     """The paper's constants, and the sharper ones that never compare two actions.
 
-    Named actions count as infinitely far apart, so for them the two are the same. `model` holds
-    the true kernel.
+    For named actions the two are the same. `model` holds the true kernel.
     """
-    choices, geometry = model.choices, slopes.geometry
+    choices, kernel, geometry = model.choices, model.kernel, slopes.geometry
     per_row = 1 if isinstance(model.rewards, ChoiceRewards) else len(model.states)
-    if not choices.is_full and max(per_row, model.kernel.widest) * len(choices) > _RAGGED_TRIPLES:
+    if not choices.is_full and max(per_row, kernel.widest) * len(choices) > _RAGGED_TRIPLES:
         return None, None
-    coordinates = model.actions.coordinates if choices.is_full and len(model.actions) > 1 else None
-    actions = None if coordinates is None else Points("euclidean", len(model.actions), coordinates)
-    distances = Distances(geometry, order, model.kernel, model.kernel, slopes.exact)
+    actions = action_geometry(model) if choices.is_full and len(model.actions) > 1 else None
+    distances = Distances(geometry, order, kernel, kernel, slopes.exact)
 
-    def kernel_constant(pairs: Iterator[Pairs], metric: Geometry, point: Array) -> Constant:
+    def kernel_constant(pairs: Iterable[Pairs], metric: Geometry, point_of_row: Array) -> Constant:
         def scale(first: int, second: int) -> Interval:
-            return metric.power(point[first], point[second], order)
+            return metric.power(point_of_row[first], point_of_row[second], order)
 
         power, *rows = distances.farthest(pairs, scale, metric.rounding)
-        return Constant(
-            power.power(1 / order), _between(power, model, "P", *((row,) for row in rows))
-        )
+        return _attained(power.power(1 / order), (f"P({_choice(model, row)})" for row in rows))
 
-    in_states, in_actions = _reward_constants(model, slopes, actions)
+    on_product = choices.is_full and model.rewards.is_complete
+    reward_constants = _on_product if on_product else _on_listed
+    in_states, in_actions = reward_constants(model, slopes, actions)
     sharper = Constants(
-        in_states, kernel_constant(_state_pairs(model, geometry), geometry, choices.state)
+        in_states, kernel_constant(state_pairs(kernel, geometry), geometry, choices.state)
     )
     if actions is None:
         return sharper, sharper
-    kernel_in_actions = kernel_constant(_action_pairs(model, actions), actions, choices.action)
+    kernel_in_actions = kernel_constant(action_pairs(kernel, actions), actions, choices.action)
     return Constants(sharper.L_r.max(in_actions), sharper.L_P.max(kernel_in_actions)), sharper
 
 
 def reward_table(model: MDP, rows: Array, exact: bool) -> Array:
-    """R of `rows` for every next state; zero in terminal rows."""
+    """The rewards of `rows` for every next state; zero in terminal rows."""
     size = len(model.states)
     remedy = "Give rewards of shape (S, A), or verify a smaller model."
     limits.require(len(rows) * size, limits.DENSE_ENTRIES, "rewards to compare", remedy)
@@ -103,99 +117,63 @@ def reward_table(model: MDP, rows: Array, exact: bool) -> Array:
     return table
 
 
-def _reward_constants(
-    model: MDP, slopes: Slopes, actions: Geometry | None
-) -> tuple[Constant, Constant]:
-    """L_r between transitions with the same action, and between ones with different actions."""
-    if not (model.choices.is_full and model.rewards.is_complete):
-        return _scattered(model, slopes, None), _scattered(
-            model, slopes, actions
-        ) if actions else Constant(_ZERO)
-    size, count, exact = len(model.states), len(model.actions), slopes.exact
+def _on_product(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[Constant, Constant]:
+    """L_r with the action held fixed, and between actions, where r is known at all (x, a, y)."""
     if isinstance(model.rewards, ChoiceRewards):
-        table = model.rewards.values.of(exact).reshape(size, count, 1)
+        table = model.rewards.values.of(slopes.exact)
     else:
-        table = reward_table(model, np.arange(size * count), exact).reshape(size, count, size)
+        table = reward_table(model, np.arange(len(model.choices)), slopes.exact)
+    table = table.reshape(len(model.states), len(model.actions), -1)
 
     def along(axis: int, finder: Slopes) -> Constant:
         functions = np.moveaxis(table, axis, -1)
         slope = finder.largest(functions.reshape(-1, table.shape[axis]))
-        others = [int(k) for k in np.unravel_index(slope.column, functions.shape[:-1])]
-        ends = [[*others[:axis], end, *others[axis:]] for end in (slope.first, slope.second)]
-        places = [(x * count + a, y)[: 1 + (table.shape[2] > 1)] for x, a, y in ends]
-        return Constant(slope.size, _between(slope.size, model, "r", *places))
+        fixed = np.unravel_index(slope.column, functions.shape[:-1])
+        ends = (np.insert(fixed, axis, end) for end in (slope.first, slope.second))
+        places = (_reward(model, model.choices.start[x] + a, int(y)) for x, a, y in ends)
+        return _attained(slope.size, places)
 
-    in_states = along(0, slopes).max(along(2, slopes)) if table.shape[2] > 1 else along(0, slopes)
-    return in_states, along(1, Slopes(actions, exact)) if actions else Constant(_ZERO)
+    in_states = along(0, slopes)
+    if not isinstance(model.rewards, ChoiceRewards):
+        in_states = in_states.max(along(2, slopes))
+    return in_states, along(1, Slopes(actions, slopes.exact)) if actions else _ZERO
 
 
-def _scattered(model: MDP, slopes: Slopes, actions: Geometry | None) -> Constant:
-    """L_r where r is not given on a full product. It extends to one with the same constant."""
-    choices, rewards = model.choices, model.rewards
+def _on_listed(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[Constant, Constant]:
+    """The same where r is known at only some. It extends to all with the same constant."""
+    choices, rewards, size = model.choices, model.rewards, len(model.states)
     if isinstance(rewards, ChoiceRewards):
         row, successor = np.arange(len(choices)), np.zeros(len(choices), int)
     elif rewards.is_complete:
-        row, successor = np.divmod(np.arange(len(choices) * len(model.states)), len(model.states))
+        row, successor = np.divmod(np.arange(len(choices) * size), size)
     else:
         assert isinstance(rewards, ListedRewards)
         row, successor = rewards.listing.row, rewards.listing.successor
-    arguments = [(slopes.geometry, choices.state[row]), (slopes.geometry, successor)]
-    if actions:
-        arguments.append((actions, choices.action[row]))
-    group = np.zeros_like(row) if actions else choices.action[row]
-    values = rewards.at(row, successor, slopes.exact)
-    size, first, second, _ = steepest_samples(Samples(values, arguments, group))
-    places = [
-        (row[k], successor[k])[: 2 - isinstance(rewards, ChoiceRewards)] for k in (first, second)
-    ]
-    return Constant(size, _between(size, model, "r", *places))
+    values, action = rewards.at(row, successor, slopes.exact), choices.action[row]
+    states = [(slopes.geometry, choices.state[row]), (slopes.geometry, successor)]
+
+    def steepest(arguments: list[tuple[Geometry, Array]], group: Array) -> Constant:
+        slope = steepest_samples(Samples(values, arguments, group))
+        places = (_reward(model, row[k], successor[k]) for k in (slope.first, slope.second))
+        return _attained(slope.size, places)
+
+    in_states = steepest(states, group=action)
+    if actions is None:
+        return in_states, _ZERO
+    return in_states, steepest([*states, (actions, action)], group=np.zeros_like(row))
 
 
-def _state_pairs(model: MDP, geometry: Geometry) -> Iterator[Pairs]:
-    """Rows with the same action in two states: linked states where that is enough, else all."""
-    choices, size = model.choices, geometry.size
-    row = choices.grid(np.arange(len(choices)), -1)
-
-    def with_each_action(first: Array, second: Array) -> Pairs:
-        shared = (row[first] >= 0) & (row[second] >= 0)
-        lengths = np.broadcast_to(geometry.distances(first, second)[:, None], shared.shape)
-        return Pairs(row[first][shared], row[second][shared], lengths[shared])
-
-    step = max(_BLOCK // row.shape[1], 1)
-    if geometry.links is not None and choices.is_full:
-        first, second, _ = geometry.links
-        for at in range(0, len(first), step):
-            yield with_each_action(first[at : at + step], second[at : at + step])
-        return
-    pairs = size * (size - 1) // 2 * row.shape[1]
-    limits.require(
-        pairs,
-        limits.LAW_PAIRS,
-        "pairs of laws to compare",
-        "Use a graph metric, or a smaller model.",
-    )
-    for at in range(0, size, max(step // size, 1)):
-        states = np.arange(at, min(at + max(step // size, 1), size))
-        first, second = np.nonzero(states[:, None] < np.arange(size))
-        yield with_each_action(states[first], second)
+def _attained(size: Interval, places: Iterable[str]) -> Constant:
+    return Constant(size, " and ".join(places) if size.low > 0 else "")
 
 
-def _action_pairs(model: MDP, actions: Geometry) -> Iterator[Pairs]:
-    """Rows with two actions in the same state."""
-    first, second = actions.links[:2] if actions.links else np.triu_indices(actions.size, 1)
-    lengths, step = actions.distances(first, second), max(_BLOCK // len(first), 1)
-    for at in range(0, len(model.states), step):
-        base = model.choices.start[:-1][at : at + step, None]
-        yield Pairs((base + first).ravel(), (base + second).ravel(), np.tile(lengths, len(base)))
+def _choice(model: MDP, row: int) -> str:
+    state, action = model.choices.state[row], model.choices.action[row]
+    return f"{model.states.text(state)}, {model.actions.text(action)}"
 
 
-def _between(size: Interval, model: MDP, symbol: str, *places: tuple[int, ...]) -> str:
-    """For example `r(0, 1, 0) and r(0, 1, 1)`. A place is a row, and perhaps a next state."""
-    if size.low == 0:
-        return ""
-    choices, states = model.choices, model.states
-    written = []
-    for row, *successor in places:
-        parts = states.text(choices.state[row]), model.actions.text(choices.action[row])
-        written.append(f"{symbol}({', '.join([*parts, *map(states.text, successor)])})")
-    return " and ".join(written)
+def _reward(model: MDP, row: int, successor: int) -> str:
+    """For example `r(0, 1, 0)`, or `r(0, 1)` if the next state does not matter."""
+    if isinstance(model.rewards, ChoiceRewards):
+        return f"r({_choice(model, row)})"
+    return f"r({_choice(model, row)}, {model.states.text(successor)})"

@@ -1,5 +1,7 @@
 """The Wasserstein distance between two given laws: an enclosure of its q-th power."""
 
+from typing import TypeGuard
+
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
@@ -45,13 +47,18 @@ def monotone_costs(
         costs[pair] = total
 
 
+def is_line(geometry: Geometry) -> TypeGuard[Points]:
+    """Whether the states lie on a line, where matching mass from left to right is optimal."""
+    return isinstance(geometry, Points) and geometry.is_line
+
+
 def exact_cost(geometry: Geometry, order: Rational, first: Law, second: Law) -> Interval:
     """W_q^q between two rational laws. On a line they must be listed from left to right."""
     costs = ExactCosts(geometry, order, BITS)
     if isinstance(geometry, Discrete):
         _, i, j = np.intersect1d(first[0], second[0], return_indices=True)
         return Interval.around(1 - sum(np.minimum(first[1][i], second[1][j])))
-    if isinstance(geometry, Points) and geometry.is_line:
+    if is_line(geometry):
         laws = [Laws(np.array([0, len(law[0])]), *law) for law in (first, second)]
         row, result = np.zeros(1, int), np.empty(1, object)
         monotone_costs(arrange(costs), laws[0], laws[1], row, row, result)

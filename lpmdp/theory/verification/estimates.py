@@ -35,9 +35,8 @@ def vouched(evidence: Evidence, judge: Judge, allows_exact: bool) -> tuple[Findi
         if setting is None or not waiting:
             break
         ball = solve_setting(setting, exact=exact)
-        for found in judge(
-            evidence.gather(ball, true_kernel, 1e-8, evidence.starts, evidence.seed)
-        ):
+        proved = evidence.gather(ball, true_kernel, 1e-8, evidence.starts, evidence.seed)
+        for found in judge(proved):
             if found.id in waiting and found.verdict == Verdict.HOLDS:
                 findings[found.id] = replace(found, ratio=findings[found.id].ratio)
                 waiting.remove(found.id)

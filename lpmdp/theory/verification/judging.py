@@ -13,11 +13,14 @@ from lpmdp.errors import BeyondFloatsError, InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.solvers.horizon import read_horizon
+from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solving import read_values, solve_setting
+from lpmdp.theory.claims.enclosing import measuring_balls
 from lpmdp.theory.claims.evidence import Evidence
-from lpmdp.theory.claims.horizon import STAGED_CLAIMS, StagedEvidence
+from lpmdp.theory.claims.horizon import STAGED_CLAIMS, StagedEvidence, gather
 from lpmdp.theory.claims.statements import CLAIMS
-from lpmdp.theory.truth import read_true_kernel
+from lpmdp.theory.constants.smallest import require_measurable
+from lpmdp.theory.truth import read_true_kernel, under
 from lpmdp.theory.verdicts import Finding, Verdict
 from lpmdp.theory.verification.crosscheck import solve_twice
 from lpmdp.theory.verification.estimates import vouched
@@ -78,25 +81,27 @@ def verify(
         return WithoutTruth(solve_setting(setting, exact=exact, tolerance=tolerance))
     if exact:
         setting.require_exact()
+    assert setting.sets is not None
+    balls = measuring_balls(setting.sets)
+    require_measurable(under(true_kernel, balls), balls.geometry, exact)
     starts, seed = _read_starts(starts, model), whole(seed, "seed", 0)
-    gather = Evidence.gather
-    if stages is not None:
-        if starts:
-            raise InputError(
-                "with a horizon, the lemmas start from the terminal rewards. Give those."
-            )
-        starts, gather = (stages.terminal_rewards,), StagedEvidence.gather
-    rough = None
+    if starts and stages:
+        raise InputError("with a horizon, the lemmas start from the terminal rewards. Give those.")
+
+    def evidence_from(solution: Solution) -> Evidence:
+        return gather(solution, true_kernel, tolerance, starts, seed)
+
     try:
         solution, programs, account = solve_twice(setting, backend.strip().lower(), tolerance, seed)
     except BeyondFloatsError:
         if not exact:
             raise
         programs, account = 0, "This is beyond floats, so cvxpy gave no second opinion."
+    rough = None
     if not exact:
-        rough = gather(solution, true_kernel, tolerance, starts, seed)
+        rough = evidence_from(solution)
         if not solution.is_proved:
-            findings = vouched(rough, judge, _suits_rationals(replace(setting, sets=rough.balls)))
+            findings = vouched(rough, judge, _suits_rationals(replace(setting, sets=balls)))
             return Verification(rough, findings, False, programs, account)
         findings = judge(rough)
         is_open = any(finding.verdict == Verdict.UNDECIDED for finding in findings)
@@ -105,8 +110,7 @@ def verify(
         account += " A claim was too close for floats, so all were decided in exact arithmetic."
         tolerance = min(rational(tolerance), mpq(1, 10**30))
     setting = replace(setting, backend="compiled")
-    solution = solve_setting(setting, exact=True, tolerance=tolerance)
-    evidence = gather(solution, true_kernel, tolerance, starts, seed)
+    evidence = evidence_from(solve_setting(setting, exact=True, tolerance=tolerance))
     return Verification(evidence, judge(evidence), exact, programs, account, rough)
 
 

@@ -16,6 +16,7 @@ from lpmdp.model.labels import Labels
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.claims.evidence import Evidence
 from lpmdp.theory.constants.smallest import Constants
+from lpmdp.theory.reporting import is_known, reported
 from lpmdp.theory.verdicts import Finding, Hypothesis, Verdict
 
 _STATES_SHOWN = 12
@@ -115,9 +116,8 @@ class Verification(Printable):
         size = self.evidence.true_distance.high
         if self.exact:
             return fraction(size)
-        return (
-            float(size) if rational(float(size)) >= size else math.nextafter(float(size), math.inf)
-        )
+        nearest = float(size)
+        return nearest if rational(nearest) >= size else math.nextafter(nearest, math.inf)
 
     @cached_property
     def claims(self) -> tuple[Finding, ...]:
@@ -148,18 +148,16 @@ class Verification(Printable):
         return {
             name: (public(x.low), public(x.high))
             for name, x in sizes.items()
-            if x and not self._is_known(x)
+            if x and not is_known(x, self.exact)
         }
 
     @cached_property
     def _quantities(self) -> dict[str, Interval | None]:
-        evidence = self.evidence
+        evidence, loss = self.evidence, self.evidence.policy_loss
         sizes: dict[str, Interval | None] = {
             "instance_bound": evidence.instance_bound,
             # A loss within the error of zero nearly always is zero: the two policies are one.
-            "policy_loss": evidence.policy_loss
-            if evidence.policy_loss.low > 0 or self.exact
-            else Interval.around(0),
+            "policy_loss": loss if loss.low > 0 or self.exact else Interval.around(0),
             "smallest_radius": evidence.true_distance,
         }
         for prefix, constants in (("", evidence.constants), ("state_", evidence.state_constants)):
@@ -168,16 +166,8 @@ class Verification(Printable):
             sizes[f"{prefix}bound"] = evidence.bound(constants)
         return sizes
 
-    def _is_known(self, size: Interval) -> bool:
-        return size.is_point or (not self.exact and size.high - size.low <= size.high / 10**9)
-
     def _number(self, size: Interval | None) -> Any:
-        """The number itself if it is known, as a float with few digits; else its upper end."""
-        if size is None or self.exact:
-            return size and fraction(size.high)
-        short = (float(f"{float(size):.{digits}g}") for digits in (9, 12, 15))
-        inside = (x for x in short if self._is_known(size) and size.low <= rational(x) <= size.high)
-        return next(inside, float(size.high))
+        return reported(size, self.exact)
 
     def _text(self, size: Interval | None) -> str:
         if size is None or (self.exact and size.is_point):
@@ -186,20 +176,16 @@ class Verification(Printable):
 
     def blocks(self) -> list[Block]:
         """The setting, the constants, gap against bound, and the verdicts."""
-        claims = [
-            [
-                finding.id,
-                finding.verdict.value,
-                self._ratio_text(finding),
-                finding.detail if finding.verdict == Verdict.HOLDS else "",
-            ]
-            for finding in self.findings
-        ]
-        reasons = {f.detail: None for f in self.findings if f.verdict != Verdict.HOLDS}
-        for row, finding in zip(claims, self.findings, strict=True):
-            if finding.verdict != Verdict.HOLDS:
-                row[3] = f"see [{list(reasons).index(finding.detail) + 1}]"
-        notes = [f"[{n}] {reason[0].upper()}{reason[1:]}." for n, reason in enumerate(reasons, 1)]
+        failures = (f.detail for f in self.findings if f.verdict != Verdict.HOLDS)
+        footnotes = {reason: n for n, reason in enumerate(dict.fromkeys(failures), 1)}
+
+        def row(finding: Finding) -> list[str]:
+            holds = finding.verdict == Verdict.HOLDS
+            detail = finding.detail if holds else f"see [{footnotes[finding.detail]}]"
+            return [finding.id, finding.verdict.value, self._ratio_text(finding), detail]
+
+        claims = [row(finding) for finding in self.findings]
+        notes = [f"[{n}] {reason[0].upper()}{reason[1:]}." for reason, n in footnotes.items()]
         return [
             self.robust.setting.description(),
             "\n".join(self._constant_lines()),
@@ -265,11 +251,8 @@ class Verification(Printable):
             table["bound"] = cells(np.full(len(self.states), float(bound.high)))
         if self.exact and self.evidence.robust.is_exact:
             table["gap, exactly"] = [number(gap) for gap in self.gap[indices]]
-        return Table(
-            list(table),
-            with_gaps(indices, zip(*table.values(), strict=True)),
-            "lrrrrl"[: len(table)],
-        )
+        rows = with_gaps(indices, zip(*table.values(), strict=True))
+        return Table(list(table), rows, "l" + "r" * (len(table) - 1))
 
     def _closing_lines(self) -> list[str]:
         evidence, sizes = self.evidence, self._quantities

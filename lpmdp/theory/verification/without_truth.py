@@ -24,6 +24,7 @@ class WithoutTruth(Verification):
     gap: Any = None
     error_bound: Any = None
     enclosing_ball: Any = None
+    smallest_radius: Any = None
     verdict: Any = Verdict.INAPPLICABLE
     robust: Any = None
 
