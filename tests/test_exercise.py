@@ -71,6 +71,19 @@ def test_files_that_would_be_lost_are_kept(cli):
     assert Path("week/sheet-3.tex").read_text() != "edited"
 
 
+def test_a_full_disk_leaves_all_of_the_old_homework(cli, monkeypatch):
+    def fill_up(path, text, **settings):
+        if "Solution" in text:
+            raise OSError(28, "No space left on device")
+        path.write_bytes(text.encode())
+
+    assert cli("exercise", "--out", "week").code == 0
+    before = {path: path.read_bytes() for path in Path("week").iterdir()}
+    monkeypatch.setattr(Path, "write_text", fill_up)
+    assert "No space" in cli("exercise", "--out", "week", "--seed", 1, "--force").err
+    assert {path: path.read_bytes() for path in Path("week").iterdir()} == before
+
+
 def test_folder(cli):
     for folder in "one", "two":
         assert cli("exercise", "--seed", 1, "--variants", 3, "--out", folder).code == 0

@@ -234,6 +234,19 @@ def test_names_stay_text_in_markdown():
     assert "\x1f" not in page
 
 
+def test_names_stay_text_in_latex():
+    page = oddly_named().latex()
+    assert r"0: {[}a]\_b\textasciicircum{}c \$5 \& 10\% \#1" in page
+    assert r"{*}\textbackslash{}\textbackslash{}input\{x\}\textasciitilde{}{<}{<}b{>}{>}-{}-" in page
+    assert r"Łódź é $\lambda$ {[}U+4E2D] {[}U+1F642]" in page
+    assert r"R\&D \textasciitilde{} \{1\}" in page and r"\input" not in page
+
+
+def test_many_tied_actions_are_counted():
+    model = lpmdp.MDP(np.ones((1, 100, 1)), np.zeros((1, 100)), 0.5)
+    assert "0, 1, 2, 3, 4, 5 and 94 more" in str(lpmdp.explain(model))
+
+
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_latex_compiles_and_fits_the_page(tmp_path):
     letters = {
@@ -287,7 +300,7 @@ def test_command(cli):
         ("forest --export a.lp", "Add --radius"),
         ("forest --radius 1 --export a.txt", ".lp or .mps"),
         ("forest --radius 1 --export missing/a.lp", "cannot be written"),
-        ("forest --radius 1 --out a.pdf", "pdflatex"),
+        ("forest --radius 1 --export a.lp --out a.pdf", "pdflatex"),
         ("forest --radius 1 --value 1,2", "each of the 3 states"),
         ("forest --radius 1 --state 7", "unknown state"),
         ("optimal-stopping --radius 1 --state 0", "terminal"),
@@ -297,7 +310,7 @@ def test_command(cli):
 def test_refusals(arguments, message, cli):
     code, _, err = cli("explain", *arguments.split())
     assert code == 2
-    assert message in err
+    assert message in err and not list(Path().iterdir())
 
 
 def test_the_model_file_is_never_overwritten(cli):

@@ -6,15 +6,18 @@ import os
 import re
 import shutil
 import subprocess
+from html.parser import HTMLParser
 from pathlib import Path
 
 import matplotlib
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp import MDP, InputError, Wasserstein, load, plots, solve, sweep, verify
+from lpmdp.plots import claims
 from lpmdp.plots.axes import action_colours
 from lpmdp.plots.canvas import rendered
 
@@ -99,6 +102,38 @@ def test_the_graph_has_every_transition():
     assert (len(axes.patches), len(axes.lines)) == (6, 3)  # Arrows and loops.
 
 
+def test_a_graph_of_laws_that_are_faint_throughout_is_not_empty():
+    size = 1100
+    rows = csr_array(np.vstack([np.full(size, 1 / size), np.eye(size)[1:]]))
+    dots = plots.graph(MDP(rows, np.zeros((size, 1)), 0.5)).collections[0]
+    assert len(dots.get_offsets()) == 2 * size - 1
+
+
+@pytest.mark.parametrize("most", [0, 100])
+def test_the_policy_of_many_states_is_thinned_and_stays_in_place(monkeypatch, most):
+    monkeypatch.setattr(claims, "_PIXELS", 3)
+    mesh = plots.policy(sweep(COIN, "0:1:0.2", max_switches=most)).collections[0]
+    assert mesh.get_coordinates()[:, 0, 1].tolist() == [-0.5, 3.5, 7.5, 10.5]
+    assert (mesh.get_array()[1, [0, -1]] == action_colours(COIN)[[2, 1]]).all()
+
+
+@pytest.mark.parametrize("nature", ["pessimistic", "optimistic"])
+@pytest.mark.parametrize("unit", [1, 1e-12])
+def test_the_default_state_is_where_nature_matters_most(nature, unit):
+    model = MDP([[[1, 0]], [[0.5, 0.5]]], [[[0, 0]], [[0, unit]]], 0.1, states=[0, 1])
+    solution = solve(model, Wasserstein(0.25), nature=nature)
+    assert "from state 1," in plots.law(solution).get_title("left")
+
+
+def test_the_defaults_of_a_law_respect_what_is_given():
+    mixed = lpmdp.evaluate(COIN, [{-1: 0.25, 1: 0.75}] * 11, BALL)
+    assert "state 2, action 1:" in plots.law(mixed, 2).get_title("left")
+    machine = solve(load("machine-replacement"), Wasserstein(5))  # State 0 cannot be replaced.
+    assert "action replace" in plots.law(machine, action="replace").get_title("left")
+    with pytest.raises(InputError, match="terminal"):
+        plots.dual(solve(load("optimal-stopping"), BALL), 0)
+
+
 def test_names_are_drawn_as_they_are_written():
     solution, result = solve(AWKWARD, AWKWARD.ball), sweep(AWKWARD, "0,1")
     drawn = [plot(solution) for plot in (plots.value, plots.law, plots.graph)]
@@ -130,13 +165,13 @@ def test_unusual_solutions_are_drawn(solution):
 def test_files_are_reproducible_and_named_by_their_format(tmp_path):
     solution = solve(COIN, BALL)
     for name, opening in ("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.pdf", b"%PDF"):
-        plots.save_result(solution, tmp_path / name)
+        plots.save(plots.draw(solution), tmp_path / name)
         first = (tmp_path / name).read_bytes()
-        plots.save_result(solution, tmp_path / name)
+        plots.save(plots.draw(solution), tmp_path / name)
         assert first.startswith(opening) and first == (tmp_path / name).read_bytes()
     for name, cause in ("a.toml", ".png, .svg or .pdf"), ("no/a.png", "cannot be written"):
         with pytest.raises(InputError, match=cause):
-            plots.save_result(solution, tmp_path / name)
+            plots.save(plots.draw(solution), tmp_path / name)
     assert len(list(tmp_path.iterdir())) == 3
 
 
@@ -164,6 +199,63 @@ def test_the_report_command(cli):
     assert "theorem-3.1-ii: <b>holds</b>" in page
     assert set(re.findall(r'(?:src|href)="(\w+)', page)) == {"data"}
     assert cli("report", "sharp", "--out", "model.toml").code == 2
+    assert cli("report", "sharp", "--out", "r.html", "--solver", "none").code == 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "checked"),
+    [
+        ({}, [False, True]),
+        ({"backend": "compiled"}, [False] * 2),
+        ({"solver": "HIGHS"}, [True] * 2),
+    ],
+)
+def test_where_cvxpy_checks_a_report(monkeypatch, settings, checked):
+    monkeypatch.setattr("lpmdp.reports.page.rendered", lambda *_, **__: b"")
+    found = lpmdp.report(load("sharp"), radii=[0.1], **settings).verifications
+    assert [each.cvxpy_steps > 0 for each in found] == checked
+
+
+class Page(HTMLParser):
+    """The elements of a page in order: each with its tag, its attributes and its leading text."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.elements = []
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append({"tag": tag, "text": "", **dict(attrs)})
+
+    def handle_data(self, data):
+        if self.elements:
+            self.elements[-1]["text"] += data.strip()
+
+    def having(self, key, value):
+        return [element for element in self.elements if element.get(key) == value]
+
+
+def test_the_page_keeps_names_as_text_and_agrees_with_its_script():
+    page = Page(lpmdp.report(AWKWARD, radii=[0, 1], backend="compiled").html)
+    [script], [slider] = page.having("tag", "script"), page.having("id", "slider")
+    assert not page.having("src", "x") and not any("onerror" in each for each in page.elements)
+    assert page.having("tag", "h1")[0]["text"].startswith(AWKWARD.name)
+    assert page.having("text", MARKUP)
+
+    stops = page.having("class", "stop")
+    assert [stop["data-radius"] for stop in stops] == ["0", "0.25", "1"]
+    assert (slider["min"], slider["value"], slider["max"]) == ("0", "1", "2")
+    assert ["hidden" in stop for stop in stops] == [True, False, True]
+    wanted = re.findall(r'getElementById\("(.*?)"\)', script["text"])
+    assert wanted and all(len(page.having("id", name)) == 1 for name in wanted)
+    assert '(".stop")' in script["text"] and "dataset.radius" in script["text"]
+
+    # Each stop has three bars for the value, then two for each of the three next states.
+    styles = [each.get("style", "") for each in page.having("tag", "div")]
+    widths = np.array(re.findall(r"width: ([\d.]+)%", " ".join(styles)), float).reshape(3, 9)
+    values = sweep(AWKWARD, [0, 0.25, 1]).value
+    assert widths[:, :3] == pytest.approx(100 * values / values.max(), abs=0.01)
+    assert widths[:, 3::2].sum(axis=1) == pytest.approx(widths[:, 4::2].sum(axis=1), abs=0.02)
 
 
 def test_a_report_that_cannot_verify_says_why(monkeypatch):

@@ -4,11 +4,11 @@ from lpmdp.plots.canvas import save
 from lpmdp.plots.claims import gap, lipschitz, policy
 from lpmdp.plots.nature import dual, law
 from lpmdp.plots.network import graph
-from lpmdp.plots.results import draw, save_result
+from lpmdp.plots.results import draw
 from lpmdp.plots.samples import learning, returns
 from lpmdp.plots.solutions import convergence, grid, value
 
 __all__ = [
     "convergence", "draw", "dual", "gap", "graph", "grid", "law", "learning", "lipschitz",
-    "policy", "returns", "save", "save_result", "value",
+    "policy", "returns", "save", "value",
 ]  # fmt: skip

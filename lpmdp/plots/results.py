@@ -3,8 +3,6 @@
 from matplotlib.axes import Axes
 
 from lpmdp.errors import InputError
-from lpmdp.files import PathLike
-from lpmdp.plots.canvas import format_of, save
 from lpmdp.plots.claims import gap
 from lpmdp.plots.solutions import grid, has_grid, value
 from lpmdp.solvers.solution import Solution
@@ -19,9 +17,3 @@ def draw(result: object, axes: Axes | None = None) -> Axes:
     if isinstance(result, Sweep | Verification):
         return gap(result, axes)
     raise InputError(f"there is no plot of a {type(result).__name__}. Leave out --plot.")
-
-
-def save_result(result: object, path: PathLike) -> None:
-    """`draw`, into a PNG, SVG or PDF file."""
-    format_of(path)
-    save(draw(result), path)
