@@ -50,7 +50,9 @@ def law(
         _draw_moves(axes, reply, shown)
         title += f": nature moves mass {sum(move.mass for move in reply.moves):.3g}"
     name_states(axes.xaxis, solution.model.states, shown)
-    axes.set(xlabel="next state", ylabel="probability", title=title, ylim=(0, None))
+    skips = shown[-1] - shown[0] >= len(shown)
+    axes.set_xlabel("next state" + " (those with almost no mass are skipped)" * int(skips))
+    axes.set(ylabel="probability", title=title, ylim=(0, None))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     caption(axes, solution.setting.description())
     return axes
