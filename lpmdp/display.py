@@ -1,6 +1,8 @@
 """How results print: paragraphs and tables, as text in a terminal and as HTML in a notebook."""
 
 import html
+import shutil
+import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.rationals import fraction_text
 
+#: The longest line of a paragraph.
 WIDTH = 100
 #: Longer tables show their two ends.
 ROWS = 24
@@ -51,19 +54,21 @@ class Printable(ABC):
         return as_html(self.blocks())
 
 
-def as_text(blocks: Iterable[Block]) -> str:
-    """Blocks for a terminal."""
+def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
+    """Blocks as plain text. By default, paragraphs wrap sooner on a narrow terminal."""
+    if width is None:
+        width = min(shutil.get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
     return "\n\n".join(
         block.render("simple" if block.headers else "plain")
         if isinstance(block, Table)
-        else "\n".join(_wrap(line) for line in block.splitlines())
+        else "\n".join(_wrap(line, width) for line in block.splitlines())
         for block in blocks
     )
 
 
-def _wrap(line: str) -> str:
+def _wrap(line: str, width: int) -> str:
     return textwrap.fill(
-        line, WIDTH, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
     )
 
 

@@ -4,6 +4,9 @@ import time
 from typing import Any, Self
 
 QUIET_SECONDS = 1.0
+#: Short enough that a line of 80 columns keeps room for the bar and the figures.
+_WITH_TOTAL = "{desc}: {percentage:3.0f}%|{bar}| {n:,} {unit}, {remaining} left{postfix}"
+_WITHOUT_TOTAL = "{desc}: {n:,} {unit} [{elapsed}{postfix}]"
 
 
 class Progress:
@@ -13,7 +16,8 @@ class Progress:
     """
 
     def __init__(self, task: str, unit: str, total: int | None = None) -> None:
-        self._settings: dict[str, Any] = {"desc": task, "unit": f" {unit}", "total": total}
+        self._settings: dict[str, Any] = {"desc": task, "unit": unit, "total": total}
+        self._settings["bar_format"] = _WITH_TOTAL if total else _WITHOUT_TOTAL
         self._due = time.monotonic() + QUIET_SECONDS
         self._count = 0
         self._bar: Any = None
@@ -26,7 +30,9 @@ class Progress:
                 return
             from tqdm import tqdm
 
-            self._bar = tqdm(initial=self._count, leave=False, disable=None, **self._settings)
+            self._bar = tqdm(
+                initial=self._count, leave=False, disable=None, dynamic_ncols=True, **self._settings
+            )
         self._bar.set_postfix(figures, refresh=False)
         self._bar.update(steps)
 

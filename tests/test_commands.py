@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+import lpmdp
+from lpmdp import progress
 from lpmdp.cli.main import program
 from lpmdp.theory.claims import statements
 
@@ -169,6 +171,32 @@ def test_only_a_python_file_runs(on_file):
         "line 4: ZeroDivisionError"
         in on_file(family, "solve", "--set", "pay=0", name="family.py").err
     )
+
+
+def test_a_narrow_terminal_wraps_results_but_not_documents(monkeypatch):
+    model, ball = lpmdp.load("forest"), lpmdp.Wasserstein(0.5)
+    worked = lpmdp.explain(model, ball)
+    document = worked.render("text")
+    monkeypatch.setenv("COLUMNS", "40")
+    assert max(map(len, str(lpmdp.solve(model, ball)).splitlines())) > 40
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    assert max(map(len, str(lpmdp.solve(model, ball)).splitlines())) <= 40
+    assert worked.render("text") == document
+
+
+@pytest.mark.parametrize(("total", "shown"), [(None, "3,000 rows ["), (4000, "75%|")])
+def test_progress_appears_only_on_a_terminal(monkeypatch, capsys, total, shown):
+    def work():
+        with progress.Progress("Reading", "rows", total) as line:
+            line.advance(3000)
+            monkeypatch.setattr(line, "_due", 0)
+            line.advance(error=1)
+        return capsys.readouterr().err
+
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 1e9)
+    assert not work()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert shown in work()
 
 
 def test_info_and_models(cli):

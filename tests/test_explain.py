@@ -237,7 +237,9 @@ def test_names_stay_text_in_markdown():
 def test_names_stay_text_in_latex():
     page = oddly_named().latex()
     assert r"0: {[}a]\_b\textasciicircum{}c \$5 \& 10\% \#1" in page
-    assert r"{*}\textbackslash{}\textbackslash{}input\{x\}\textasciitilde{}{<}{<}b{>}{>}-{}-" in page
+    assert (
+        r"{*}\textbackslash{}\textbackslash{}input\{x\}\textasciitilde{}{<}{<}b{>}{>}-{}-" in page
+    )
     assert r"Łódź é $\lambda$ {[}U+4E2D] {[}U+1F642]" in page
     assert r"R\&D \textasciitilde{} \{1\}" in page and r"\input" not in page
 

@@ -82,8 +82,10 @@ def main() -> None:
     """Run the program, with its messages on standard error."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For names that a terminal cannot show.
-    logger = logging.getLogger("lpmdp")
-    logger.addHandler(logging.StreamHandler())
+    logger, handler = logging.getLogger("lpmdp"), logging.StreamHandler()
+    if handler.stream.isatty():  # A message takes the place of a progress line.
+        handler.setFormatter(logging.Formatter("\r\x1b[K%(message)s"))
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.addFilter(_FirstTimeOnly())
     program(prog_name="lpmdp")

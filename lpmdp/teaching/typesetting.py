@@ -16,7 +16,7 @@ from string import Template
 from typing import NamedTuple
 
 from lpmdp.arithmetic.rationals import Rational, fraction_text
-from lpmdp.display import WIDTH, Block, Printable, Table
+from lpmdp.display import WIDTH, Block, Printable, Table, as_text
 from lpmdp.errors import InputError, one_of
 from lpmdp.files import PathLike, write_text
 
@@ -123,7 +123,7 @@ class Document(Printable):
         """The document as `text`, `markdown` or `latex`."""
         style = one_of(style, FORMATS, "format")
         if style == "text":
-            return f"{self}\n"
+            return as_text(self.blocks(), WIDTH) + "\n"
         return self.markdown() if style == "markdown" else self.latex()
 
     def save(self, path: PathLike, style: str | None = None) -> None:

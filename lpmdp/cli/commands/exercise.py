@@ -97,7 +97,9 @@ def _check(options: shared.Options) -> bool:
     verdict = mark(model, ball, value=options["value"], policy=options["policy"])
     if options["as_json"]:
         state = labels([verdict.state])[0]
-        print_json({"correct": verdict.correct, "state": state, "text": str(verdict)})
+        print_json(
+            {"correct": verdict.correct, "state": state, "text": verdict.render("text").rstrip()}
+        )
     else:
-        click.echo(str(verdict))
+        click.echo(verdict.render("text"), nl=False)
     return verdict.correct
