@@ -21,7 +21,8 @@ def model(
     discount: Number = 0.95,
 ) -> MDP:
     """The states run from 0 to `capacity`."""
-    capacity = whole(capacity, "capacity", 1, limits.STATES - 1)
+    most_states = limits.DENSE_ENTRIES // 8  # Each has two actions with four outcomes.
+    capacity = whole(capacity, "capacity", 1, most_states - 1)
     come, go = number(arrival, "arrival", 0, 1), number(service, "service", 0, 1)
     jobs, admit = np.arange(capacity + 1)[:, None], np.array([0, 1])
     events = [

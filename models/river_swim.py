@@ -21,7 +21,8 @@ def model(
     discount: Number = 0.95,
 ) -> MDP:
     """`advance + setback` may be at most 1."""
-    last = whole(length, "length", 2, limits.STATES) - 1
+    most_states = limits.DENSE_ENTRIES // 6  # Each has two actions with three outcomes.
+    last = whole(length, "length", 2, most_states) - 1
     gain = number(advance, "advance", 0, 1)
     loss = number(setback, "setback", 0, 1 - gain)
     x, up = np.arange(last + 1)[:, None], np.array([False, True])

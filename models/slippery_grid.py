@@ -16,8 +16,9 @@ def model(
     width: int = 5, height: int = 4, slip: Number = 0.1, swamp: Number = 10, discount: Number = 0.95
 ) -> MDP:
     """Cell (x, y) has position x * height + y among the states."""
-    width = whole(width, "width", 2, limits.STATES)
-    height = whole(height, "height", 1, limits.STATES // width)
+    most_cells = limits.DENSE_ENTRIES // 12  # Each has four actions with three outcomes.
+    width = whole(width, "width", 2, most_cells)
+    height = whole(height, "height", 1, most_cells // width)
     sideways = number(slip, "slip", 0, 1) / 2
     cells = np.indices((width, height)).reshape(2, -1).T
     x, y = cells[:, :1], cells[:, 1:]
