@@ -87,6 +87,34 @@ def test_noisy_rewards_are_averaged():
     assert "mean" in model.notes[0]
 
 
+def test_counts_stand_for_repeated_rows():
+    log = trajectory(300, np.random.default_rng(3))
+    tally = log.value_counts().reset_index()
+    tally.loc[len(tally)] = 7, 0, 0, 0, 0
+    long, short = (lpmdp.fit(rows, 0.9, confidence=0.9).model for rows in (log, tally))
+    assert long.kernel.weights.exact.tolist() == short.kernel.weights.exact.tolist()
+    assert long.ball.radius.tolist() == short.ball.radius.tolist()
+
+
+def test_a_transition_table_is_no_log():
+    table = pd.DataFrame([(0, "a", 0, 1), (0, "a", 1, 0), (1, "a", 1, 0)], columns=COLUMNS)
+    table["probability"] = 0.9, 0.1, 1
+    with pytest.raises(lpmdp.InputError, match="like a transition table"):
+        lpmdp.fit(table, 0.9)
+    assert lpmdp.fit(pd.concat([table] * 2), 0.9).visits.tolist() == [[4], [2]]
+
+
+def test_both_back_ends_promise_the_same(monkeypatch):
+    monkeypatch.setattr(holdout, "HALVINGS", 1)
+    log = trajectory(100, np.random.default_rng(0))
+    compiled, programs = (lpmdp.fit(log, 0.5, backend=name) for name in ("compiled", "cvxpy"))
+    solution, promised = programs.holdout.plan(programs.estimate, lambda _: programs.guaranteed)
+    assert "cvxpy" in repr(solution)
+    assert promised == pytest.approx(compiled.comparison["guaranteed"].promised)
+    with pytest.raises(lpmdp.InputError, match="back end"):
+        lpmdp.fit(log, 0.5, backend="fast")
+
+
 def test_held_out_radii_are_smaller_and_mostly_keep_their_promise(monkeypatch):
     monkeypatch.setattr(holdout, "HALVINGS", 4)
     truth, random, kept = lpmdp.MDP(LAWS, PAY, 0.9, states=LINE), np.random.default_rng(1), []
@@ -121,5 +149,7 @@ def test_no_metric_and_no_reward_is_guessed(cli):
     assert "--unlisted-reward" in cli(*command, "--metric", "discrete").err
     outcome = cli(*command, "--metric", "discrete", "--confidence", 0.9, "--out", "m.json")
     assert (outcome.code, "--unlisted-reward" in outcome.out) == (0, True)
+    listed = "--metric", "discrete", "--confidence", 0.9, "--support", "listed", "--no-compare"
+    assert "no guarantee" in cli(*command, *listed, "--json").out
     assert cli("solve", "m.json").code == 2
     assert cli("solve", "m.json", "--unlisted-reward", "worst").code == 0

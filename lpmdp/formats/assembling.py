@@ -190,4 +190,5 @@ def numbers_of(values: Array) -> Numbers:
 def some(labels: Labels, mask: Array) -> str:
     """The first few labels that `mask` marks."""
     marked = np.flatnonzero(mask)
-    return ", ".join(map(labels.text, marked[:8])) + ", ..." * (len(marked) > 8)
+    first = ", ".join(map(labels.text, marked[:8]))
+    return f"{first} and {len(marked) - 8:,} more" if len(marked) > 8 else first

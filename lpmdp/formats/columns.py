@@ -181,8 +181,9 @@ def _factorised(cells: Array) -> tuple[list[Any], Array]:
     if len(cells) > 5 * EXACT_ROWS:  # Now pandas repays its import.
         import pandas as pd
 
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        return distinct.tolist(), codes
+        codes, distinct = pd.factorize(cells)
+        if codes.min() >= 0:  # pandas gives missing values no code.
+            return distinct.tolist(), codes
     known: dict[Any, int] = {}
     codes = [known.setdefault(cell, len(known)) for cell in cells.tolist()]
     return list(known), np.array(codes, dtype=np.int64)

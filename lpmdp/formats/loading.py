@@ -37,6 +37,12 @@ KINDS = {
 _GYMNASIUM = "gym:"
 
 
+def imported(name: str) -> Any:
+    """The reader or writer that a `Kind` names."""
+    module, function = name.split(".")
+    return getattr(import_module(f"lpmdp.formats.{module}"), function)
+
+
 def bundled_models() -> dict[str, Path]:
     """The file of each bundled model, by name."""
     package = Path(__file__).parents[1]  # A wheel has the models inside it, and a clone beside it.
@@ -69,7 +75,7 @@ def load(
     if not isinstance(source, str | os.PathLike):
         raise InputError(
             f"cannot load a value of type {type(source).__name__}. Give a path or a bundled name; "
-            "for the objects of other libraries, use `lpmdp.from_dataframe` and its kin."
+            "for the objects of other libraries, use `lpmdp.from_dataframe` or the like."
         )
     path = Path(source)
     settings = {
@@ -101,11 +107,11 @@ def _read_file(path: Path, settings: dict[str, Any], parameters: dict[str, Any])
     if path.suffix.lower() not in KINDS:
         raise InputError(f"unknown kind of file. Use one that ends in {', '.join(KINDS)} or .py.")
     note_input(path)
-    module, function = KINDS[path.suffix.lower()].reader.split(".")
-    reader = getattr(import_module(f"lpmdp.formats.{module}"), function)
+    reader = imported(KINDS[path.suffix.lower()].reader)
     arguments = inspect.signature(reader).parameters
     known = [name for name, argument in arguments.items() if argument.kind is argument.KEYWORD_ONLY]
-    for name in sorted(parameters.keys() - set(known)):
+    if unknown := parameters.keys() - known:
+        name = min(unknown)
         remedy = suggestion(name, known) if known else "This kind of file has none."
         raise InputError(f"it has no parameter {name!r}. {remedy}")
     taken = {name: settings.get(name) for name in ("discount", "sense") if name in arguments}

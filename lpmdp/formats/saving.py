@@ -2,12 +2,11 @@
 
 import logging
 import os
-from importlib import import_module
 from pathlib import Path
 
 from lpmdp.errors import InputError, located
 from lpmdp.files import PathLike
-from lpmdp.formats.loading import KINDS, Kind, load
+from lpmdp.formats.loading import KINDS, Kind, imported, load
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 
@@ -28,10 +27,7 @@ def write_model(model: MDP, path: PathLike) -> list[str]:
         given = f"{type(model).__name__} and {type(path).__name__}"
         raise InputError(f"the arguments have the types {given}. Call `save(model, path)`.")
     kind = kind_to_write(path)
-    module, function = kind.writer.split(".")
-    losses: list[str] = getattr(import_module(f"lpmdp.formats.{module}"), function)(
-        model, Path(path)
-    )
+    losses: list[str] = imported(kind.writer)(model, Path(path))
     if kind.is_whole:
         return losses
     # What other tools' formats keep is found by reading the file back, so nothing is overlooked.

@@ -27,7 +27,7 @@ from lpmdp.formats.columns import EXACT_ROWS, GROUPED, ROUNDING_NOTE, Column, ha
 TITLE_LINES = 100
 #: Smaller files are read before pandas could be imported.
 LARGE_BYTES = 500_000
-#: The decimal mark is looked for in this many.
+#: The decimal mark is looked for in this many lines.
 _SAMPLE_LINES = 1000
 _DELIMITERS = ",;\t| "
 
@@ -44,6 +44,7 @@ _HEADINGS = {
     "cost": "cost costs",
     "radius": "radius",
     "terminated": "terminated terminal done",
+    "count": "count counts",
     "outcome": "idoutcome outcome model scenario",
 }
 _NUMBERS = "probability", "lower", "upper", "reward", "cost", "radius"
@@ -121,11 +122,7 @@ def read_sheet(path: Path, layout: Layout) -> Sheet:
         cells = _tidy_cells(path, skipped, delimiter, mark, len(header), roles)
     is_rounded = has_long_decimals(path.read_bytes() if text is None else text.encode(), mark)
     if cells is None or (is_rounded and len(cells["state"]) <= EXACT_ROWS):
-        columns: dict[int, list[str]] = {index: [] for index in roles.values()}
-        for _, row in rows():
-            for index, column in columns.items():
-                column.append(row[index])
-        cells = {role: np.array(columns[index], dtype=object) for role, index in roles.items()}
+        cells = _text_cells(rows(), roles)
     count = len(cells["state"])
 
     def place(row: int) -> str:
@@ -209,7 +206,8 @@ def _find_header(lines: list[str], layout: Layout) -> tuple[int, str, list[str]]
         if most > len(layout.required):
             break
     if best is None:
-        raise InputError(f"found no header. Begin the table with the line: {layout.example}")
+        where = f" in the first {TITLE_LINES} lines" * (len(lines) > TITLE_LINES)
+        raise InputError(f"found no header{where}. Begin the table with the line: {layout.example}")
     return best
 
 
@@ -249,6 +247,14 @@ def _rows(
             raise InputError(f"line {last + 1}: {error}. Look for an unclosed quote.") from None
 
 
+def _text_cells(rows: Iterable[tuple[int, list[str]]], roles: dict[str, int]) -> dict[str, Array]:
+    columns: dict[int, list[str]] = {index: [] for index in roles.values()}
+    for _, row in rows:
+        for index, column in columns.items():
+            column.append(row[index])
+    return {role: np.array(columns[index], dtype=object) for role, index in roles.items()}
+
+
 def _tidy_cells(
     path: Path, skipped: int, delimiter: str, mark: str, width: int, roles: dict[str, int]
 ) -> dict[str, Array] | None:
@@ -272,9 +278,8 @@ def _tidy_cells(
     if frame.shape[1] != width:
         return None
     # Blank rows and comments show in the first column, and are for `_rows` to judge.
-    if frame[0].dtype.kind not in "iuf" and any(
-        str(cell).strip()[:1] in ("", "#") for cell in frame[0].unique()
-    ):
+    first = np.asarray(frame[0])
+    if first.dtype == object and any(str(x).strip()[:1] in ("", "#") for x in pd.unique(first)):
         return None
     cells = {role: np.asarray(frame[index]) for role, index in roles.items()}
     return {

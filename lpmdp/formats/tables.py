@@ -145,7 +145,7 @@ def _refuse_loose_ends(sheet: Sheet, listing: Listing, is_unmarked: Array) -> No
         known = {states.text(s).lower(): states[s] for s in np.flatnonzero(~listing.is_idle)[:1000]}
         if close := get_close_matches(loose[:100].lower(), known, n=1, cutoff=0.75):
             remedy += f"Did you mean {known[close[0]]!r}? "
-    example = some(states, is_loose)
+    example = some(states, is_loose) if count <= 8 else "STATE, STATE"
     sheet["next_state"].refuse(
         is_loose[successor],
         f"{remedy}Check that the table is complete. If episodes do end there, write 1 in a column "

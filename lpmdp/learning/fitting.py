@@ -11,6 +11,7 @@ from lpmdp import limits
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.arithmetic.rationals import spell
+from lpmdp.bellman.backends import Setting
 from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
 from lpmdp.errors import InputError
 from lpmdp.learning.guarantee import diameter_of, guaranteed_shares, radii_of
@@ -38,6 +39,8 @@ def fit(
     states: Any = None,
     terminal: Any = None,
     seed: int = 0,
+    backend: str = "auto",
+    solver: str | None = None,
 ) -> "Fit":
     """Estimate a model from observed steps, with a Wasserstein radius for each pair.
 
@@ -46,7 +49,7 @@ def fit(
 
     Args:
         log: A CSV file or a DataFrame, with the columns `state`, `action`, `next_state`, `reward`
-            or `cost`, and perhaps `terminated`.
+            or `cost`, and perhaps `terminated` and `count`.
         discount: α, which no log holds.
         confidence: With it, the model gets radii whose balls all hold the true laws with at least
             this probability. Without it, the model gets radii chosen on held-out data.
@@ -55,6 +58,7 @@ def fit(
         states: All the states, if the log does not show every one.
         terminal: The states in which episodes end, besides those that `terminated` marks.
         seed: Of the random halves in which radii are tried.
+        backend: Who solves the robust problems of those trials, as for `solve`, like `solver`.
     """
     if confidence is not None:
         confidence = parameters.number(confidence, "confidence")
@@ -73,7 +77,9 @@ def fit(
         raise InputError(
             "the discount is 1. Use one below 1, such as 0.9, so that values are finite."
         )
-    return Fit(found, shape, ground_metric(shape.metric, found.model.kernel), confidence, seed)
+    Setting.of(found.model, None, backend, solver)  # Refuses a wrong name before any trial.
+    geometry = ground_metric(shape.metric, found.model.kernel)
+    return Fit(found, shape, geometry, confidence, Holdout(found, seed, backend, solver))
 
 
 class Performance(NamedTuple):
@@ -97,7 +103,7 @@ class Fit(Printable):
     geometry: Geometry
     #: None if the model's own radii are the held-out ones.
     confidence: Fraction | None
-    seed: int
+    holdout: Holdout
 
     @cached_property
     def model(self) -> MDP:
@@ -144,8 +150,8 @@ class Fit(Printable):
         }
         table = {}
         for name, rule in rules.items():
-            earned, kept = self._chosen[1] if name == "held out" else self._holdout.trials(rule)
-            _, promised = self._holdout.plan(self.estimate, rule)
+            earned, kept = self._chosen[1] if name == "held out" else self.holdout.trials(rule)
+            _, promised = self.holdout.plan(self.estimate, rule)
             table[name] = Performance(promised, float(earned.mean()), kept)
         return table
 
@@ -153,15 +159,11 @@ class Fit(Printable):
     def _chosen(self) -> tuple[float, Trials]:
         if self.obstacle:
             raise InputError(self.obstacle)
-        return self._holdout.choose(lambda scale: partial(self._scaled, scale), self._level)
+        return self.holdout.choose(lambda scale: partial(self._scaled, scale), self._level)
 
     @property
     def _level(self) -> float:
         return float(self.confidence or DEFAULT_CONFIDENCE)
-
-    @property
-    def _holdout(self) -> Holdout:
-        return Holdout(self.estimate, self.seed)
 
     @cached_property
     def _diameter(self) -> float:
@@ -209,7 +211,7 @@ class Fit(Printable):
                 "llr" + "r" * len(balls),
             ),
         ]
-        return [*blocks, *(self._comparison_blocks() if is_compared else []), self._verdict()]
+        return [*blocks, *(self._comparison_blocks() if is_compared else []), self.verdict()]
 
     def setting(self) -> str:
         """The ball, its metric and the rule for unlisted rewards, in words."""
@@ -229,31 +231,33 @@ class Fit(Printable):
             "plays in the other; it keeps its promise if it does as well as planned.",
         ]
 
-    def _reward_caveat(self) -> str:
-        caveat = "That covers the laws, and not the rewards: those are taken as observed."
-        if isinstance(self.estimate.model.rewards, ChoiceRewards) and (
-            self.shape.unlisted_reward is None
-        ):
-            caveat += " If a next state not seen yet could do worse, add --unlisted-reward."
-        return caveat
-
-    def _verdict(self) -> str:
-        lines = [
-            "The model has the held-out radii, which prove nothing. For a proof, add --confidence."
-        ]
-        if self.confidence is not None:
-            lines = [
-                f"The model has the guaranteed radii: with probability at least "
-                f"{spell(self.confidence)} every ball holds its true law, if the model has every "
-                "state and action that can occur."
-            ]
-            lines.append(self._reward_caveat())
-            if self.shape.support == "listed":
-                lines.append(
-                    "--support listed cuts off the next states not seen yet, which voids the proof."
-                )
+    def verdict(self) -> str:
+        """Which radii the model has, and what they prove."""
+        lines = [self._promise()]
         if self.obstacle:
             lines.append(
                 f"Before it can be solved, or radii tried on held-out data: {self.obstacle}"
             )
         return "\n".join(lines)
+
+    def _promise(self) -> str:
+        if self.confidence is None:
+            return (
+                "The model has the held-out radii, which prove nothing. For a proof, add "
+                "--confidence."
+            )
+        if self.shape.support == "listed":
+            return (
+                "The model has the guaranteed radii, but no guarantee: --support listed cuts off "
+                "the next states not seen yet. For a proof, use --unlisted-reward instead."
+            )
+        promise = (
+            "The model has the guaranteed radii: with probability at least "
+            f"{spell(self.confidence)} every ball holds its true law, if the model has every "
+            "state and action that can occur.\n"
+            "That covers the laws, and not the rewards: those are taken as observed."
+        )
+        rewards = self.estimate.model.rewards
+        if isinstance(rewards, ChoiceRewards) and self.shape.unlisted_reward is None:
+            promise += " If a next state not seen yet could do worse, add --unlisted-reward."
+        return promise

@@ -14,7 +14,7 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.rewards import ListedRewards
 from lpmdp.progress import Progress
 from lpmdp.solvers.solution import Solution
-from lpmdp.solvers.solving import solve, solve_setting
+from lpmdp.solvers.solving import solve_setting
 
 #: Each random halving of the log is used both ways round, so there are twice as many trials.
 HALVINGS = 10
@@ -38,10 +38,14 @@ class Holdout:
 
     whole: Estimate
     seed: int
+    #: Who solves the robust steps, as in `solve`.
+    backend: str
+    solver: str | None
 
     def plan(self, part: Estimate, rule: Rule) -> tuple[Solution, float]:
         """The robust solution for a part of the log, and the value that it promises."""
-        solution = solve(part.model, rule(part.visits), tolerance=self._tolerance)
+        setting = Setting.of(part.model, rule(part.visits), self.backend, self.solver)
+        solution = solve_setting(setting, tolerance=self._tolerance)
         return solution, self._mean(solution)
 
     def trials(self, rule: Rule) -> Trials:

@@ -1,6 +1,7 @@
 """From a log of observed steps to the empirical model, with a stated rule for what it lacks."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,18 +12,21 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen
 from lpmdp.arithmetic.rationals import mpq, spell
 from lpmdp.display import counted
-from lpmdp.errors import InputError, located
+from lpmdp.errors import InputError, located, one_of
 from lpmdp.formats.assembling import Listing, require_discount, some
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet, sheet_of_frame
 from lpmdp.formats.tables import marked_terminal, read_listing
 from lpmdp.model import building
+from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
-from lpmdp.model.rewards import ListedRewards
+from lpmdp.model.rewards import ListedRewards, Rewards
 
+#: The most that the counts of a log may add up to. `_frequencies` multiplies two of them.
+STEPS = 10**9
 LOG = Layout(
     ("state", "action", "next_state"),
-    ("reward", "cost", "terminated"),
+    ("reward", "cost", "terminated", "count", "probability"),
     "state, action, next_state, reward",
 )
 
@@ -43,18 +47,30 @@ class Estimate:
 
 def estimate(log: Any, discount: Any, sense: str | None, states: Any, terminal: Any) -> Estimate:
     """See `lpmdp.fit` for the arguments."""
-    if not isinstance(log, str | os.PathLike):
-        return _of_sheet(sheet_of_frame(log, LOG), "fitted", discount, sense, states, terminal)
-    with located(log):
+    is_file = isinstance(log, str | os.PathLike)
+    with located(log) if is_file else nullcontext():
         require_discount(discount)
-        sheet = read_sheet(Path(log), LOG)
-        return _of_sheet(sheet, Path(log).stem, discount, sense, states, terminal)
+        sheet = read_sheet(Path(log), LOG) if is_file else sheet_of_frame(log, LOG)
+        steps, own_sense, is_terminal = _read_steps(sheet, states, terminal)
+        sense = one_of(sense or own_sense, ("max", "min"), "sense")
+        kernel, rewards, counts = _empirical(steps, is_terminal, sense)
+        name = Path(log).stem if is_file else "fitted"
+        model = MDP.from_parts(kernel, rewards, discount, sense=sense, name=name, notes=steps.notes)
+    return Estimate(model, frozen(counts))
 
 
-def _of_sheet(
-    sheet: Sheet, name: str, discount: Any, sense: str | None, states: Any, terminal: Any
-) -> Estimate:
-    steps, own_sense = read_listing(sheet, Numbers(np.ones(len(sheet["state"].cells))))
+def _read_steps(sheet: Sheet, states: Any, terminal: Any) -> tuple[Listing, str, Array]:
+    """The steps, each weighted by how often it was seen; their sense; and the terminal states."""
+    seen = np.ones(len(sheet["state"].cells))
+    if "count" in sheet:
+        seen = sheet["count"].whole(STEPS + 1, f"Write a whole number from 0 to {STEPS:,}.")
+        limits.require(seen.sum(), STEPS, "steps", "Use a part of the log.")
+        if not seen.any():
+            raise InputError("every count is 0. Log some steps.")
+        sheet, seen = sheet.only(np.flatnonzero(seen)), seen[seen > 0].astype(float)
+    steps, sense = read_listing(sheet, Numbers(seen))
+    if "count" in sheet:
+        steps.notes.append("Took each row as many times as its `count` says.")
     _refuse_lookalikes(sheet, steps)
     if states is not None:
         steps = _among(steps, Labels.of(states, "state"))
@@ -64,12 +80,23 @@ def _of_sheet(
     is_terminal = marked_terminal(sheet, steps, terminal)
     if is_terminal[steps.entries.state].all():
         raise InputError("every step starts in a terminal state. Log some that do not.")
+    if "probability" in sheet:
+        if "count" not in sheet and len(steps.merged()[2]) == len(seen):
+            raise InputError(
+                "it has probabilities and no repeated step, like a transition table. Give it to "
+                "`lpmdp solve` as it is; or, if its rows are observed steps, remove that column."
+            )
+        steps.notes.append("Ignored the column of probabilities.")
+    return steps, sense, is_terminal
 
+
+def _empirical(steps: Listing, is_terminal: Array, sense: str) -> tuple[Kernel, Rewards, Array]:
+    """The observed frequencies and mean rewards, and the count of each entry of the kernel."""
     seen, reward, source = steps.merged()
     if (reward.floats != steps.reward.floats[source]).any():
         steps.notes.append("Where one transition earned different amounts, took their mean.")
     # The worst that any step was seen to earn; where episodes end, 0 may be worse still.
-    sign = -1 if str(sense or own_sense).strip().lower() == "min" else 1
+    sign = 1 if sense == "max" else -1
     worst = steps.reward[[int(np.argmin(sign * steps.reward.floats))]]
     if is_terminal.any() and sign * worst.floats[0] > 0:
         worst = Numbers(np.zeros(1))
@@ -77,13 +104,12 @@ def _of_sheet(
     seen, reward = _with_loops(seen, reward, is_unknown, len(steps.actions), worst)
 
     kernel, rewards = building.from_entries(steps.states, steps.actions, seen, reward, is_terminal)
-    choices = kernel.choices
-    counts = kernel.weights.floats.astype(np.int64) * choices.is_live[kernel.row]
+    counts = kernel.weights.floats.astype(np.int64) * kernel.choices.is_live[kernel.row]
     kernel = replace(kernel, weights=_frequencies(np.maximum(counts, 1), kernel.start))
     if isinstance(rewards, ListedRewards):
         rewards = replace(rewards, listing=kernel)
 
-    if untried := size - len(choices):
+    if untried := len(steps.states) * len(steps.actions) - len(kernel.choices):
         steps.notes.append(f"Forbade {counted(untried, 'pair')} of state and action never tried.")
     if is_unknown.any():
         steps.notes.append(
@@ -92,9 +118,7 @@ def _of_sheet(
             f"{'reward' if sign > 0 else 'cost'} seen, {spell(worst.exact[0])}. If episodes end "
             "there, add --terminal STATE."
         )
-    settings = {"sense": sense or own_sense, "name": name, "notes": steps.notes}
-    model = MDP.from_parts(kernel, rewards, require_discount(discount), **settings)
-    return Estimate(model, frozen(counts))
+    return kernel, rewards, counts
 
 
 def _refuse_lookalikes(sheet: Sheet, steps: Listing) -> None:

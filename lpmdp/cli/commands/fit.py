@@ -35,6 +35,7 @@ from lpmdp.cli.output import labels, print_json
     default=True,
     help="Try both kinds of radii on held-out data, which takes a few hundred solves.",
 )
+@shared.backend_options
 @shared.seed_option
 @shared.json_option
 def command(log: str, out: str | None, compare: bool, as_json: bool, **options: Any) -> None:
@@ -54,7 +55,6 @@ def command(log: str, out: str | None, compare: bool, as_json: bool, **options: 
     if out:
         refuse_overwriting(log, out)
         kind_to_write(out)  # Refuses a wrong suffix before the trials, which take a while.
-    options["terminal"] = options["terminal"] or None
     result = fit(log, **options)
     model, lines = result.model, ["Nothing was written. To keep the model, add --out model.toml."]
     if out:
@@ -71,7 +71,7 @@ def command(log: str, out: str | None, compare: bool, as_json: bool, **options: 
         "metric": result.geometry.name,
         "radii": (result.guaranteed if result.confidence else result.held_out).radius,
         "guaranteed_radii": result.guaranteed.radius,
-        "notes": [*model.notes, *([result.obstacle] if result.obstacle else []), *lines],
+        "notes": [*model.notes, *result.verdict().splitlines(), *lines],
     }
     if compare and not result.obstacle:
         data["held_out_radii"] = result.held_out.radius

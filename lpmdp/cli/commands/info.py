@@ -10,6 +10,7 @@ from lpmdp.cli.output import labels, print_json
 
 if TYPE_CHECKING:
     from lpmdp.model.mdp import MDP
+    from lpmdp.model.structure import Structure
 
 
 @click.command("info", short_help="Describe a model.")
@@ -27,64 +28,77 @@ def command(**options: Any) -> None:
     Example:
       lpmdp info coin-toss --set coins=20
     """
-    from lpmdp.display import Table, as_text, counted
+    from lpmdp.display import Table, as_text
     from lpmdp.formats.loading import lacks_discount
     from lpmdp.model.cells import position_of
-    from lpmdp.model.labels import Labels
     from lpmdp.model.structure import Structure
 
     # Nothing below depends on the discount, so a file that holds none needs none.
     has_discount = options["discount"] is not None or not lacks_discount(options["model"])
     model = shared.chosen_model(options if has_discount else options | {"discount": "1/2"})
-    states, choices = model.states, model.choices
-    start = int(choices.is_terminal.argmin())
+    start = int(model.choices.is_terminal.argmin())
     if options["start"] is not None:
-        start = position_of(options["start"], states)
+        start = position_of(options["start"], model.states)
     structure = Structure.of(model.kernel, start)
-    pairs = int(choices.is_live.sum())
-    transitions = int(model.kernel.lengths[choices.is_live].sum())
-    classes = [[states[s] for s in members] for members in structure.closed_classes]
     if options["as_json"]:
-        print_json(
-            {
-                "name": model.name,
-                "states": labels(states),
-                "actions": labels(model.actions),
-                "discount": float(model.discount) if has_discount else None,
-                "sense": model.sense,
-                "choices": pairs,
-                "transitions": transitions,
-                "terminal": labels(model.terminal),
-                "reachable": len(structure.reachable),
-                "recurrent_classes": [labels(members) for members in classes],
-                "notes": model.notes,
-            }
-        )
+        print_json(_data(model, structure, has_discount))
         return
-
-    kind = "names or ids (see --metric)"
-    if states.coordinates is not None:
-        kind = f"points in dimension {states.coordinates.shape[1]}"
-    closed = " ".join(f"{{{Labels(members, 'state')}}}" for members in classes[:4])
-    closed += " ..." * (len(classes) > 4)
-    size = f"{counted(pairs, 'pair')} of state and action, {counted(transitions, 'transition')}"
-    reached = counted(len(structure.reachable), "state")
-    facts = {
-        "States": f"{states}: {kind}",
-        "Actions": f"{model.actions}: {'in every state' if choices.is_full else 'vary by state'}",
-        "Size": size,
-        "Rewards" if model.sense == "max" else "Costs": _rewards(model),
-        "Terminal": str(Labels(model.terminal, "state")) if model.terminal else "none",
-        "Reachable": f"{reached}, from state {states.text(start)}",
-        "Recurrent": f"{len(classes):,} closed under all actions: {closed}",
-        "Own ball": "none" if model.ball is None else str(model.ball),
-        "True kernel": _true_kernel(model),
-    }
+    facts = _facts(model, structure, start)
     rows = [*facts.items(), *(("Note", textwrap.fill(note, 85)) for note in model.notes)]
     headline = model.headline()
     if not has_discount:
         headline = headline.replace("discount 0.5,", "no discount,")
     click.echo(as_text([f"{headline}.", Table([], rows, "ll")]))
+
+
+def _size(model: "MDP") -> tuple[int, int]:
+    """The pairs of a state and an action, and the transitions, outside the terminal states."""
+    is_live = model.choices.is_live
+    return int(is_live.sum()), int(model.kernel.lengths[is_live].sum())
+
+
+def _data(model: "MDP", structure: "Structure", has_discount: bool) -> dict[str, Any]:
+    states, (pairs, transitions) = labels(model.states), _size(model)
+    return {
+        "name": model.name,
+        "states": states,
+        "actions": labels(model.actions),
+        "discount": float(model.discount) if has_discount else None,
+        "sense": model.sense,
+        "choices": pairs,
+        "transitions": transitions,
+        "terminal": [states[s] for s in model.choices.is_terminal.nonzero()[0]],
+        "reachable": len(structure.reachable),
+        "recurrent_classes": [[states[s] for s in members] for members in structure.closed_classes],
+        "notes": model.notes,
+    }
+
+
+def _facts(model: "MDP", structure: "Structure", start: int) -> dict[str, str]:
+    import numpy as np
+
+    from lpmdp.display import counted
+    from lpmdp.formats.assembling import some
+
+    states, choices, classes = model.states, model.choices, structure.closed_classes
+    kind = "names or ids (see --metric)"
+    if states.coordinates is not None:
+        kind = f"points in dimension {states.coordinates.shape[1]}"
+    closed = " ".join(f"{{{some(states, np.bincount(members))}}}" for members in classes[:4])
+    closed += " ..." * (len(classes) > 4)
+    pairs, transitions = map(counted, _size(model), ("pair", "transition"))
+    reached = counted(len(structure.reachable), "state")
+    return {
+        "States": f"{states}: {kind}",
+        "Actions": f"{model.actions}: {'in every state' if choices.is_full else 'vary by state'}",
+        "Size": f"{pairs} of state and action, {transitions}",
+        "Rewards" if model.sense == "max" else "Costs": _rewards(model),
+        "Terminal": some(states, choices.is_terminal) or "none",
+        "Reachable": f"{reached}, from state {states.text(start)}",
+        "Recurrent": f"{len(classes):,} closed under all actions: {closed}",
+        "Own ball": "none" if model.ball is None else str(model.ball),
+        "True kernel": _true_kernel(model),
+    }
 
 
 def _rewards(model: "MDP") -> str:

@@ -1,0 +1,104 @@
+"""Reading, writing and fitting models, and taking them from other libraries."""
+
+from functools import partial
+from types import SimpleNamespace
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from timing import Call
+
+import lpmdp
+
+ACTIONS, BRANCHES = 3, 4
+
+
+def table(transitions):
+    """Random laws on a ring, with a random reward for each transition."""
+    random, size = np.random.default_rng(0), transitions // (ACTIONS * BRANCHES)
+    state, action, branch = np.indices((size, ACTIONS, BRANCHES)).reshape(3, -1)
+    return pd.DataFrame(
+        {
+            "state": state,
+            "action": action,
+            "next_state": (state + action + branch) % size,
+            "probability": random.dirichlet(np.ones(BRANCHES), size * ACTIONS).ravel(),
+            "reward": random.normal(size=len(state)).round(3),
+        }
+    )
+
+
+def saving(suffix, transitions):
+    return partial(lpmdp.save, lpmdp.from_dataframe(table(transitions), 0.9), f"m.{suffix}")
+
+
+def loading(suffix, transitions):
+    saving(suffix, transitions)()
+    return partial(lpmdp.load, f"m.{suffix}", discount=0.9)
+
+
+def family(cells):
+    return partial(lpmdp.load, "slippery-grid", width=cells // 4, height=4)
+
+
+def fitting(steps, **settings):
+    """A log of a walk on a ring, with about 50 visits to each pair."""
+    random, size = np.random.default_rng(0), steps // 100
+    state, action = random.integers(size, size=steps), random.integers(2, size=steps)
+    after = (state + action + random.integers(-1, 2, size=steps)) % size
+    log = pd.DataFrame({"state": state, "action": action, "next_state": after, "reward": state % 5})
+    return lambda: lpmdp.fit(log, 0.9, **settings).model
+
+
+def dataframe(transitions):
+    return partial(lpmdp.from_dataframe, table(transitions), 0.9)
+
+
+def gymnasium(transitions):
+    steps = {}
+    for state, action, after, probability, reward in table(transitions).itertuples(index=False):
+        steps.setdefault(state, {}).setdefault(action, []).append((probability, after, reward, 0))
+    return partial(lpmdp.from_gymnasium, SimpleNamespace(P=steps), 0.9)
+
+
+def networkx(transitions):
+    rows = table(transitions)
+    graph = nx.from_pandas_edgelist(rows, "state", "next_state", True, nx.MultiDiGraph)
+    return partial(lpmdp.from_networkx, graph, 0.9)
+
+
+def toolbox(transitions):
+    parts = [rows for _, rows in table(transitions).groupby("action")]
+    laws, rewards = (
+        [csr_array((rows[column], (rows.state, rows.next_state))) for rows in parts]
+        for column in ("probability", "reward")
+    )
+    return partial(lpmdp.from_toolbox, laws, rewards, 0.9)
+
+
+def quantecon(transitions):
+    """The attributes of a `DiscreteDP` in its form of pairs."""
+    rows = table(transitions)
+    laws = csr_array((rows.probability, (rows.index // BRANCHES, rows.next_state)))
+    state, action, reward = (rows[x].to_numpy()[::BRANCHES] for x in ("state", "action", "reward"))
+    problem = SimpleNamespace(R=reward, Q=laws, beta=0.9, s_indices=state, a_indices=action)
+    return partial(lpmdp.from_quantecon, problem)
+
+
+USUAL = {"toml": 3000, "json": 6000, "npz": 60_000, "csv": 12_000, "tra": 12_000, "drn": 12_000}
+CALLS = [
+    Call("load, a family", "states", 20, 10_000, family),
+    *(
+        Call(f"{name}, .{suffix}", "transitions", 60, usual, partial(prepare, suffix))
+        for name, prepare in [("load", loading), ("save", saving)]
+        for suffix, usual in USUAL.items()
+    ),
+    Call("fit, guaranteed radii", "steps", 500, 100_000, partial(fitting, confidence=0.95)),
+    Call("fit, held-out radii", "steps", 500, 3000, fitting),
+    Call("from_dataframe", "transitions", 60, 60_000, dataframe),
+    Call("from_gymnasium", "transitions", 60, 12_000, gymnasium),
+    Call("from_networkx", "transitions", 60, 6000, networkx),
+    Call("from_quantecon", "transitions", 60, 60_000, quantecon),
+    Call("from_toolbox", "transitions", 60, 6000, toolbox),
+]
