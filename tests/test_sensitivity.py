@@ -1,6 +1,7 @@
 """Sweeps against cold solves, exact difference quotients and switches known in closed form."""
 
 import json
+from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +14,10 @@ from oracles import random_laws, random_points
 
 import lpmdp
 from lpmdp import MDP, InputError, TotalVariation, Wasserstein, load, solve, sweep
+from lpmdp.solvers.continuation import Continuation
+from lpmdp.theory.sensitivity import mesh
+from lpmdp.theory.sensitivity.losses import Audit, budget_order
+from lpmdp.theory.sensitivity.probes import Prober
 from lpmdp.theory.sensitivity.radii import read_radii
 
 COIN = load("coin-toss")
@@ -87,7 +92,10 @@ def test_a_range_far_too_wide_still_finds_every_switch():
 
 @pytest.mark.parametrize("kink", ["0.003", "0.31", "0.5", "0.623", "0.997"])
 @pytest.mark.parametrize("lead", ["1e-3", "1e-5"])
-def test_an_action_that_wins_and_loses_again_between_two_radii(kink, lead):
+@pytest.mark.parametrize("hints", [True, False], ids=["by hints", "by the audit alone"])
+def test_an_action_that_wins_and_loses_again_between_two_radii(kink, lead, hints, monkeypatch):
+    if not hints:
+        monkeypatch.setattr(mesh, "_may_hide", lambda *probes: False)
     # Action 0 falls with slope 10 up to the kink and then 2. Action 1 falls with slope 5 and
     # passes `lead` above the kink.
     kink, lead = Fraction(kink), Fraction(lead)
@@ -98,6 +106,69 @@ def test_an_action_that_wins_and_loses_again_between_two_radii(kink, lead):
     assert [s.radius for s in switches] == pytest.approx(
         [kink - lead / 5, kink + lead / 3], abs=1e-8
     )
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 10**6),
+    ball=st.sampled_from([Wasserstein(), Wasserstein(order=2), lpmdp.KullbackLeibler()]),
+    low=st.sampled_from([0, 0.1, 0.6]),
+    width=st.sampled_from([0.02, 0.2, 1]),
+    halvings=st.sampled_from([0, 3, 12]),
+)
+def test_no_policy_loses_more_than_its_audit_allows(seed, ball, low, width, halvings):
+    model = random_model(seed)
+    setting = sweep(model, [low + width], ball).setting
+    prober = Prober(Continuation(setting, ball))
+    left, right = prober.probe(low), prober.probe(low + width)
+    audit, played = Audit(prober, budget_order(setting), goal=0), left.stop.played
+    audit.cover(left, right, played.rows, halvings)
+    for radius in np.linspace(low, low + width, 8):
+        here = replace(ball, radius=radius)
+        followed = lpmdp.evaluate(model, played.labelled(model.choices), here, tolerance=1e-11)
+        loss = np.abs(solve(model, here, tolerance=1e-11).value - followed.value).max()
+        assert loss <= audit.loss + 1e-10
+
+
+def test_the_switches_of_the_coin_toss_are_proved_complete():
+    assert sweep(COIN, "0,0.3").switch_loss < 1e-6
+    assert sweep(COIN, "0,3").switch_loss < 2e-6
+    jumping = sweep(COIN, "0,3", Wasserstein(order="inf"))
+    assert jumping.switch_loss is None and "may have been missed" in str(jumping)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_horizon(seed):
+    model = random_model(seed).replace(discount=1)
+    stages = {"horizon": 3, "terminal_rewards": model.choices.is_live[::3] * np.arange(5) / 50}
+
+    def at(radius):
+        return solve(model, Wasserstein(radius), exact=True, **stages)
+
+    result = sweep(model, "0,1/2,2", **stages)
+    for k, radius in enumerate(result.grid):
+        here = at(radius).value
+        assert result.value[k] == pytest.approx(here.astype(float))
+        quotient = (at(radius + TINY).value - here) / TINY
+        assert result.slope[k] == pytest.approx(quotient.astype(float), abs=1e-5)
+        alone = lpmdp.verify(model, Wasserstein(radius), backend="compiled", **stages)
+        assert result.gap[k] == pytest.approx(alone.gap)
+        assert result.bound[k] == pytest.approx(alone.bound)
+    for radius, state, before, after, _ in result.switches:
+        earlier, later = (
+            at(max(Fraction(radius) + side * Fraction(1, 10**7), 0)).optimal_actions[
+                model.states.index(state)
+            ]
+            for side in (-1, 1)
+        )
+        assert before in earlier and before not in later and after in later
+
+
+def test_an_uncertain_bound_is_given_by_its_upper_end():
+    # At a high order, floats know L_P to few digits.
+    model = MDP([[[0.5, 0.5]], [[0.5 - 1e-12, 0.5 + 1e-12]]], [[0], [1]], 0.5, states=[0, 1])
+    ball = Wasserstein(1, order=8)
+    assert sweep(model, [1], ball).bound[0] == lpmdp.verify(model, ball, backend="compiled").bound
 
 
 def test_a_stretch_of_ties_switches_only_where_the_old_action_falls_behind():
@@ -275,6 +346,7 @@ def test_the_command(cli):
     exact = cli("sweep", "machine-replacement", "--radii", "1/4", "--exact", "--json")
     assert json.loads(exact.out)["value"][0][0] == "195/17"
     assert "state (1, 2)" in cli("sweep", "slippery-grid", "--radii", "0", "--state", "1,2").out
+    assert "Lemma 4.2" in cli("sweep", "coin-toss", "--radii", "0,1", "--horizon", "2").out
     for wrong in ["--radius", "1"], ["--radii", "1", "--plot", "f.jpg"], []:
         assert cli("sweep", "coin-toss", *wrong)[:2] == (2, "")
 

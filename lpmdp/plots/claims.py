@@ -24,7 +24,7 @@ from lpmdp.plots.axes import (
 )
 from lpmdp.plots.canvas import BLUE, COLOURS, GREY, INK, caption, new_axes, styled
 from lpmdp.theory.claims.lemmas import lipschitz_run, lipschitz_starts
-from lpmdp.theory.sensitivity.sweeping import Sweep
+from lpmdp.theory.sensitivity.result import Sweep
 from lpmdp.theory.verification.result import Verification
 
 _THEOREM: dict[str, Any] = {"color": INK, "linewidth": 2, "label": "bound of Theorem 3.1"}

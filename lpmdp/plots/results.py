@@ -6,7 +6,7 @@ from lpmdp.errors import InputError
 from lpmdp.plots.claims import gap
 from lpmdp.plots.solutions import grid, has_grid, value
 from lpmdp.solvers.solution import Solution
-from lpmdp.theory.sensitivity.sweeping import Sweep
+from lpmdp.theory.sensitivity.result import Sweep
 from lpmdp.theory.verification.result import Verification
 
 

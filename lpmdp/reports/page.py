@@ -32,7 +32,8 @@ from lpmdp.reports.bars import Chart, law_chart, value_chart
 from lpmdp.solvers.continuation import with_radius
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.sensitivity.radii import read_radii
-from lpmdp.theory.sensitivity.sweeping import Sweep, sweep
+from lpmdp.theory.sensitivity.result import Sweep
+from lpmdp.theory.sensitivity.sweeping import sweep
 from lpmdp.theory.verdicts import Finding
 from lpmdp.theory.verification.judging import verify
 from lpmdp.theory.verification.result import Verification

@@ -6,15 +6,14 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.commands.check import show
+from lpmdp.cli.truth import chosen_truth, true_options
 
 
 @click.command("certify", short_help="Write an exact proof that anyone can check.")
 @shared.model_options
 @shared.ball_options
 @click.option("--out", required=True, metavar="FILE", help="The certificate to write, as JSON.")
-@click.option(
-    "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
-)
+@true_options
 @click.option(
     "--nature",
     default="pessimistic",
@@ -40,7 +39,6 @@ def command(**options: Any) -> None:
     """
     from lpmdp.certificates.writing import certify
     from lpmdp.files import refuse_overwriting
-    from lpmdp.formats.loading import load
 
     out = options["out"]
     for source in filter(None, (options["model"], options["true_model"])):
@@ -49,7 +47,7 @@ def command(**options: Any) -> None:
     certificate = certify(
         model,
         shared.chosen_ball(options, model),
-        load(options["true_model"]) if options["true_model"] else None,
+        chosen_truth(options),
         nature=options["nature"],
         theorem=not options["value_only"],
         tolerance=options["tolerance"],

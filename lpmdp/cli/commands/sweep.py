@@ -6,10 +6,11 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import finally_do, labels, print_json
+from lpmdp.cli.truth import chosen_truth, true_options
 from lpmdp.errors import InputError
 
 if TYPE_CHECKING:
-    from lpmdp.theory.sensitivity.sweeping import Sweep
+    from lpmdp.theory.sensitivity.result import Sweep
 
 
 @click.command("sweep", short_help="Follow the value, the gap and the policy along the radius.")
@@ -20,9 +21,10 @@ if TYPE_CHECKING:
     help="A range with both its ends, or a list such as 0,0.5,2.  [required]",
 )
 @shared.ball_options
-@click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
+@true_options
 @click.option("--state", metavar="STATE", help="The state whose value and slope the table shows.")
 @click.option("--max-switches", type=click.IntRange(min=0), help="The most switches to locate.")
+@shared.horizon_options
 @shared.solver_options
 @click.option("--plot", metavar="FILE", help="Save gap against bound as .png, .svg or .pdf.")
 @click.option("--policy-plot", metavar="FILE", help="Save the action by state and radius.")
@@ -36,7 +38,6 @@ def command(**options: Any) -> None:
     """
     from lpmdp.cli.pictures import plot_savers
     from lpmdp.display import as_text
-    from lpmdp.formats.loading import load
     from lpmdp.teaching.typed import typed_label
     from lpmdp.theory.sensitivity.sweeping import sweep
 
@@ -51,8 +52,9 @@ def command(**options: Any) -> None:
         model,
         options["radii"],
         shared.chosen_ball(options | {"radius": "0"}, model),
-        true=load(options["true"]) if options["true"] else None,
+        true=chosen_truth(options),
         max_switches=options["max_switches"],
+        **shared.horizon_settings(options),
         **shared.solver_settings(options),
     )
     finally_do(save_plots, result)
@@ -72,5 +74,6 @@ def _data(result: "Sweep") -> dict[str, Any]:
         "policy": [labels(policy) for policy in result.policy],
         "switches": [dict(zip(s._fields, labels(s), strict=True)) for s in result.switches],
         "has_more_switches": result.has_more_switches,
+        "switch_loss": result.switch_loss,
         "stable_radius": result.stable_radius,
     }

@@ -1,29 +1,19 @@
 """`lpmdp verify`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, finally_do, labels, print_json
-
-if TYPE_CHECKING:
-    from lpmdp.model.mdp import MDP
+from lpmdp.cli.truth import chosen_truth, true_options
 
 
 @click.command("verify", short_help="Check the Neufeld-Sester bound and its lemmas.")
 @shared.model_options
 @shared.ball_options
-@click.option(
-    "--true", "true_model", metavar="MODEL", help="A model whose transitions are the true kernel."
-)
-@click.option(
-    "--true-set",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A parameter in which the true model differs from MODEL; may be repeated.",
-)
+@true_options
 @click.option(
     "--start",
     "starts",
@@ -54,7 +44,7 @@ def command(**options: Any) -> None:
     result = verify(
         model,
         shared.chosen_ball(options, model),
-        true=_true_model(options),
+        true=chosen_truth(options),
         starts=[start.split(",") for start in options["starts"]],
         seed=options["seed"],
         **shared.horizon_settings(options),
@@ -93,13 +83,3 @@ def command(**options: Any) -> None:
         click.echo(result)
     codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
     click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))
-
-
-def _true_model(options: shared.Options) -> "MDP | None":
-    """The model of --true, or MODEL again with the parameters of --true-set."""
-    if not (options["true_model"] or options["true_set"]):
-        return None
-    source = options["true_model"] or options["model"]
-    inherited = options["parameters"] if source == options["model"] else ()
-    changes = {"model": source, "parameters": [*inherited, *options["true_set"]]}
-    return shared.chosen_model(options | changes)

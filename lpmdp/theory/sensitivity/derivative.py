@@ -5,6 +5,8 @@ actions, whose worst-case kernel is P and whose multipliers are λ, gives
 
     dV/dB = −(I − αP)⁻¹ λ,    dV/dε = q ε^(q−1) dV/dB.
 
+With a horizon, each stage adds its λ to αP times the fall of the next.
+
 At a kink, such as ε = 0 or a switch, the actions, plans or multipliers are not unique, and only
 some belong to the side that is asked for. Those of a slightly larger radius belong to the right.
 """
@@ -16,29 +18,48 @@ import numpy as np
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.costs import FloatCosts
+from lpmdp.bellman.step import Step
 from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.continuation import Continuation, Stop
-from lpmdp.theory.sensitivity.switches import FINEST
+from lpmdp.solvers.horizon import StagedSolution
+from lpmdp.solvers.solving import solve_setting
+from lpmdp.theory.sensitivity.probes import FINEST
 
 #: The step to the right, as a share of the radius or, if that is more, of the least distance.
 NUDGE = 1e-8
 
 
-def right_derivative(
-    path: Continuation, balls: WassersteinBalls, radius: Fraction, known: Stop | None
-) -> Array:
+def right_derivative(path: Continuation, radius: Fraction, known: Stop | None) -> Array:
     """dV/dε in each state. `path` uses the compiled back end, and starts from `known`."""
+    balls = path.widest.sets
+    assert isinstance(balls, WassersteinBalls)
     model, order, size = balls.model, float(balls.order), float(radius)
     if size == 0 and order > 1:  # λ is finite, and B grows more slowly than ε.
         return np.zeros(len(model.states))
     # Above order 1 a radius far below the least distance has a budget too small to matter.
     nudged = size + NUDGE * (max(size, balls.geometry.separation) if order == 1 else size)
-    stop = path.solve(Fraction(nudged), FINEST, known)
-    step = path.row_values(stop, stop.played.rows, prices=True).step
-    assert isinstance(step, CompiledStep)
-    # The step measures ε in its own unit, in which no power overflows.
-    unit = float(getattr(step.costs, "unit", 1))
-    prices = step.multipliers[stop.played.rows] * (order * (nudged / unit) ** (order - 1) / unit)
-    chain, accuracy = step.laws(stop.played.rows), 1e-12 * magnitude(prices)
-    fall = solve_chain(chain, float(model.discount), prices, accuracy)
+
+    def prices(step: Step, rows: Array) -> Array:
+        """λ · dB/dε. The step measures ε in its own unit, in which no power overflows."""
+        assert isinstance(step, CompiledStep) and isinstance(step.costs, FloatCosts)
+        unit = step.costs.unit
+        return np.asarray(step.multipliers[rows] * (order * (nudged / unit) ** (order - 1) / unit))
+
+    if path.widest.horizon is None:
+        stop = path.solve(Fraction(nudged), FINEST, known)
+        rows = stop.played.rows
+        step = path.row_values(stop, rows, prices=True).step
+        paid = prices(step, rows)
+        fall = solve_chain(step.laws(rows), step.discount, paid, 1e-12 * magnitude(paid))
+    else:
+        staged = solve_setting(path.setting(Fraction(nudged)))
+        assert isinstance(staged, StagedSolution)
+        step, fall = staged.setting.step(), np.zeros(len(model.states))
+        for stage in reversed(range(staged.horizon)):
+            rows = staged.stage_policies[stage].rows
+            step.values(staged.stage_values[stage + 1], rows)
+            start, successor, mass = step.laws(rows)
+            later = np.add.reduceat(mass * fall[successor], start[:-1])
+            fall = prices(step, rows) + step.discount * later
     return np.where(model.choices.is_terminal, 0.0, 0.0 - model.sign * fall)
