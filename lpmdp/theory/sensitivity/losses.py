@@ -46,25 +46,24 @@ class Audit:
         #: Radii at which a policy turned out not to be optimal.
         self.missed: list[float] = []
 
-    def cover(self, left: Probe, right: Probe, played: Array, halvings: int) -> int:
-        """Add a stretch, halving its worst cells. Returns the number of `halvings` it used."""
+    def cover(self, left: Probe, right: Probe, played: Array, halvings: int) -> None:
+        """Add a stretch, halving its worst cell at most `halvings` times."""
 
         def cell(left: Probe, right: Probe) -> Cell:
             return Cell(-self._loss(left, right, played), left.radius, left, right)
 
-        cells, used = [cell(left, right)], 0
-        while used < halvings and -cells[0].negated_loss > max(self._goal, self.loss):
-            _, _, left, right = cells[0]
+        cells = [cell(left, right)]
+        for _round in range(halvings):
+            worst, _, left, right = cells[0]
             radius = (left.radius + right.radius) / 2
-            if not left.radius < radius < right.radius:
+            if -worst <= max(self._goal, self.loss) or not left.radius < radius < right.radius:
                 break
-            middle, used = self._prober.probe(radius), used + 1
+            middle = self._prober.probe(radius)
             heapq.heapreplace(cells, cell(left, middle))
             heapq.heappush(cells, cell(middle, right))
             if not middle.is_optimal[played].all():
                 self.missed.append(radius)
         self.loss = max(self.loss, -cells[0].negated_loss)
-        return used
 
     def _loss(self, left: Probe, right: Probe, played: Array) -> float:
         model, (below, above) = self._prober.setting.model, self._band(left, right)

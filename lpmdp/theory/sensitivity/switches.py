@@ -24,8 +24,8 @@ from lpmdp.theory.sensitivity.probes import Probe, Prober, probe_work
 RESOLUTION = 2e-8
 #: The audit aims for this share of the value's whole fall.
 _NEGLIGIBLE = 1e-6
-#: It halves as many cells as this work pays for, within these limits.
-_AUDIT_WORK, _FEWEST_HALVINGS, _MOST_HALVINGS = 1_000_000, 4, 256
+#: It halves as many cells as this work pays for, up to so many between each two switches.
+_AUDIT_WORK, _HALVINGS = 4_000_000, 128
 _MOST_SEARCHES = 3
 
 
@@ -153,16 +153,17 @@ def _audit(
     first, right = ends
     rounding = 100 * max(first.noise, right.noise) / float(1 - prober.setting.model.discount)
     audit = Audit(prober, order, _NEGLIGIBLE * magnitude(first.value - right.value) + rounding)
-    halvings = np.clip(_AUDIT_WORK // probe_work(prober.setting), _FEWEST_HALVINGS, _MOST_HALVINGS)
+    halvings = min(_AUDIT_WORK // probe_work(prober.setting) // (len(defeats) + 1), _HALVINGS)
     with Progress("Checking between switches", "stretches", len(defeats)) as progress:
-        for waiting, (radius, row, _) in reversed(list(enumerate(defeats, 2))):
-            if first.radius < radius < right.radius:
+        for radius, row, _ in reversed(defeats):
+            if radius <= first.radius:
+                break
+            if radius < right.radius:
                 left = prober.probe(radius)
-                halvings -= audit.cover(left, right, played, 2 * halvings // (waiting + 1))
+                audit.cover(left, right, played, halvings)
                 right = left
-            if radius > first.radius:
-                played[prober.choices.state[row]] = row
+            played[prober.choices.state[row]] = row
             progress.advance()
     if first.radius < right.radius:
-        audit.cover(first, right, played, int(halvings))
+        audit.cover(first, right, played, halvings)
     return audit
