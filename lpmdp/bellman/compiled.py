@@ -55,7 +55,9 @@ class CompiledStep(Step):
         self._read_rewards(balls, frozen(budget), prices)
 
         rows, count = self.rows, len(budget)
-        self.is_dear = not (rows.listed_only or len(rows.table))
+        # Past a quarter of a law's width, nature changes the value too much for that to help.
+        is_weak = 4 * balls.radius <= self.model.kernel.widest * balls.geometry.separation
+        self.starts_ordinary = is_weak and not (rows.listed_only or len(rows.table))
         on_line = len(rows.line) > 0
         searches = not rows.listed_only and not (on_line and budget.all())
         self.space = arrange(self.costs, table=len(rows.table) > 0 and searches, search=searches)

@@ -41,8 +41,8 @@ class Step(ABC):
 
     backend = "compiled"
     has_nature = True
-    #: Whether one sweep costs about as much as a whole ordinary solve.
-    is_dear = False
+    #: Whether sweeps are so dear, and nature so weak, that it pays to solve without her first.
+    starts_ordinary = False
     #: The linear programs solved through cvxpy so far.
     programs = 0
 

@@ -68,14 +68,15 @@ def _of_graph(graph: Any, states: Labels) -> Geometry:
     if graph.is_directed():
         raise InputError("the graph is directed. A metric is symmetric: use `to_undirected()`.")
     index = {node: states.index(node) for node in graph}
-    edges = [
-        (index[x], index[y], length)
-        for x, y, length in graph.edges(data="weight", default=1)
-        if x != y
-    ]
-    ends = np.array([edge[:2] for edge in edges], dtype=np.int64).reshape(-1, 2)
-    tails, heads = ends.min(axis=1), ends.max(axis=1)
-    lengths = Numbers.read([edge[2] for edge in edges], "the edges' lengths")
+    ends: list[int] = []
+    weights = []
+    for x, y, weight in graph.edges(data="weight", default=1):
+        if x != y:
+            ends += index[x], index[y]
+            weights.append(weight)
+    first, second = np.array(ends, dtype=np.int64).reshape(-1, 2).T
+    tails, heads = np.minimum(first, second), np.maximum(first, second)
+    lengths = Numbers.read(weights, "the edges' lengths")
     wrong = first_true(~_is_length(lengths.floats))
     if wrong is not None:
         raise InputError(

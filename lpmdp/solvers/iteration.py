@@ -89,7 +89,7 @@ def _first_guess(operator: Following, newton: bool) -> Array:
     They also leave the operator a good first policy.
     """
     model = operator.step.model
-    if not (newton and operator.step.is_dear and len(model.states) > DENSE_STATES):
+    if not (newton and operator.step.starts_ordinary and len(model.states) > DENSE_STATES):
         return np.zeros(len(model.states))
     ordinary = operator.on(NominalStep(model))
     return _centred(iterate(ordinary, _ROUGH, True, _MOST_ROUGH_SWEEPS).shape)

@@ -38,6 +38,8 @@ class Pace:
         self._milestone, self._idle = math.inf, 0
         #: Once set, the rest of the solve uses the slower method that cannot cycle.
         self._is_overdue = False
+        #: Whether the last linear solve stopped so early that it explains the residual.
+        self._solve_lags = False
         #: The error that the next sweep may add in order to save work.
         self.slack = 0.0
         #: The next linear solve stops at this span, or after this many products with the chain.
@@ -53,21 +55,26 @@ class Pace:
     @property
     def nature_rounds(self) -> int:
         """How often nature should answer the agent's policy before he changes it again."""
-        if self._is_game and self._is_overdue:
-            return self._idle + self._patience
-        return int(self.stride <= 0.4)
+        return self._idle + self._patience if self._is_game and self._is_overdue else 0
 
     def steer(self, residual: Array) -> None:
-        """Shorten the stride while the players undo each other's work all over a large model.
+        """Trust the linear solve less while the players undo each other's work all over the model.
 
-        The span belongs to the worst state alone, so the mean deviation shows that sooner.
+        A shorter stride ends cycles of two rounds, and fewer products look less far along a chain
+        that is about to change. The span belongs to the worst state alone, so the mean deviation
+        shows such trouble sooner.
         """
         if self._is_small or not self._is_game or self._is_overdue:
             self.stride = 1.0
             return
         spread = float(np.abs(residual - residual.mean()).mean())
-        factor = 1.3 if spread < 0.95 * self._last_spread else 0.6
-        self.stride, self._last_spread = min(max(self.stride * factor, 0.25), 1.0), spread
+        if spread < 0.95 * self._last_spread:
+            self.stride = min(self.stride * 1.1, 1.0)
+        else:
+            self.stride = max(self.stride * 0.6, 0.5)
+            if not self._solve_lags:
+                self.products = max(self.products / 1.4, 8)
+        self._last_spread = spread
 
     def observe(self, span: float, noise: float, goal: float) -> None:
         """Take in a sweep whose residual has this `span` ± `noise`. A span of `goal` would do."""
@@ -80,7 +87,8 @@ class Pace:
         is_stuck = self._stalls > self._memory and span <= 4 * noise * self._memory
         self.is_at_floor = self.slack <= noise / 4 and (span <= noise / 4 or is_stuck)
 
-        was_cut_short = self.unsolved > self.accuracy
+        doubt = 5 if self._may_skimp else 1.5  # Beside a dear sweep, a suspicion is reason enough.
+        self._solve_lags = self.unsolved > self.accuracy and span <= doubt * self.unsolved
 
         # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
         rate = min(max(span / self._last, 0.03), 1.0) if 0 < self._last < math.inf else 1.0
@@ -90,8 +98,7 @@ class Pace:
         self.accuracy = max(hope, goal / 2, (noise - self.slack) / 16)
         if self._may_skimp:
             self.slack = max(hope, goal / 8)
-        # Is it the linear solve that lags? Beside a dear sweep, a suspicion is reason enough.
-        if was_cut_short and span <= (5 if self._may_skimp else 1.5) * self.unsolved:
+        if self._solve_lags:
             self.products *= 1.5
         elif overdue:
             self.products *= 1.1
