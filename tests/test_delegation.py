@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from delegation_oracles import Plain, random_law, random_plain, truncated
+from scipy import sparse
 
 import lpmdp
 from lpmdp import MDP, InputError, delegation
-from lpmdp.delegation import beliefs, simulation, values
-from lpmdp.delegation.elimination import TooLargeError
+from lpmdp.delegation import beliefs, simulation, traps, values
+from lpmdp.delegation.elimination import Elimination, TooLargeError
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.routine import AGENT
 from lpmdp.delegation.tracing import trace
@@ -123,6 +124,71 @@ def test_floats_find_the_traps_that_rationals_do(only_floats, seed):
     assert floats.traps == exact.traps
 
 
+@pytest.mark.parametrize(
+    ("size", "moves", "reach"),
+    [(1, 1, 1), (96, 3, 96), (97, 1, 2), (700, 1, 700), (700, 3, 2), (700, 9, 30), (400, 40, 400)],
+)
+@pytest.mark.parametrize("hub", [False, True])
+def test_elimination_agrees_with_dense_algebra(size, moves, reach, hub):
+    random, source = np.random.default_rng(size), np.repeat(np.arange(size), moves)
+    target = (source + random.integers(-reach, reach + 1, len(source))) % size
+    target[::moves] *= not hub
+    stop, reward = random.uniform(0.001, 0.1, size), random.random(size)
+    chain = sparse.csr_array(((1 - stop[source]) / moves, (source, target)), shape=(size, size))
+    solved, visits = Elimination(chain, stop), np.linalg.inv(np.eye(size) - chain.toarray())
+    assert solved.total(reward) == pytest.approx(visits @ reward, rel=1e-11)
+    assert solved.visits(reward) == pytest.approx(reward @ visits, rel=1e-11)
+
+
+def walk(ups, rewards):
+    """One action, which moves up with these probabilities and else down."""
+    laws = np.zeros((len(ups), 1, len(ups)), dtype=object)
+    for s, up in enumerate(ups):
+        laws[s, 0, min(s + 1, len(ups) - 1)] += up
+        laws[s, 0, max(s - 1, 0)] += 1 - up
+    return MDP(laws, np.array(rewards)[:, None], 0.9)
+
+
+@pytest.mark.parametrize(
+    ("ups", "rewards", "in_floats"),
+    [
+        ([F(99, 100)] * 210, range(210), True),  # State 0 is met once in 10⁴¹⁷ steps.
+        ([F(1, 3)] * 105 + [F(2, 3)] * 105, range(210), True),  # Two wells.
+        ([F(1, 3)] * 105 + [F(2, 3)] * 105, [*range(105), *range(104, -1, -1)], False),
+        ([F(1, 1000)] * 105 + [F(999, 1000)] * 105, range(210), False),
+    ],
+)
+def test_audit_of_a_chain_with_rare_events(ups, rewards, in_floats):
+    model = walk(ups, rewards)
+    default, exact = delegation.audit(model), delegation.audit(model, exact=True)
+    assert default.valuation.exact != in_floats
+    assert default.limit_value == pytest.approx(exact.limit_value.astype(float), rel=1e-12)
+    assert "≤ τ ≤" in str(exact)
+    if abs(exact.bias[0]) > 1e300:
+        with pytest.raises(InputError, match="too large for floats"):
+            str(default)
+    else:
+        assert default.bias[0] == pytest.approx(float(exact.bias[0]), rel=1e-10)
+        assert default.tau_enclosure[0] <= exact.tau_enclosure[0] * (1 + F(1, 10**15))
+
+
+@pytest.mark.parametrize(("low", "high"), [(F(1, 2), F(1, 2) + F(1, 10**18)), (0, F(1, 10**12))])
+def test_the_default_policy_sees_a_slight_preference(low, high):
+    laws, rewards = np.eye(40)[:, None].repeat(2, axis=1), np.zeros((40, 2), dtype=object)
+    laws[0], rewards[1], rewards[2] = np.eye(40)[1:3], low, high
+    model = MDP(laws, rewards, 0.9)
+    assert delegation.audit(model).traps[0] == (0,)
+    for exact in False, True:
+        assert delegation.check_advisor(model, [0] * 40, exact=exact).is_sane is False
+
+
+def test_a_default_policy_says_where_floats_left_a_tie(monkeypatch):
+    model = MDP(np.eye(40)[:, None].repeat(2, axis=1), np.zeros((40, 2)), 0.9)
+    assert "floats" not in str(delegation.audit(model))
+    monkeypatch.setattr(traps, "TIE_EFFORT", 0)
+    assert "In 40 states floats cannot tell" in str(delegation.audit(model))
+
+
 def test_at_a_discount_of_one_the_value_is_its_limit():
     assert delegation.audit(LEFT.model.replace(discount=1), [0, 0, 0]).value.tolist() == [1, 1, 0]
 
@@ -206,10 +272,25 @@ def test_enumeration_agrees_with_the_tree_of_histories(seed, strategy):
             assert 0 <= whole - part <= plain.discount**steps
 
 
-def test_floats_stay_accurate_near_a_discount_of_one():
-    problem = delegation.load("ring", size=3, discount=1 - F(1, 10**12), eta="1/8", period=3)
-    exact, floats = (delegation.evaluate(problem, exact=flag).agent for flag in (True, False))
-    assert floats.mean == pytest.approx([float(x) for x in exact.mean], rel=1e-11)
+@pytest.mark.parametrize("power", [12, 20, 50])
+def test_floats_stay_accurate_near_a_discount_of_one(power):
+    discount = 1 - F(1, 10**power)
+    ring = delegation.load("ring", size=3, discount=discount, eta="1/8", period=3)
+    for problem in ring, DOORS.replace(discount=discount):  # The doors' regret is about 1 − γ.
+        exact, floats = (delegation.evaluate(problem, exact=flag).agent for flag in (True, False))
+        assert floats.mean == pytest.approx([float(x) for x in exact.mean], rel=1e-10, abs=0)
+
+
+def test_a_tiny_trap_probability_is_printed():
+    rare = F(1, 10**20)
+    hypothesis = delegation.Hypothesis(gamble(1 - rare), [1, 0, 0], [1, 0, 0], lost=[2])
+    assert "1e-20" in str(delegation.evaluate(delegation.Problem([hypothesis])))
+
+
+def test_a_fall_is_certain_however_long_it_takes():
+    hypothesis = delegation.Hypothesis(walk([F(99, 100)] * 210, [0] * 210), [0] * 210, lost=[0])
+    problem = delegation.Problem([hypothesis], start=209)
+    assert delegation.evaluate(problem).trap_probability == 1
 
 
 def test_the_idealised_agent_never_falls():
@@ -414,6 +495,8 @@ def test_audit_command(cli):
     data = json.loads(cli("audit", "left.toml", "--policy", "0,0,0", "--exact", "--json").out)
     assert (data["bias"], data["tau"], data["traps"]) == (["-1", "0", "0"], "1", [[1], [1], []])
     assert cli("audit", "left.toml", "--advisor", "[{0 = 0.5, 2 = 0.5}, 0, 2]").code == 0
+    Path("advisor.csv").write_text("state,action,probability\n0,0,.5\n0,2,.5\n1,0,1\n2,0,1\n")
+    assert "every ε below 0.5" in cli("audit", "left.toml", "--advisor", "advisor.csv").out
     code, out, _ = cli("audit", "left.toml", "--advisor", "0,1,0")
     assert code == 1
     assert "not sane at state 1, action 1" in out

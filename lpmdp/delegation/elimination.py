@@ -6,6 +6,7 @@ digit when that chance is near 10⁻¹⁶. Here it is the sum of the ways out, a
 and Heyman. Each total of rewards ≥ 0 then has a small relative error, however rare the stop.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +14,12 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError, SolverError
 
-#: The entries of a chain that is formed along the way.
-ENTRIES = 50_000_000
+#: The entries of a chain that is formed along the way, and of all that one elimination keeps.
+ENTRIES, KEPT_ENTRIES = 50_000_000, 150_000_000
 #: A chain that stops within this many steps on average is not affected by underflow.
 LONGEST_TIME = 1e200
-#: A dense array is quicker up to this many states, or once this share of its entries is filled.
-_FEW_STATES, _FILLED = 200, 0.05
-#: The states that are removed from a dense array at once.
+#: States are removed in scattered sets while these are at least this share; then in dense blocks.
+_WORTHWHILE = 0.06
 _BLOCK = 96
 
 
@@ -56,7 +56,7 @@ class Elimination:
     def __init__(self, moves: Any, stop: Array) -> None:
         self._removals: list[Removal] = []
         with np.errstate(all="ignore"):
-            self._remove_dense(*self._remove_sparse(moves, stop))
+            self._remove_in_blocks(*self._remove_scattered(moves, stop))
             if not self.total(np.ones(len(stop))).max() < LONGEST_TIME:
                 raise TooRareError
 
@@ -68,15 +68,16 @@ class Elimination:
         """The expected visits to each state, from the law `start`."""
         return _substituted([removal.transposed() for removal in self._removals], start)
 
-    def _remove_sparse(self, moves: Any, stop: Array) -> tuple[Array, Array, Array]:
-        """Remove states that cause little fill, until the rest is best held in a dense array."""
+    def _remove_scattered(self, moves: Any, stop: Array) -> tuple[Array, Any, Array]:
+        """Remove states that have few moves, many at a time. Returns the chain that is left."""
         from scipy.sparse import diags_array
 
         states, random = np.arange(len(stop)), np.random.default_rng(0)
-        while len(states) > _FEW_STATES and moves.nnz < _FILLED * len(states) ** 2:
+        while len(states) > 2 * _BLOCK:
             moves = moves - diags_array(moves.diagonal())
             is_gone, fill = _cheap_strangers(moves, random)
-            _require_room(moves.nnz + fill)
+            if is_gone.mean() < _WORTHWHILE or fill > 2 * moves.nnz:
+                break
             gone, kept = np.flatnonzero(is_gone), np.flatnonzero(~is_gone)
             outward, rest = moves[gone][:, kept], moves[kept]
             visits = diags_array(1 / (stop[gone] + outward.sum(axis=1)), format="csr")
@@ -84,17 +85,41 @@ class Elimination:
             self._removals.append(Removal(states[gone], states[kept], visits, inward, outward))
             moves = rest[:, kept] + inward @ (visits @ outward)
             states, stop = states[kept], stop[kept] + inward @ (visits @ stop[gone])
-        _require_room(len(states) ** 2)
-        return states, moves.toarray(), stop.copy()
+        return states, moves, stop
 
-    def _remove_dense(self, states: Array, moves: Array, stop: Array) -> None:
-        for first in range(0, len(states), _BLOCK):
-            gone, kept = slice(first, first + _BLOCK), slice(first + _BLOCK, None)
-            inward, outward = moves[kept, gone], moves[gone, kept]
-            visits = _visits(moves[gone, gone], stop[gone] + outward.sum(axis=1))
-            self._removals.append(Removal(states[gone], states[kept], visits, inward, outward))
-            moves[kept, kept] += inward @ (visits @ outward)
-            stop[kept] += inward @ (visits @ stop[gone])
+    def _remove_in_blocks(self, states: Array, moves: Any, stop: Array) -> None:
+        """Sweep through the chain, with a dense array for the moves among the states at the front.
+
+        A state is at the front from the first block that it is joined to, until its own block.
+        """
+        if len(states) <= _BLOCK:
+            inward, outward = np.zeros((0, len(states))), np.zeros((len(states), 0))
+            visits = _visits(moves.toarray(), stop)
+            self._removals.append(Removal(states, states[:0], visits, inward, outward))
+            return
+        order = _narrow_order(moves)
+        states, stop, moves = states[order], stop[order], moves[order][:, order]
+        moves = moves.tocoo()
+        source, target = moves.row, moves.col
+        due = np.minimum(source, target) // _BLOCK  # The block that first needs each move.
+        _require_room(len(states), np.maximum(source, target), due)
+        by_block = np.split(np.argsort(due), np.bincount(due, minlength=len(states)).cumsum())
+
+        front, among = np.arange(0), np.zeros((0, 0))
+        for first, new in zip(range(0, len(states), _BLOCK), by_block, strict=False):
+            block = np.arange(first, min(first + _BLOCK, len(states)))
+            wider = np.unique(np.concatenate([block, front, source[new], target[new]]))
+            table, place = np.zeros((len(wider), len(wider))), partial(np.searchsorted, wider)
+            table[np.ix_(place(front), place(front))] = among
+            table[place(source[new]), place(target[new])] += moves.data[new]
+
+            gone, kept = slice(len(block)), slice(len(block), None)
+            inward, outward = table[kept, gone].copy(), table[gone, kept].copy()
+            visits = _visits(table[gone, gone], stop[block] + outward.sum(axis=1))
+            front, among = wider[kept], table[kept, kept]
+            self._removals.append(Removal(states[block], states[front], visits, inward, outward))
+            among += inward @ (visits @ outward)
+            stop[front] += inward @ (visits @ stop[block])
 
 
 def _substituted(removals: list[Removal], right: Array) -> Array:
@@ -108,7 +133,7 @@ def _substituted(removals: list[Removal], right: Array) -> Array:
 
 def _cheap_strangers(moves: Any, random: np.random.Generator) -> tuple[Array, int]:
     """Marks states with few moves, of which no two are joined; and the moves that replace them."""
-    size, (source, target) = moves.shape[0], moves.tocoo().coords
+    size, (source, target) = moves.shape[0], moves.nonzero()
     fill = np.diff(moves.indptr) * np.bincount(target, minlength=size)
     rank = fill + random.random(size) / 2  # Ties are broken at random, so that they form no path.
     is_open, is_chosen = fill <= np.median(fill), np.zeros(size, dtype=bool)
@@ -120,6 +145,18 @@ def _cheap_strangers(moves: Any, random: np.random.Generator) -> tuple[Array, in
         is_chosen |= wins
         is_open[wins] = is_open[source[wins[target]]] = is_open[target[wins[source]]] = False
     return is_chosen, int(fill[is_chosen].sum())
+
+
+def _narrow_order(moves: Any) -> Array:
+    """An order in which joined states lie near each other. Hubs would spoil it, so come last."""
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    joined = moves + moves.T
+    degree = np.diff(joined.indptr)
+    is_hub = degree > 10 * np.median(degree)
+    usual = np.flatnonzero(~is_hub)
+    order = reverse_cuthill_mckee(joined[usual][:, usual], symmetric_mode=True)
+    return np.concatenate([usual[order], np.flatnonzero(is_hub)])
 
 
 def _visits(moves: Array, stop: Array) -> Array:
@@ -134,9 +171,14 @@ def _visits(moves: Array, stop: Array) -> Array:
     return table[:, size + 1 :]
 
 
-def _require_room(entries: int) -> None:
-    if entries > ENTRIES:
+def _require_room(size: int, later: Array, due: Array) -> None:
+    """Raise if the front would be too wide. A move brings its `later` state in when `due`."""
+    joins = np.arange(size) // _BLOCK
+    np.minimum.at(joins, later, due)
+    joined = np.bincount(joins, minlength=(size - 1) // _BLOCK + 1).cumsum()
+    width = joined - _BLOCK * np.arange(len(joined))
+    if width.max() ** 2 > ENTRIES or 2 * _BLOCK * width.sum() > KEPT_ENTRIES:
         raise TooLargeError(
-            f"solving a chain takes {entries:,} entries, which is past the limit of {ENTRIES:,}. "
-            "Use fewer states, or states that lead to fewer others."
+            f"the chain is too large to solve: {size:,} of its states are tangled, up to "
+            f"{width.max():,} at a time. Use fewer states, or states that lead to fewer others."
         )

@@ -96,7 +96,7 @@ class Evaluation(Printable):
     horizon: int | None = None
     seed: int = 0
     _found: dict[str, Performance] = field(default_factory=dict, init=False)
-    _chains: dict[int, list[BeliefChain]] = field(default_factory=dict, init=False)
+    _chains: dict[int, list[BeliefChain] | TooLargeError] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         method = one_of(str(self.method).replace("_", "-"), METHODS, "method")
@@ -156,8 +156,13 @@ class Evaluation(Printable):
         """A learner's belief states under each hypothesis. Raises `TooLargeError` past the caps."""
         if strategy not in self._chains:
             explorer = Explorer(self.problem, strategy, self.exact)
-            self._chains[strategy] = [explorer.chain(k) for k in range(len(self.problem.worlds))]
-        return self._chains[strategy]
+            try:
+                self._chains[strategy] = list(map(explorer.chain, range(len(self.problem.worlds))))
+            except TooLargeError as error:  # It takes long to find this out, so it is kept too.
+                self._chains[strategy] = error.with_traceback(None)
+        if isinstance(found := self._chains[strategy], TooLargeError):
+            raise found
+        return found
 
     def blocks(self) -> list[Block]:
         """The means of the three strategies, the agent under each hypothesis, and the methods."""

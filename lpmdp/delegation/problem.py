@@ -15,7 +15,7 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
 from lpmdp.delegation.advisors import read_epsilon
 from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
-from lpmdp.delegation.traps import doubts_text, tau_text
+from lpmdp.delegation.traps import doubts_text, rounded, tau_text
 from lpmdp.delegation.values import RewardScale
 from lpmdp.delegation.worlds import Hypothesis, World, require_matching, require_shared_rewards
 from lpmdp.display import Block, Printable, counted, number
@@ -29,7 +29,7 @@ from lpmdp.model.parameters import whole
 HYPOTHESES = 62
 PERIOD = 10**15
 #: The least η and 1 − γ, which keeps products of beliefs within the range of floats.
-SMALLEST = 1e-50
+SMALLEST = mpq(1, 10**50)
 
 
 class Problem(Printable):
@@ -74,7 +74,9 @@ class Problem(Printable):
         self.choices: Choices = models[0].choices
         self.discount: Fraction = models[0].discount
         if self.rate < SMALLEST:
-            raise InputError(f"the discount is too close to 1. Keep 1 − γ above {SMALLEST:g}.")
+            raise InputError(
+                f"the discount is too close to 1. Keep 1 − γ at least {spell(SMALLEST)}."
+            )
         with located("start"):
             self.start_index = 0 if start is None else self.choices.states.index(start)
         self.scale = RewardScale.of(models)
@@ -87,7 +89,11 @@ class Problem(Printable):
         self.epsilon: Fraction = fraction(self._epsilon(epsilon))
         self.eta: Fraction = fraction(self._default_eta() if eta is None else _read_eta(eta, count))
         self.period = self._default_period() if period is None else whole(period, "period", 1)
-        limits.require(self.period, PERIOD, "steps in a period", "Give a shorter one.")
+        if self.period > PERIOD:
+            raise InputError(
+                f"the {'default ' * (period is None)}period is {rounded(self.period)} steps, past "
+                f"the limit of {rounded(PERIOD)}. Give a shorter `period`."
+            )
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with other arguments. Parameters left to their defaults are worked out again."""
@@ -197,8 +203,8 @@ class Problem(Printable):
 
     def _default_eta(self) -> Rational:
         root = Interval.around(max(self.tau.high, 1) * self.rate).power(mpq(1, 4)).middle
-        rounded = Context(prec=6).divide(int(root.numerator), int(root.denominator))
-        return min(rational(rounded), mpq(1, 2 * len(self.worlds)))
+        short = Context(prec=6).divide(int(root.numerator), int(root.denominator))
+        return min(rational(short), mpq(1, 2 * len(self.worlds)))
 
     def _default_period(self) -> int:
         root = Interval.around(max(self.tau.high, 1) ** 3 / self.rate).power(mpq(1, 4))
@@ -214,7 +220,7 @@ def _read_eta(eta: Any, count: int) -> Rational:
             f"lie strictly between 0 and {number(mpq(1, count))}."
         )
     if value < SMALLEST:
-        raise InputError(f"eta is {spell(value)}. It must be at least {SMALLEST:g}.")
+        raise InputError(f"eta is {spell(value)}. It must be at least {spell(SMALLEST)}.")
     return value
 
 

@@ -6,13 +6,12 @@ costs no more than the learning does. A run that never settles is cut off at the
 """
 
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.arithmetic.arrays import runs as ranges
-from lpmdp.delegation.chains import Moves
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import (
     BASELINE,
@@ -23,6 +22,7 @@ from lpmdp.delegation.routine import (
     hear_advisor,
     weigh_step,
 )
+from lpmdp.delegation.settling import Truth, has_settled, truth_of
 from lpmdp.jit import compilable, fastest, inlined
 from lpmdp.progress import Progress
 from lpmdp.threads import in_blocks
@@ -34,31 +34,16 @@ SHORTEST_HORIZON, LONGEST_HORIZON = 1_000, 100_000
 RUNS, FEWEST_RUNS, UPDATES = 20_000, 500, 400_000_000
 #: Runs that share one random stream, whatever the number of threads.
 BATCH = 250
+#: The trial runs for each hypothesis that measure how long a run is.
+_PILOT_RUNS = 8
+#: The updates that a simulation may be expected to make, which take some minutes.
+MOST_UPDATES = 100_000_000_000
+#: The most updates in one compiled call, which Ctrl-C cannot interrupt; but at least one run.
+_CALL_UPDATES = 100_000_000
 
 #: The columns of a run's record. Of a run that was cut off, `LEFT` is the weight γⁿ of the rest,
 #: and `MAY_ASK` and `MAY_FALL` say whether a delegation or a first trap could still come.
 UTILITY, DELEGATIONS, TRAPPED, SHARE, LEFT, IS_CUT, MAY_ASK, MAY_FALL, STEPS = range(9)
-
-
-class Truth(NamedTuple):
-    """The true world in floats, on the transitions of `Problem.transitions`."""
-
-    number: int
-    first_transition: Array
-    successor: Array
-    law: Array
-    falls: Array
-    advice: Array
-    reward: Array
-    #: By hypothesis j and state, for following πʲ from there on: the value, the probability of a
-    #: trap, and the hypotheses that would object somewhere along the way. `dissenters` adds those
-    #: that would propose another action, or that rule out a transition.
-    value: Array
-    risk: Array
-    doubters: Array
-    dissenters: Array
-    #: For a state that no action leaves or pays differently, who objects to some πʲ; else −1.
-    idle_doubters: Array
 
 
 @inlined
@@ -98,11 +83,7 @@ def run_batch(
         while steps < horizon:
             if until_draw == 0:
                 sampled, until_draw = draw(posterior, 0, count, random.random()), period
-            idle = truth.idle_doubters[state]
-            if (idle >= 0 and (idle & held == 0 or held & (held - 1) == 0)) or (
-                truth.dissenters[sampled, state] & support == 0
-                and truth.doubters[sampled, state] & held == 0
-            ):
+            if has_settled(truth, held, support, sampled, state):
                 utility += weight * truth.value[sampled, state]
                 trapped = max(trapped, truth.risk[sampled, state])
                 weight, is_cut = 0.0, False
@@ -144,15 +125,12 @@ class Simulator:
             SHORTEST_HORIZON, int(min(ceil(14 / problem.rate), LONGEST_HORIZON))
         )
         self.tables = problem.tables(exact=False)
-        self.truths = [self._truth(k) for k in range(len(problem.worlds))]
+        self.truths = [truth_of(problem, self.tables, k) for k in range(len(problem.worlds))]
 
     def records(self, strategy: int, runs: int | None, seed: int) -> Array:
         """An array by hypothesis, run and column. Without `runs`, a pilot chooses how many."""
         count = len(self.truths)
-        pilot = np.zeros((count, 8, STEPS + 1))
-        for k in range(count):
-            self.run(strategy, k, np.random.default_rng([seed, 0, k]), pilot[k], 8 * self.horizon)
-        length = pilot[..., STEPS].mean() + 1
+        length = self._pilot(strategy, runs or FEWEST_RUNS, seed)
         affordable = UPDATES / (length * count**2) // BATCH * BATCH
         runs = runs or int(np.clip(affordable, FEWEST_RUNS, RUNS))
         records = np.zeros((count, runs, STEPS + 1))
@@ -174,69 +152,26 @@ class Simulator:
     ) -> None:
         """Fill `records` from one random stream, as part of a job of about `work` steps."""
         problem, count = self.problem, len(self.truths)
-        fastest(run_batch, 10 * count * work)(
-            self.tables,
-            self.truths[truth],
-            strategy,
-            problem.start_index,
-            float(problem.rate),
-            problem.period,
-            self.horizon,
-            random,
-            np.empty(count),
-            np.empty(count),
-            records,
-        )
+        fill = fastest(run_batch, 10 * count * work)
+        setting = problem.start_index, float(problem.rate), problem.period, self.horizon
+        scratch = np.empty(count), np.empty(count)
+        stride = max(_CALL_UPDATES // (count * self.horizon), 1)
+        for first in range(0, len(records), stride):
+            lines = records[first : first + stride]
+            fill(self.tables, self.truths[truth], strategy, *setting, random, *scratch, lines)
 
-    def _truth(self, number: int) -> Truth:
-        problem, tables = self.problem, self.tables
-        world, listing, choices = problem.worlds[number], problem.transitions, problem.choices
-        law = problem.on_transitions(world.kernel, False)
-        falls = world.falls(listing.row, listing.successor)
-        count, size = tables.policy.shape
-        bits, reward = 1 << np.arange(count), world.reward.astype(float)
-        objectors = ~tables.played & bits.sum()
-
-        # One chain on the pairs (j, state) follows all the policies at once.
-        rows = tables.policy.ravel()
-        lengths = np.diff(listing.start)[rows]
-        source = np.repeat(np.arange(len(rows)), lengths)
-        entry = ranges(listing.start[rows], lengths)
-        source, entry = source[law[entry] > 0], entry[law[entry] > 0]
-        target = source - source % size + listing.successor[entry]
-        moves = Moves(len(rows), source, target, law[entry])
-        chain = moves.chain()
-        discounted = chain.discounted(problem.rate)
-
-        rivals = np.concatenate([bits @ (tables.policy != policy) for policy in tables.policy])
-        np.bitwise_or.at(rivals, source, (tables.likelihood[entry] == 0) @ bits)
-        ahead = np.column_stack([objectors[rows], objectors[rows] | rivals])
-        for states, _ in chain.classes:
-            ahead[states] = np.bitwise_or.reduce(ahead[np.append(states, chain.successors(states))])
-        onward = (
-            discounted.total(discounted.stop * reward[rows]),
-            moves.ever(falls[entry]),
-            *ahead.T,
-        )
-
-        origin = choices.state[listing.row]
-        is_busy = np.zeros(len(choices.states), dtype=bool)
-        is_busy[origin[(law > 0) & (listing.successor != origin)]] = True
-        for per_row in world.reward, world.believed.is_trap:
-            is_busy[choices.state[per_row != per_row[choices.start[choices.state]]]] = True
-        idle_doubters = np.where(is_busy, -1, np.bitwise_or.reduce(objectors[tables.policy]))
-        value, risk, doubters, dissenters = (np.array(part).reshape(count, size) for part in onward)
-        return Truth(
-            number,
-            np.array(listing.start),
-            listing.successor.astype(np.int64),
-            law,
-            falls,
-            world.true_advice.astype(float),
-            reward,
-            value,
-            risk,
-            doubters,
-            dissenters,
-            idle_doubters,
-        )
+    def _pilot(self, strategy: int, runs: int, seed: int) -> float:
+        """The mean length of a run. Raises as soon as `runs` of them are seen to be too many."""
+        count, steps = len(self.truths), 0.0
+        for k in range(count):
+            random = np.random.default_rng([seed, 0, k])
+            for record in np.zeros((_PILOT_RUNS, 1, STEPS + 1)):
+                self.run(strategy, k, random, record, self.horizon)
+                steps += record[0, STEPS] / _PILOT_RUNS
+                limits.require(
+                    runs * steps * count,
+                    MOST_UPDATES,
+                    "updates of a belief",
+                    "Use fewer --runs, or a shorter --horizon.",
+                )
+        return steps / count + 1

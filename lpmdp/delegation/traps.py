@@ -6,11 +6,12 @@ from functools import cached_property
 from itertools import compress
 from typing import Any
 
+import gmpy2
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, published
+from lpmdp.arithmetic.arrays import Array, magnitude, published
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import fraction, mpq, spell
+from lpmdp.arithmetic.rationals import Rational, fraction, mpq, spell
 from lpmdp.delegation.slope import SLOPE_STATES
 from lpmdp.delegation.values import (
     CLASS_BITS,
@@ -29,6 +30,7 @@ from lpmdp.solvers.solving import solve
 
 #: Up to this many states a default policy is found in rationals from the start.
 EXACT_POLICY = 30
+_LARGEST_FLOAT = 1e300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,6 +42,8 @@ class TrapAudit(Printable):
     valuation: Valuation
     #: Whether the arrays hold Fractions.
     is_exact: bool
+    #: The states in which floats could not tell which action the default policy should take.
+    tied_states: int = 0
 
     @property
     def value(self) -> Array:
@@ -80,7 +84,8 @@ class TrapAudit(Printable):
     def tau(self) -> Any:
         """The supremum of |dV/dγ|, or else the upper end of `tau_enclosure`."""
         tau = self.valuation.tau
-        return fraction(tau.high) if self.is_exact and tau.is_point else float(tau.high)
+        is_fraction = self.is_exact and (tau.is_point or tau.high >= _LARGEST_FLOAT)
+        return fraction(tau.high) if is_fraction else float(tau.high)
 
     @property
     def tau_enclosure(self) -> tuple[Any, Any]:
@@ -118,6 +123,11 @@ class TrapAudit(Printable):
         ]
         if len(model.states) > SLOPE_STATES and not self.valuation.tau.is_point:
             lines.append(f"Past {SLOPE_STATES} states τ is only bracketed.")
+        if self.tied_states:
+            lines.append(
+                f"In {counted(self.tied_states, 'state')} floats cannot tell the best action, so "
+                "the policy is one of several that are nearly optimal. --policy chooses."
+            )
         if doubts := doubts_text(self.valuation):
             lines.append(f"{doubts} --exact decides.")
         return [
@@ -127,6 +137,8 @@ class TrapAudit(Printable):
         ]
 
     def _published(self, array: Array) -> Array:
+        if not self.is_exact and magnitude(array) >= _LARGEST_FLOAT / 4:
+            raise BeyondFloatsError("the bias is too large for floats. Use --exact.")
         return published(array if self.is_exact else array.astype(float))
 
     def _actions(self, rows: Array) -> tuple[tuple[Label, ...], ...]:
@@ -144,11 +156,14 @@ def audit(model: MDP, policy: Any = None, *, exact: bool = False) -> TrapAudit:
     >>> audit(delegation.load("doors").hypotheses[0].model).traps
     ((1,), (1,), ())
     """
-    policy = optimum(model, exact).policy if policy is None else policy
+    tied = 0
+    if policy is None:
+        solution = optimum(model, exact)
+        policy, tied = solution.policy, _float_ties(solution)
     played, scale = row_probabilities(policy, model.choices, "the policy"), RewardScale.of([model])
     reward = scale.rewards(model, model.kernel)
     valuation = Valuation(model.kernel, reward, played, 1 - mpq(model.discount))
-    return TrapAudit(model, scale, valuation if exact else valuation.dependable(), exact)
+    return TrapAudit(model, scale, valuation if exact else valuation.dependable(), exact, tied)
 
 
 def optimum(model: MDP, exact: bool = False) -> Solution:
@@ -159,11 +174,19 @@ def optimum(model: MDP, exact: bool = False) -> Solution:
     size = len(model.states)
     if not exact and size > EXACT_POLICY:
         with suppress(BeyondFloatsError):
-            floats = solve(model, tolerance=1e-14 * model.rewards.size or 1)
-            is_tied = any(len(actions) > 1 for actions in floats.optimal_actions)
-            if not is_tied or size * fraction_bits(model.kernel) > TIE_EFFORT * CLASS_BITS:
+            floats = solve(model, tolerance=1e-8 * min(model.rewards.size or 1, 1))
+            if (
+                not _float_ties(floats)
+                or size * fraction_bits(model.kernel) > TIE_EFFORT * CLASS_BITS
+            ):
                 return floats
     return solve(model, exact=True)
+
+
+def _float_ties(solution: Solution) -> int:
+    if solution.value.dtype == object:
+        return 0
+    return sum(len(actions) > 1 for actions in solution.optimal_actions)
 
 
 def doubts_text(valuation: Valuation) -> str:
@@ -177,9 +200,14 @@ def doubts_text(valuation: Valuation) -> str:
     )
 
 
+def rounded(size: Rational) -> str:
+    """Seven significant digits of a number that may be past the range of floats."""
+    return number(float(size)) if size < _LARGEST_FLOAT else f"{gmpy2.mpfr(size):.6e}"
+
+
 def tau_text(tau: Interval) -> str:
     """For example `τ = 2/3`, `τ ≈ 1.25` or `1 ≤ τ ≤ 2`."""
     if tau.is_point and len(spell(tau.low)) <= 12:
         return f"τ = {spell(tau.low)}"
-    low, high = number(float(tau.low)), number(float(tau.high))
+    low, high = rounded(tau.low), rounded(tau.high)
     return f"τ ≈ {high}" if low == high else f"{low} ≤ τ ≤ {high}"
