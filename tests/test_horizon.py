@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,8 +14,7 @@ from oracles import dual_optimum, random_laws
 from scipy.sparse import csr_array
 
 import lpmdp
-from lpmdp import MDP, InputError, Wasserstein
-from lpmdp.solvers.policies import ByStage
+from lpmdp import MDP, ByStage, InputError, Wasserstein
 
 seeds = st.integers(0, 10**9)
 
@@ -143,6 +143,37 @@ def test_the_multipliers_of_the_primal_are_the_occupancy():
     assert program.primal.constraints[0].dual_value == pytest.approx(visits.value)
 
 
+@pytest.mark.parametrize("unit", [1e-30, 1e-12, 1e30])
+def test_the_unit_of_reward_does_not_matter_to_the_linear_program(unit):
+    _, laws, rewards = random_problem(2, "0.9", size=5)
+    plain, scaled = (lpmdp.linear_program(MDP(laws, k * rewards, 0.9)) for k in (1, unit))
+    assert scaled.value / unit == pytest.approx(plain.value)
+    assert scaled.dual.value / unit == pytest.approx(plain.primal.value)
+    assert abs(scaled.dual.constraints[0].dual_value / unit) == pytest.approx(abs(plain.value))
+    assert scaled.primal.constraints[0].residual.max() <= 1e-12 * unit
+
+
+def test_an_occupancy_that_rounding_spoils_is_refused():
+    with pytest.raises(lpmdp.SolverError, match="exact=True"):
+        lpmdp.occupancy(random_problem(2, 1 - F(2, 10**12))[0])
+
+
+def test_pandas_objects_are_read_by_their_index():
+    model = random_problem(2, 0.5, size=2)[0]
+    backwards = pd.Series({1: 1, 0: 0})
+    assert lpmdp.evaluate(model, backwards).policy == (0, 1)
+    assert lpmdp.evaluate(model, pd.DataFrame([[0, 1], [1, 0]])).policy == (1, 0)
+    assert lpmdp.occupancy(model, initial=backwards).initial.tolist() == [0, 1]
+    assert lpmdp.solve(model, horizon=1, terminal_rewards=backwards).values[1].tolist() == [0, 1]
+
+    def with_states(*states):
+        return MDP(model.kernel, np.zeros((2, 2)), 0.5, states=states)
+
+    assert lpmdp.evaluate(with_states("a", "b"), pd.Series([1, 0])).policy == (1, 0)
+    with pytest.raises(InputError, match="could hold the states or number the rows"):
+        lpmdp.evaluate(with_states(1, 0), pd.Series([1, 0]))
+
+
 def test_the_occupancy_of_a_large_model():
     rng, size = np.random.default_rng(0), 600
     entries = np.repeat(np.arange(2 * size), 4), rng.integers(0, size // 2, 8 * size)
@@ -170,6 +201,13 @@ def test_tables_hold_every_stage(cli):
     assert (len(lines), lines[-2]) == (7, "1,1,1,cut,0")
     frame = lpmdp.solve(lpmdp.load("forest"), horizon=2).to_frame()
     assert frame.iloc[-2].to_dict() == {"stage": 1, "state": 1, "value": 1, "action": "cut"}
+
+
+def test_stages_that_differ_only_in_probabilities_stay_apart():
+    plan = ByStage([[p, 1 - p]] * 3 for p in (F(1, 4), F(1, 4), F(1, 2)))
+    solution = lpmdp.evaluate(lpmdp.load("forest"), plan)
+    assert [policy[0]["wait"] for policy in solution.policies] == [F(1, 4), F(1, 4), F(1, 2)]
+    assert solution.to_frame().probability.tolist()[::6] == [F(1, 4), F(1, 4), F(1, 2)]
 
 
 @pytest.mark.parametrize("command", ["solve", "verify"])

@@ -27,7 +27,6 @@ from lpmdp import (
 )
 from lpmdp.bellman import conic
 from lpmdp.bellman.backends import Setting
-from lpmdp.solvers.extremes import extremes
 from lpmdp.theory.claims.membership import holds_kernel
 
 LAW, OUTCOMES = [F(4, 10), F(3, 10), F(1, 10), F(2, 10)], [1, 2, 5, 4]
@@ -223,7 +222,7 @@ def test_order_infinity_compares_distances_exactly():
 def test_a_model_of_intervals_has_no_ordinary_problem():
     lower, upper = csr_array([[0.1, 0], [0, 1]]), csr_array([[0.9, 0.9], [0, 1]])
     model = Intervals(lower, upper).model([[1], [0]], 0.5)
-    both = extremes(model, exact=True)
+    both = lpmdp.extremes(model, exact=True)
     assert (both.worst.value[0], both.best.value[0]) == (F(20, 19), F(20, 11))
     assert "Intervals" in str(lpmdp.solve(model))
     for job in (
@@ -293,6 +292,50 @@ def test_the_units_of_a_constraint_do_not_matter(scaled):
         for k in (1, 1e-12)
     )
     assert abs(plain.value - tiny.value) <= plain.error_bound + tiny.error_bound <= 1e-6
+
+
+POINTS = np.array([0, 0.01, 0.02, 1])
+
+
+@pytest.mark.parametrize("order", [4, 6, 12])
+@pytest.mark.parametrize("unit", [1, 1000])
+@pytest.mark.parametrize(
+    "idle", [lambda law: [], lambda law: [cp.norm2(law) <= 2, cp.sum(cp.entr(law)) >= -1]]
+)
+def test_a_tiny_budget_with_unequal_weights_binds(order, unit, idle):
+    cost, budget = (unit * abs(POINTS[:, None] - POINTS)) ** order, (unit * 0.005) ** order
+
+    def by_hand(law, nominal):
+        plan = cp.Variable((4, 4), nonneg=True)
+        spent = cp.sum(cp.multiply(cost, plan))
+        return [cp.sum(plan, 1) == nominal, cp.sum(plan, 0) == law, spent <= budget, *idle(law)]
+
+    model = MDP([[[0.5, 0.25, 0, 0.25]]] * 4, [[[3, 2, 1, 0]]] * 4, 0.5, states=POINTS)
+    found = lpmdp.bellman_step(model, ConvexSet(by_hand), 0, 0)
+    known = lpmdp.bellman_step(model, Wasserstein(0.005, order), 0, 0, exact=True)
+    assert abs(found.value - known.value) <= found.error_bound <= 1e-5
+
+
+@pytest.mark.parametrize(
+    ("norm", "unit"), [(cp.norm1, 1), (cp.norm2, 1), (cp.norm_inf, 1), (cp.norm1, 1000)]
+)
+def test_a_norm_that_solvers_would_overlook_is_refused(norm, unit):
+    weights, budget = (unit * POINTS) ** 6, (unit * 0.005) ** 6
+    ball = ConvexSet(lambda law, nominal: [norm(cp.multiply(weights, law - nominal)) <= budget])
+    with pytest.raises(InputError, match=r"would overlook|no solver handles"):
+        lpmdp.bellman_step(repeated([1, 0, 0, 0], [3, 2, 1, 0]), ball, 0, 0)
+
+
+def test_enclosures_never_print_as_fractions():
+    corners = MDP([[[1, 0]], [[0, 1]]], [[1], [0]], 0.5, states=[(0, 0), (1, 1)])
+    both = lpmdp.extremes(corners, Wasserstein(1), exact=True, tolerance="1e-400")
+    step = lpmdp.bellman_step(corners, Wasserstein(1), (0, 0), 0, {(0, 0): 1}, exact=True)
+    assert "/" not in f"{both}{step}"
+    assert "~1.17157287525" in str(both)  # 4 − 2√2
+    exponent = both.worst.accuracy().split("within 1e")[1].split()[0]
+    assert both.worst.error_bound == F(10) ** int(exponent) <= F(10) ** -400
+    low, high = (4 - end[0] for end in both.worst.enclosure)
+    assert high**2 < 8 < low**2
 
 
 def test_a_function_gets_the_arguments_that_it_names():

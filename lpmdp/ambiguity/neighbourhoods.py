@@ -44,6 +44,11 @@ class Neighbourhoods(Ambiguity):
         size = radii_text(self.radii, self.model.choices)
         return f"Wasserstein ball: {size}, order inf, {self.geometry.name} metric"
 
+    def _variable_counts(self) -> Array:
+        """One for each possible move."""
+        of_entry, start, _ = self.reachable
+        return np.add.reduceat(np.diff(start)[of_entry], self.model.kernel.start[:-1])
+
     def destinations(self, row: int) -> Array:
         """See `Ambiguity.destinations`."""
         return np.unique(self.reachable.spelt_out(self.model.kernel.entries_of(np.array([row])))[1])

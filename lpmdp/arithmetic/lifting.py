@@ -33,12 +33,40 @@ class Equations(NamedTuple):
 
 def lifted(equations: Equations) -> list[Rational] | None:
     """The solution, or None if the system is too close to singular for floats to steer."""
+    rows = equations.rows
+    scales = [max(map(abs, row.values())) for row in rows]
+    division = _division(rows, scales)
+    if division is None:
+        return None
+    width, limit = division.width, division.limit
+
+    # Hadamard's bound on the denominator says when to give up. Most systems end far sooner.
+    most = 2 * sum((scale * int(limit)).bit_length() for scale in scales) + 8 * _QUOTIENT_BITS
+    whole_digits = max(map(abs, equations.right)).bit_length() // width + 1
+    digits = division.digits(equations.right, whole_digits)
+    found, bits, hardest = list(islice(digits, whole_digits)), 0, 0
+    while bits < most:
+        count = min(max(bits // width // 2, 8), (most - bits) // width + 1)
+        found += islice(digits, count)
+        bits += count * width
+        if len(found) < whole_digits + bits // width:
+            return None
+        approximation = _joined(found, width)
+        denominator, hardest = _common_denominator(approximation, bits, division.error, hardest)
+        if denominator:
+            tops = [(denominator * x + (1 << (bits - 1))) >> bits for x in approximation]
+            sides = (sum(a * tops[j] for j, a in row.items()) for row in rows)
+            if all(left == b * denominator for left, b in zip(sides, equations.right, strict=True)):
+                return [mpq(top, denominator) for top in tops]
+    return None
+
+
+def _division(rows: list[dict[int, int]], scales: list[int]) -> "_Division | None":
+    """Factorise the matrix in floats, with each row divided by its scale."""
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import splu
 
-    rows, size = equations.rows, len(equations.right)
-    scales = [max(map(abs, row.values())) for row in rows]
-    start = offsets(np.array([len(row) for row in rows]))
+    size, start = len(rows), offsets(np.array([len(row) for row in rows]))
     column = np.fromiter(chain.from_iterable(rows), np.int64)
     entries = [entry for row in rows for entry in row.values()]
     scaled = [a / scale for row, scale in zip(rows, scales, strict=True) for a in row.values()]
@@ -53,56 +81,37 @@ def lifted(equations: Equations) -> list[Rational] | None:
     if not growth < 2 ** (_QUOTIENT_BITS - 8):
         return None
     width = (_QUOTIENT_BITS - int(growth).bit_length()) // 8 * 8
+    shared = factors.solve, width, limit, int(growth) + 1
 
     if max(scales) * int(limit + 1) < 2**60:
         # Products overflow, but the remainder is small and so is right modulo 2^64.
         whole = csr_array((entries, column, start), shape=(size, size), dtype=np.int64)
         divisor = np.array(scales, float)
-        division = _Division(width, np.int64, whole.dot, lambda r: r / divisor, limit)
-    else:
-        coefficients, units = np.array(entries, object), np.array(scales, object)
-        division = _Division(
-            width,
-            object,
-            lambda x: np.add.reduceat(coefficients * x.astype(object)[column], start[:-1]),
-            lambda r: (r / units).astype(float),
-            limit,
-        )
-
-    # Hadamard's bound on the denominator says when to give up. Most systems end far sooner.
-    most = 2 * sum((scale * int(limit)).bit_length() for scale in scales) + 8 * _QUOTIENT_BITS
-    whole_digits = max(map(abs, equations.right)).bit_length() // width + 1
-    digits = division.digits(equations.right, whole_digits, factors.solve)
-    found, bits, hardest = list(islice(digits, whole_digits)), 0, 0
-    while bits < most:
-        count = min(max(bits // width // 2, 8), (most - bits) // width + 1)
-        found += islice(digits, count)
-        bits += count * width
-        if len(found) < whole_digits + bits // width:
-            return None
-        approximation = _joined(found, width)
-        denominator, hardest = _common_denominator(approximation, bits, int(growth) + 1, hardest)
-        if denominator:
-            tops = [(denominator * x + (1 << (bits - 1))) >> bits for x in approximation]
-            sides = (sum(a * tops[j] for j, a in row.items()) for row in rows)
-            if all(left == b * denominator for left, b in zip(sides, equations.right, strict=True)):
-                return [mpq(top, denominator) for top in tops]
-    return None
+        return _Division(*shared, np.int64, whole.dot, lambda r: r / divisor)
+    coefficients, units = np.array(entries, object), np.array(scales, object)
+    return _Division(
+        *shared,
+        object,
+        lambda x: np.add.reduceat(coefficients * x.astype(object)[column], start[:-1]),
+        lambda r: (r / units).astype(float),
+    )
 
 
 class _Division(NamedTuple):
     """Long division in base 2^width, with remainders of one type of whole number."""
 
+    solve: Callable[[Array], Array]
     width: int
+    #: The largest remainder, and what that leaves of x in units of the last digit's place.
+    limit: float
+    error: int
     dtype: type
+    #: The product with the matrix, in whole numbers.
     times: Callable[[Array], Array]
     #: A remainder in floats, in the units of the factorised matrix.
     as_floats: Callable[[Array], Array]
-    limit: float
 
-    def digits(
-        self, right: list[int], count: int, solve: Callable[[Array], Array]
-    ) -> Iterator[Array]:
+    def digits(self, right: list[int], count: int) -> Iterator[Array]:
         """Signed digits of x, of which `count` come before the point. Stops if floats fail."""
         b, width = np.array(right, object), self.width
         places = range(width * (count - 1), -1, -width)
@@ -114,7 +123,7 @@ class _Division(NamedTuple):
             if digit is not None:
                 remainder += digit.astype(self.dtype)
                 floats += self.as_floats(digit.astype(self.dtype))
-            quotient = np.rint(solve(floats)).astype(np.int64)
+            quotient = np.rint(self.solve(floats)).astype(np.int64)
             remainder -= self.times(quotient)
             floats = self.as_floats(remainder)
             if magnitude(floats) > self.limit:

@@ -9,29 +9,27 @@ depends on the set. So there are two kinds of error bound:
 """
 
 import warnings
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from lpmdp import limits
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.bellman.equilibration import equilibrated
+from lpmdp.bellman.row_by_row import RowByRowStep
 from lpmdp.bellman.running import has_tolerance, run_solver, solvers_to_try
-from lpmdp.bellman.step import Laws, Step, joined, rounding
+from lpmdp.bellman.step import Step, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
-from lpmdp.progress import Progress
 
 #: As shares of max f − min f: an error above GOOD sends a row on to the next attempt, and one
 #: that stays above POOR is a failure. Above WRONG it is more than a cone solver's inaccuracy.
 GOOD, POOR, WRONG = 1e-8, 1e-5, 1e-3
 #: How many times the first-order estimate is taken. Near a tangency it is short by about two.
 _CAUTION = 10
-#: Programs are kept between sweeps up to this many rows, at about 200 kB each.
-_KEPT = 2_000
+#: Programs are kept between sweeps until they have this many variables, about 400 MB.
+_KEPT_VARIABLES = 2_000_000
 _TOLERANCES = 1e-10, 1e-8
 #: What a solver is taken to reach when its tolerances cannot be set.
 _USUAL_TOLERANCE = 1e-7
@@ -109,10 +107,12 @@ def answers(problem: cp.Problem, law: cp.Variable, named: str | None) -> Iterato
 
 def _cost_of_violation(constraint: cp.Constraint) -> float:
     """A solver that overlooks a constraint prices it at 0, so no price counts as less than 1."""
-    prices = [dual.value for dual in constraint.dual_variables if dual.value is not None]
-    price = max([1.0, *(float(np.abs(price).max()) for price in prices)])
     with warnings.catch_warnings(action="ignore"):  # The point may be outside a function's domain.
-        cost = price * float(np.sum(constraint.violation()))
+        missed = np.abs(constraint.residual)  # `violation()` would count only the worst entry.
+    prices = [np.abs(dual.value) for dual in constraint.dual_variables if dual.value is not None]
+    is_by_entry = [price.shape for price in prices] == [missed.shape]
+    price = prices[0] if is_by_entry else max(map(np.max, prices), default=0)
+    cost = float(np.sum(np.maximum(price, 1) * missed))
     return cost if np.isfinite(cost) else np.inf
 
 
@@ -147,15 +147,20 @@ def _closest(
     return best
 
 
-class ConicStep(Step):
+class ConicStep(RowByRowStep):
     """Minimises each row's mean outcome in cvxpy. `judge` is the compiled step, if there is one."""
 
+    noun = "convex program"
+    remedy = 'Use a built-in set with the compiled back end, support="listed", or fewer states.'
+
     def __init__(self, sets: Ambiguity, solver: str | None, judge: Step | None) -> None:
-        super().__init__(sets.model, exact=False)
+        sizes = sets.program_sizes()
+        super().__init__(sets.model, sizes)
         self._sets, self._solver, self._judge = sets, solver, judge
         self._problems: dict[int, tuple[cp.Problem, cp.Variable, cp.Parameter]] = {}
-        self._laws: dict[int, tuple[Array, Array]] = {}
-        self._runs: Counter[str] = Counter()
+        #: The judge's Q and error for each row of the sweep under way.
+        self._verdicts: dict[int, tuple[float, float]] = {}
+        self._is_kept = sizes.cumsum() <= _KEPT_VARIABLES
 
     @property
     def backend(self) -> str:  # type: ignore[override]
@@ -164,28 +169,12 @@ class ConicStep(Step):
 
     def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
         """See `Step.values`."""
-        limits.require(
-            self._sets.program_sizes()[rows].sum(),
-            limits.CVXPY_SWEEP,
-            "cvxpy variables in one sweep",
-            'Use a built-in set with the compiled back end, support="listed", or fewer states.',
-        )
-        judged, doubt = self._judge.values(v, rows) if self._judge else ([None] * len(rows), 0.0)
-        results = []
-        with Progress("Solving convex programs", "programs", len(rows)) as progress:
-            for row, expected in zip(rows.tolist(), judged, strict=True):
-                results.append(self._solve(v, row, expected, doubt))
-                progress.advance()
-        q, errors = np.array(results).T
-        return q, float(errors.max())
+        if self._judge:
+            q, error = self._judge.values(v, rows)
+            self._verdicts = {row: (x, error) for row, x in zip(rows.tolist(), q, strict=True)}
+        return super().values(v, rows, slack)
 
-    def laws(self, rows: Array) -> Laws:
-        """See `Step.laws`."""
-        return joined([self._laws[row] for row in rows.tolist()])
-
-    def _solve(
-        self, v: Array, row: int, expected: float | None, doubt: float
-    ) -> tuple[float, float]:
+    def _solve(self, v: Array, row: int) -> tuple[float, float]:
         model, sets = self.model, self._sets
         if not model.choices.is_live[row]:
             state = model.choices.state[[row]]
@@ -196,6 +185,7 @@ class ConicStep(Step):
         reward = model.sign * sets.reach.rewards.at(np.array(row), destinations)
         f = reward + self.discount * v[destinations]
         spread = np.ptp(f)
+        expected, doubt = self._verdicts.get(row, (None, 0.0))
         noise = doubt + rounding(len(f), magnitude(reward) + magnitude(v))
         scaled.value = (f - f.min()) / (spread or 1)
 
@@ -222,6 +212,6 @@ class ConicStep(Step):
         law, constraints = row_constraints(self._sets, row)
         outcomes = cp.Parameter(law.size)
         built = cp.Problem(cp.Minimize(outcomes @ law), constraints), law, outcomes
-        if len(self._problems) < _KEPT:
+        if self._is_kept[row]:
             self._problems[row] = built
         return built

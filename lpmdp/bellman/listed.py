@@ -1,5 +1,6 @@
 """The steps for intervals, total variation and Kullback–Leibler balls, which need no metric."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.variation import VariationBalls
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, unsigned, zeros
+from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, unsigned, zeros
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.loops.listed import (
     DIVERGENCE,
@@ -24,7 +25,7 @@ from lpmdp.bellman.step import Laws, Step, rounding
 from lpmdp.jit import fastest
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.rewards import ChoiceRewards, TableRewards
-from lpmdp.threads import in_blocks
+from lpmdp.threads import in_blocks, on_all_cores
 
 _SINGLE_ROWS = frozen(np.empty(0, np.int64))
 
@@ -81,12 +82,13 @@ class ListedStep(Step):
 
     def laws(self, rows: Array) -> Laws:
         """See `Step.laws`."""
-        size = int(self._listing.lengths[rows].sum()) + len(rows)
-        start, successor = np.empty(len(rows) + 1, np.int64), np.empty(size, np.int32)
-        mass = np.empty(size, self._answers.law.dtype)
+        start = offsets(self._listing.lengths[rows] + self.spills)
+        size = int(start[-1])
+        laws = Laws(start, np.empty(size, np.int32), np.empty(size, self._answers.law.dtype))
         gather = fastest(gather_listed, size, exact=self.exact)
-        gather(self._lists, self._answers, frozen(rows), start, successor, mass)
-        return Laws(start, successor[: start[-1]], mass[: start[-1]])
+        task = partial(gather, self._lists, self._answers, frozen(rows), laws)
+        on_all_cores(task, len(rows), 0 if self.exact else size)
+        return laws
 
     def _sweep(
         self, v: Array, group_start: Array, chosen: Array, slack: float

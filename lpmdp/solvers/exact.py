@@ -32,37 +32,45 @@ def bits_for(model: MDP, reward_size: float, width: Rational) -> int:
 
 def finish(operator: Following, start: Array) -> FixedPoint:
     """The fixed point of an exact operator. Its error is 0 unless some cost is irrational."""
-    against = Following(operator.step, operator.policy)
-    step, gain_to_beat = operator.step, math.inf
-    sweeps, evaluated = 0, not step.has_nature
-    if step.has_nature:
-        v = elementwise(mpq, start)
-    else:  # The policy alone fixes the chain, whose rewards are the image of 0.
-        rewards, _ = against.apply(zeros(len(start), exact=True))
-        v = solve_discounted(*against.chain(), step.discount, rewards)
-    can_magnify = isinstance(operator, Optimising) and not step.has_nature
+    step = operator.step
+    v = elementwise(mpq, start) if step.has_nature else _value_of_policy(operator)
+    may_magnify = (
+        isinstance(operator, Optimising) and not step.has_nature and 1 - step.discount > _LEAST_RATE
+    )
+    gain_to_beat, sweeps = math.inf, 0
     with Progress("Solving exactly", "sweeps") as progress:
         while True:
             image, error = operator.apply(v)
             sweeps += 1
             if (image == v).all():
-                return FixedPoint(v, 0, error / (1 - operator.step.discount), (0.0,) * sweeps)
-            if can_magnify:
+                return FixedPoint(v, 0, error / (1 - step.discount), (0.0,) * sweeps)
+            if may_magnify:
                 # Floats may mislead, so they are dropped for good once the gain stops shrinking.
                 gain = (image - v).max()
-                can_magnify = gain < gain_to_beat and 1 - step.discount > _LEAST_RATE
-                if can_magnify:
-                    image, gain_to_beat = _magnified(operator, v, gain), gain / 2
-            while True:
-                v = _value_of_chain(operator, v, image)
-                progress.advance()
-                # The first guess is usually right: test that at once.
-                if not (evaluated and step.has_nature):
-                    break
-                image, _ = against.apply(v)
-                if (image == v).all():
-                    break
-            evaluated = True
+                may_magnify, gain_to_beat = gain < gain_to_beat, gain / 2
+                if may_magnify:
+                    image = _magnified(operator, v, gain)
+            v = _value_of_chain(operator, v, image)
+            # Nature's first plans are usually right, which the next sweep tests at once.
+            if step.has_nature and sweeps > 1:
+                v = _after_natures_answer(Following(step, operator.policy), v)
+            progress.advance()
+
+
+def _value_of_policy(operator: Following) -> Array:
+    """Without nature the policy alone fixes the chain, whose rewards are the image of 0."""
+    step, following = operator.step, Following(operator.step, operator.policy)
+    rewards, _ = following.apply(zeros(len(step.model.states), exact=True))
+    return solve_discounted(*following.chain(), step.discount, rewards)
+
+
+def _after_natures_answer(following: Following, v: Array) -> Array:
+    """The value of a policy, by nature's own policy iteration from the value `v` of her plans."""
+    while True:
+        image, _ = following.apply(v)
+        if (image == v).all():
+            return v
+        v = _value_of_chain(following, v, image)
 
 
 def _magnified(operator: Following, v: Array, gain: Rational) -> Array:

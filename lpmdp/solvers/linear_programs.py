@@ -21,6 +21,7 @@ from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.backends import Setting
 from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
 from lpmdp.errors import SolverError
+from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.occupancy import Occupancy, read_initial
@@ -29,8 +30,8 @@ from lpmdp.solvers.policies import Policy, decision_text
 if TYPE_CHECKING:
     import cvxpy
 
-#: The most states and transitions in one linear program.
-LP_STATES, LP_ENTRIES = 5_000, 2_000_000
+#: The most transitions in one linear program, and the most `_simplex_work`: a quarter of an hour.
+LP_ENTRIES, LP_WORK = 2_000_000, 200_000_000_000
 #: A solver's answer that is further than this from the truth, relatively, is refused.
 _LOOSE = 1e-6
 
@@ -86,8 +87,8 @@ def linear_program(model: MDP, initial: Any = None, *, solver: str = "HIGHS") ->
 
     setting = Setting.of(model, None, "cvxpy", solver)
     choices, kernel, solver = model.choices, model.kernel, solver.upper()
-    limits.require(len(model.states), LP_STATES, "states in one LP", "Use `solve`.")
     limits.require(len(kernel.successor), LP_ENTRIES, "transitions in one LP", "Use `solve`.")
+    limits.require(_simplex_work(kernel), LP_WORK, "steps expected in one LP", "Use `solve`.")
     start, reward = read_initial(initial, model, exact=False), model.rewards.expected(kernel)
     here = csr_array((np.ones(len(choices)), (np.arange(len(choices)), choices.state)))
     flow = here - float(model.discount) * kernel.tocsr()[choices.pairs]
@@ -112,6 +113,20 @@ def linear_program(model: MDP, initial: Any = None, *, solver: str = "HIGHS") ->
     policy = Policy(np.where(visits[busiest] > _LOOSE, busiest, chosen)).labelled(choices)
     measure = Occupancy(setting, frozen(start), frozen(choices.grid(visits, 0)))
     return LinearProgram(primal, dual, frozen(value), error, policy, measure, solver)
+
+
+def _simplex_work(kernel: Kernel) -> float:
+    """A pivot for each state, times the entries of the constraints and of a basis's factors."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    size, tails, heads = kernel.shape[0], kernel.choices.state[kernel.row], kernel.successor
+    graph = csr_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
+    # In this order the factors stay between each row's first entry and the diagonal.
+    place = np.argsort(reverse_cuthill_mckee(graph))
+    tails, heads, widths = place[tails], place[heads], np.zeros(size, int)
+    np.maximum.at(widths, np.maximum(tails, heads), abs(tails - heads))
+    return size * float(len(heads) + widths.sum())
 
 
 class _Programs:

@@ -122,6 +122,8 @@ def step_problem(
     from lpmdp.bellman.program import Program
 
     balls, row = _sets(_one_stage(model, ball)), model.choices.row(state, action)
+    size = balls.program_sizes()[row]
+    limits.require(size, limits.DENSE_ENTRIES, "variables in one program", "Use `bellman_step`.")
     destinations = balls.destinations(row)
     f = balls.reach.rewards.at(np.array(row), destinations)
     f = f + float(model.discount) * _values(value, model).floats[destinations]

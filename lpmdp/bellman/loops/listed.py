@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.tilting import tilt
+from lpmdp.bellman.step import Laws
 from lpmdp.jit import compilable, inlined
 
 INTERVALS, VARIATION, DIVERGENCE = range(3)
@@ -68,48 +69,48 @@ def sweep_listed(
     last: int,
 ) -> None:
     """Update `chosen` and `best` for the groups `first:last`. `scratch` has three rows."""
-    f, has_ceilings = scratch[0], len(answers.ceiling) > 0
+    has_ceilings = len(answers.ceiling) > 0
     for group in range(first, last):
         incumbent = chosen = sweep.chosen[group]
         low = high = incumbent
         if len(sweep.group_start) > 0:
             low, high = sweep.group_start[group], sweep.group_start[group + 1]
+        # The incumbent goes first, since it usually sets a floor that the others cannot reach.
         best = floor = -math.inf
         for place in range(low - 1, high):
             row = incumbent if place < low else place
             if place >= low:
-                if row == incumbent:
-                    continue
                 floor = best - sweep.tie if row < chosen else best + sweep.tie
-            if has_ceilings and answers.ceiling[row] <= floor:
-                continue
+                if row == incumbent or (has_ceilings and answers.ceiling[row] <= floor):
+                    continue
             # The last law is still in the set, so its mean bounds Q from above.
-            ceiling = _read_outcomes(lists, answers, sweep, f, row)
-            if answers.is_known[row] and ceiling <= floor:
-                if has_ceilings:
-                    answers.ceiling[row] = ceiling
-                continue
-            if lists.kind == INTERVALS:
-                mean = _pour(lists, answers, scratch, row)
-            elif lists.kind == VARIATION:
-                mean = _skim(lists, answers, sweep, scratch, row)
-            else:
-                start, size = lists.start[row], lists.start[row + 1] - lists.start[row]
-                mean, gap, answers.steepness[row] = tilt(
-                    lists.mass[start : start + size],
-                    f[:size],
-                    lists.budget[row],
-                    answers.steepness[row],
-                    sweep.negligible,
-                    answers.law[start : start + size],
-                )
-                widest_gap[0] = max(widest_gap[0], gap)
-            answers.is_known[row], value = True, sweep.base[row] + mean
+            value = _read_outcomes(lists, answers, sweep, scratch[0], row)
+            if value > floor or not answers.is_known[row]:
+                mean = _solve_row(lists, answers, sweep, scratch, widest_gap, row)
+                answers.is_known[row], value = True, sweep.base[row] + mean
             if has_ceilings:
                 answers.ceiling[row] = value + widest_gap[0]
             if value > floor:
                 best, chosen = max(best, value), row
         sweep.best[group], sweep.chosen[group] = best, chosen
+
+
+@inlined
+def _solve_row(
+    lists: Lists, answers: Answers, sweep: Pass, scratch: Array, widest_gap: Array, row: int
+) -> Any:
+    """Find nature's law for the outcomes in `scratch[0]`, and return its mean."""
+    if lists.kind == INTERVALS:
+        return _pour(lists, answers, scratch, row)
+    if lists.kind == VARIATION:
+        return _skim(lists, answers, sweep, scratch, row)
+    start, end = lists.start[row], lists.start[row + 1]
+    p, f, law = lists.mass[start:end], scratch[0, : end - start], answers.law[start:end]
+    mean, gap, answers.steepness[row] = tilt(
+        p, f, lists.budget[row], answers.steepness[row], sweep.negligible, law
+    )
+    widest_gap[0] = max(widest_gap[0], gap)
+    return mean
 
 
 @inlined
@@ -206,17 +207,15 @@ def _level(scratch: Array, sign: int, room: Array, budget: Any, guess: int) -> t
 
 @compilable
 def gather_listed(
-    lists: Lists, answers: Answers, rows: Array, start: Array, successor: Array, mass: Array
+    lists: Lists, answers: Answers, rows: Array, laws: Laws, first: int, last: int
 ) -> None:
-    """Write the laws of `rows`, without the entries that have no mass."""
-    size = 0
-    for place in range(len(rows)):
-        row, start[place] = rows[place], size
-        for entry in range(lists.start[row], lists.start[row + 1]):
-            share = answers.law[entry]
-            successor[size], mass[size] = lists.successor[entry], share
-            size += share > 0
-        if answers.spilt[row] > 0:
-            successor[size], mass[size] = answers.sink[row], answers.spilt[row]
-            size += 1
-    start[len(rows)] = size
+    """Copy the laws of `rows[first:last]`. One with a spare entry also gets the spilt mass."""
+    for place in range(first, last):
+        row, begin, end = rows[place], laws.start[place], laws.start[place + 1]
+        successor, mass = laws.successor[begin:end], laws.probability[begin:end]
+        listed = lists.successor[lists.start[row] : lists.start[row + 1]]
+        law = answers.law[lists.start[row] : lists.start[row + 1]]
+        for k in range(len(law)):
+            successor[k], mass[k] = listed[k], law[k]
+        if len(mass) > len(law):
+            successor[len(law)], mass[len(law)] = answers.sink[row], answers.spilt[row]
