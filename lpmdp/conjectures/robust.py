@@ -24,6 +24,8 @@ from lpmdp.errors import InputError
 
 #: Of each batch of simpler drafts, this many are offered for judgement.
 _OFFERED = 3
+#: The transitions of the largest draft that is judged in some hundredths of a second.
+_SMALL = 300
 
 
 @dataclass(eq=False)
@@ -92,6 +94,10 @@ class RobustSubject(Subject[Drafts]):
     def screen(self, shape: int, genes: Array) -> Array:
         """See `Subject.screen`."""
         return self.scores(self._drafts(shape, genes), steady=not self.maximizing)
+
+    def effort(self, draft: Drafts) -> int:
+        """See `Subject.effort`."""
+        return max(draft.centre.size // _SMALL, 1)
 
     def warm_up(self) -> None:
         """See `Subject.warm_up`."""

@@ -7,7 +7,7 @@ from typing import Any
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.conjectures.subject import JUDGED, Case, Subject, failing_floor, noise_at
 
-#: Shrinking stops after this many exact judgements.
+#: Shrinking stops after this many exact judgements of small instances, or fewer of large ones.
 _MOST_JUDGEMENTS = 200
 
 
@@ -29,8 +29,10 @@ def shrinking(subject: Subject[Any], draft: Any, case: Case) -> Iterator[Case]:
     while True:
         score = case.score.low
         floor = failing_floor(score) if case.refutes else float(score) - noise_at(score)
-        for simpler in islice(subject.simpler(draft, floor), _MOST_JUDGEMENTS - judgements):
-            judgements += 1
+        for simpler in subject.simpler(draft, floor):
+            judgements += subject.effort(simpler)
+            if judgements > _MOST_JUDGEMENTS:
+                return
             new = subject.judge(simpler)
             if new and _is_as_good(new, case):
                 draft, case = simpler, new

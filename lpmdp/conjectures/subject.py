@@ -97,6 +97,10 @@ class Subject(ABC, Generic[Draft]):
     def simpler(self, draft: Draft, floor: float) -> Iterable[Draft]:
         """Strictly simpler drafts, the simplest first. Those below `floor` may be left out."""
 
+    def effort(self, draft: Draft) -> int:
+        """How many judgements of a small draft one of this draft counts as."""
+        return 1
+
     def warm_up(self) -> None:
         """Compile the screen, if it needs that."""
         return

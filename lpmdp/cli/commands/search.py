@@ -53,7 +53,7 @@ _SEARCH = (
 )
 @click.option("--metric", metavar="NAME", help="The ground metric of MODEL.")
 @click.option("--unlisted-reward", metavar="RULE", help="The reward of what MODEL does not list.")
-@click.option("--instances", metavar="COUNT", help="The most instances to try.  [default: 204800]")
+@click.option("--instances", metavar="COUNT", help="The most instances.  [default: up to 204800]")
 @click.option("--seconds", metavar="NUMBER", help="The longest time to search.")
 @click.option("--exhaustive", metavar="N", help="Judge a whole grid with steps of 1/N, exactly.")
 @click.option("--jobs", default="1", metavar="N", help="The number of local processes.")

@@ -79,6 +79,11 @@ class Drafts:
         return int(self.centre.shape[1]) // self.states
 
     @property
+    def is_on_line(self) -> bool:
+        """Whether the states are ascending numbers."""
+        return bool(self.points.shape[2] == 1)
+
+    @property
     def is_centred(self) -> Array:
         """Whether each true kernel is the centre of its ball."""
         differs = (np.abs(self.true - self.centre) > 1e-12) & self.allowed[..., None]

@@ -128,7 +128,7 @@ class Family:
             tests.append(inside((-mass, mass), drafts.centre - own.centre))
             tests.append(inside((-room, room), drafts.rewards - own.rewards))
             return np.asarray(np.all(tests, axis=0))
-        if drafts.points.shape[2] == 1:
+        if drafts.is_on_line:
             tests.append(inside((1e-6, 1e6), np.diff(drafts.points[..., 0], prepend=-1)))
         else:
             tests.append(inside((1e-6, 1e6), Measures(drafts).distances + np.eye(drafts.states)))

@@ -2,10 +2,11 @@
 
 import logging
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import starmap
 from typing import Any
@@ -35,6 +36,8 @@ def tallies_of(
         deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to handle.
         pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=deaf)
         try:
+            with _ignoring_ctrl_c():  # The workers start here, and inherit that while they import.
+                pool.submit(int)
             yield _in_order(partial(pool.submit, plan.play), tasks, lambda: jobs)
         except BrokenExecutor as error:
             raise SolverError(f"a worker failed ({error}). Use fewer --jobs.") from None
@@ -42,6 +45,16 @@ def tallies_of(
             pool.shutdown(kill_workers=True)
     else:
         yield starmap(plan.play, tasks)
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # No other may set a handler.
+            stack.callback(
+                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
+            )
+        yield
 
 
 def _in_order(

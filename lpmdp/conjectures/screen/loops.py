@@ -213,15 +213,36 @@ def _cheapest(costs: Array, first: Array, second: Array, work: Array, via: Array
     return total
 
 
+@inlined
+def _spread_cost(costs: Array, first: Array, second: Array) -> float:
+    """An upper bound on `_cheapest`: each surplus is shared out over all the shortfalls."""
+    total, moved = 0.0, 0.0
+    for i in range(len(first)):
+        surplus = first[i] - second[i]
+        if surplus > 0:
+            moved += surplus
+            for j in range(len(first)):
+                total += surplus * max(second[j] - first[j], 0.0) * costs[i, j]
+    return total / moved if moved > 0 else 0.0
+
+
 @compilable
 def transport_all(
-    costs: Array, laws: Array, pairs: Array, work: Array, via: Array, out: Array
+    costs: Array, laws: Array, pairs: Array, scales: Array, work: Array, via: Array, out: Array
 ) -> None:
-    """W_q^q between the rows `pairs[0]` and `pairs[1]` of each instance's `laws`."""
+    """W_q^q between the rows `pairs[0]` and `pairs[1]` of each instance's `laws`.
+
+    Where `scales` are positive, only the largest W_q^q / scale is wanted, and a pair that cannot
+    be it gets 0.
+    """
     for n in range(len(out)):
+        steepest = 0.0
         for pair in range(pairs.shape[1]):
             first, second = laws[n, pairs[0, pair]], laws[n, pairs[1, pair]]
-            out[n, pair] = _cheapest(costs[n], first, second, work, via)
+            out[n, pair], scale = 0.0, scales[n, pair]
+            if _spread_cost(costs[n], first, second) > steepest * scale:
+                out[n, pair] = _cheapest(costs[n], first, second, work, via)
+                steepest = max(steepest, out[n, pair] / scale if scale > 0 else 0.0)
 
 
 @compilable

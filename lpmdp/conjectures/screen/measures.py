@@ -61,11 +61,14 @@ class Measures:
     def L_P(self) -> Array:
         """The smallest Lipschitz constant of the true kernel, in W_q."""
         drafts = self.drafts
-        pairs = _row_pairs(drafts.states, drafts.actions, self._apart is not None)
+        # On a line, the triangle inequality puts the steepest pair among neighbours.
+        reach = 1 if drafts.is_on_line and drafts.allowed.all() else drafts.states
+        pairs = _row_pairs(drafts.states, drafts.actions, reach, self._apart is not None)
         (x, y), (a, b) = np.divmod(pairs, drafts.actions)
         lengths = self.distances[:, x, y] + (0 if self._apart is None else self._apart[a, b])
         both = drafts.allowed[:, pairs[0]] & drafts.allowed[:, pairs[1]]
-        return largest(np.where(both, self._wasserstein(drafts.true, pairs) / lengths, 0))
+        lengths = np.where(both, lengths, np.inf)
+        return largest(self._wasserstein(drafts.true, pairs, lengths) / lengths)
 
     @cached_property
     def row_distances(self) -> Array:
@@ -193,17 +196,21 @@ class Measures:
         fastest(loops.solve_all, 40 * laws.size)(problems, _bench(drafts.states), values, worst)
         return values, worst
 
-    def _wasserstein(self, laws: Array, pairs: Array) -> Array:
+    def _wasserstein(self, laws: Array, pairs: Array, lengths: Array | None = None) -> Array:
+        """W_q for each pair of rows. With `lengths`, all but the steepest pair may get 0."""
         _, rows, size = laws.shape
         powers = np.empty((len(laws), pairs.shape[1]))
         given, work = (self._costs, frozen(laws), frozen(pairs)), 5 * size * powers.size
-        if self.drafts.points.shape[2] == 1:
+        if self.drafts.is_on_line:
             successor = np.tile(np.arange(size), rows)
             dense = Laws(np.arange(rows + 1) * size, successor, np.empty(rows * size))
             fastest(loops.transport_on_lines, work)(*given, _table(size), dense, powers)
         else:
             scratch = np.empty((size + 4, size)), np.empty((2, size), np.int64)
-            fastest(loops.transport_all, 10 * size * work)(*given, *scratch, powers)
+            scales = (
+                np.zeros(powers.shape) if lengths is None else lengths ** float(self.drafts.order)
+            )
+            fastest(loops.transport_all, 10 * size * work)(*given, frozen(scales), *scratch, powers)
         # A root would blow rounding up: 1e-16 becomes 1e-8.
         powers[powers <= 1e-14 * largest(self._costs.reshape(len(laws), -1))[:, None]] = 0
         return np.asarray(powers ** (1 / float(self.drafts.order)))
@@ -244,11 +251,15 @@ def _steepest(functions: Array, lengths: Array) -> Array:
 
 
 @cache
-def _row_pairs(states: int, actions: int, across_actions: bool) -> Array:
-    """The pairs of rows that differ in the state alone, or also those that differ in the action."""
+def _row_pairs(states: int, actions: int, reach: int, across_actions: bool) -> Array:
+    """The pairs of rows whose states are up to `reach` places apart, the nearest first.
+
+    They have the same action or, if `across_actions`, the same state.
+    """
     pairs = np.array(np.triu_indices(states * actions, 1))
+    pairs = pairs[:, np.argsort(pairs[1] - pairs[0], kind="stable")]
     (x, y), (a, b) = np.divmod(pairs, actions)
-    return frozen(pairs[:, (a == b) | ((x == y) & across_actions)])
+    return frozen(pairs[:, ((a == b) & (y - x <= reach)) | ((x == y) & across_actions)])
 
 
 def _table(size: int) -> Space:
