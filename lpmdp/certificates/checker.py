@@ -2,8 +2,8 @@
 
 Exits with 0 if the proof is accepted, 1 if it is rejected, and 2 if the file is no certificate.
 Parts 1 and 2 prove the value, part 3 the verdict, and part 4 measures distances. Part 5 only reads
-and prints. All arithmetic is exact. An irrational number is held as a pair (low, high) around it,
-and each inequality takes the end that counts against it.
+and prints. All arithmetic is exact. An irrational number is held by two ends around it, and
+each inequality takes the end that counts against it.
 """
 
 import heapq
@@ -14,14 +14,21 @@ import sys
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache, partial
+from functools import cache
 from itertools import combinations, pairwise, product
 from operator import ne, sub
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Record = dict[str, Any]
 ZERO, ONE = Fraction(0), Fraction(1)
+
+
+class Ends(NamedTuple):
+    """A number lies from `low` to `high`."""
+
+    low: Fraction
+    high: Fraction
 
 
 class Rejected(Exception):
@@ -37,48 +44,66 @@ def require(holds: object, step: str, failure: str) -> None:
 # 1. The problem is well defined ---------------------------------------------------------------
 
 
+class Choice:
+    """One (state, action): its laws, its rewards, and the states that nature can reach."""
+
+    def __init__(self, record: Any, file: Record, states: set[str]) -> None:
+        self.record, self.name = record, f"state {record['state']!r}, action {record['action']!r}"
+        self.radius, self.intervals = record.get("radius", ZERO), record.get("intervals")
+        misplaced = "intervals" if "ball" in file else "radius"
+        fits = self.radius >= 0 and misplaced not in record
+        require(fits, self.name, "its radius or intervals do not fit the ball")
+        self.centre = self.law(record["next"])
+        self.true = self.law(record.get("true_next", record["next"]))
+        is_free = file.get("ball", {}).get("support") == "all"
+        self.reach = states if is_free else record.get("intervals", record["next"]).keys()
+        has_table = isinstance(record["reward"], dict)  # If not, one reward serves all next states.
+        self.table = file.get("unlisted_reward", {}) | record["reward"] if has_table else {}
+        rewarded = self.table.keys() if has_table else states
+        fits = {*self.reach, *record["next"], *self.true} <= rewarded <= states
+        require(fits, self.name, "the rewards do not match the next states")
+
+    def law(self, masses: Record) -> Record:
+        """A distribution, without its zeros."""
+        is_law = sum(masses.values()) == 1 and min(masses.values()) >= 0
+        require(is_law, self.name, "a law is not a distribution")
+        return {y: mass for y, mass in masses.items() if mass}
+
+    def reward(self, y: str) -> Any:
+        """r(x, a, y)."""
+        return self.table[y] if self.table else self.record["reward"]
+
+
 class Problem:
-    """The model and nature's sets. `rows` holds one record for each (state, action)."""
+    """The model and nature's sets. `choices` is keyed by (state, action)."""
 
     def __init__(self, file: Record) -> None:
         self.states, self.actions, self.alpha = file["states"], file["actions"], file["discount"]
         self.sign = 1 if file["sense"] == "max" else -1
-        self.side = 1 if file["nature"] == "pessimistic" else -1
-        ball, known = file.get("ball", {}), set(self.states)
+        self.is_pessimistic = file["nature"] == "pessimistic"
+        ball, states = file.get("ball", {}), set(self.states)
         for names in self.states, self.actions:
             require(0 < len(names) == len(set(names)), "model", "a name is repeated or missing")
         require(0 < self.alpha < 1, "model", "the discount is not between 0 and 1")
         require(ball.get("order", 1) >= 1, "model", "the order is below 1")
 
-        ends = product(file["terminal"], self.actions)  # These earn nothing, and are never left.
-        loops = [{"state": x, "action": a, "next": {x: ONE}, "reward": ZERO} for x, a in ends]
-        self.rows = {(row["state"], row["action"]): row for row in file["choices"] + loops}
-        require(len(self.rows) == len(file["choices"] + loops), "model", "a choice is repeated")
-        fits = {x for x, _ in self.rows} == known and {a for _, a in self.rows} <= {*self.actions}
-        require(fits, "model", "a state has no choice, or a choice has an unknown name")
-        for (x, a), row in self.rows.items():
-            row["where"] = step = f"state {x!r}, action {a!r}"
-            fits = row.get("radius", 0) >= 0 and ("intervals" if ball else "radius") not in row
-            require(fits, step, "its radius or intervals do not fit the ball")
-            for key, law in ("centre", row["next"]), ("true", row.get("true_next", row["next"])):
-                is_law = sum(law.values()) == 1 and min(law.values()) >= 0
-                require(is_law, step, "a law is not a distribution")
-                row[key] = {y: mass for y, mass in law.items() if mass}
-            listed = row.get("intervals", row["next"]).keys()
-            row["reach"] = known if ball.get("support") == "all" else listed
-            is_table = isinstance(row["reward"], dict)  # If not, one reward serves all next states.
-            row["table"] = file.get("unlisted_reward", {}) | row["reward"] if is_table else {}
-            priced = row["table"].keys() if is_table else known
-            fits = {*row["reach"], *row["next"], *row["true"]} <= priced <= known
-            require(fits, step, "the rewards do not match the next states")
-        tables = (row["table"].values() or [row["reward"]] for row in self.rows.values())
+        records = file["choices"] + [  # A terminal state earns nothing, and is never left.
+            {"state": x, "action": a, "next": {x: ONE}, "reward": ZERO}
+            for x, a in product(file["terminal"], self.actions)
+        ]
+        self.choices = {(r["state"], r["action"]): Choice(r, file, states) for r in records}
+        require(len(self.choices) == len(records), "model", "a choice is repeated")
+        owners = {x for x, _ in self.choices}
+        require(owners == states, "model", "a state has no choice, or is unknown")
+        require({a for _, a in self.choices} <= {*self.actions}, "model", "an action is unknown")
+        tables = (c.table.values() or [c.record["reward"]] for c in self.choices.values())
         self.reward_unit = denominator(r for table in tables for r in table)
 
         metric = ball.get("metric", "discrete")
         if metric == "graph":  # Each possible transition is an edge of length 1.
             metric = {x: {} for x in self.states}
-            for (x, _), row in self.rows.items():
-                for y in row["centre"].keys() - {x}:
+            for (x, _), choice in self.choices.items():
+                for y in choice.centre.keys() - {x}:
                     metric[min(x, y)][max(x, y)] = ONE
         self.metric = Metric(self.states, metric, ball.get("order", ONE), file["bits"])
 
@@ -88,25 +113,28 @@ class Problem:
 
 def check_value(problem: Problem, value: list[Fraction], error: Fraction, policy: Any) -> None:
     """No action's Q is above v, and the policy's is not below. No policy means T is T^true."""
-    step, sign, side = "true value" if policy is None else "value", problem.sign, problem.side
+    step, sign = "true value" if policy is None else "value", problem.sign
     require(len(value) == len(problem.states) and error >= 0, step, "its size or error is invalid")
     v, attained = dict(zip(problem.states, value, strict=True)), set()
-    # Multiplying values and rewards by `unit` makes them whole numbers, which add faster.
+    side = 1 if problem.is_pessimistic else -1
+    # Values and rewards are counted in a unit that makes them whole numbers, which add faster.
     unit = denominator(value) * problem.alpha.denominator * problem.reward_unit
     future = {y: times(problem.alpha * v[y], unit) for y in v}
     slack = (1 - problem.alpha) * error * unit
 
-    def outcome(row: Record, y: str) -> int:  # Signed so that nature minimises its mean.
-        return side * sign * (times(row["table"].get(y, row["reward"]), unit) + future[y])
+    def f(choice: Choice, ys: Any) -> Record:  # Signed so that nature minimises its mean.
+        return {y: side * sign * (times(choice.reward(y), unit) + future[y]) for y in ys}
 
-    for (x, a), row in problem.rows.items():
-        where, f = f"{step}, {row['where']}", partial(outcome, row)
-        is_played = policy is None or policy.get(x, a) == a
-        if policy is None or not (row.get("radius") or "intervals" in row):  # One law is possible.
-            least = most = mean(row["true" if policy is None else "centre"], f)
+    for (x, a), choice in problem.choices.items():
+        where, is_played = f"{step}, {choice.name}", policy is None or policy.get(x, a) == a
+        if policy is None or (choice.radius == 0 and choice.intervals is None):
+            law = choice.true if policy is None else choice.centre  # Nature has no say.
+            least = most = mean(law, f(choice, law))
         else:
-            most = mean(answer(problem, row, where), f)
-            least = dual(problem, row, f, unit, where) if is_played or side < 0 else None
+            law = answer(problem.metric, choice, where)
+            least, most = -math.inf, mean(law, f(choice, law))
+            if is_played or side < 0:
+                least = dual(problem.metric, choice, f(choice, choice.reach), unit, where)
         low, high = (least, most) if side > 0 else (-most, -least)  # Around sign · Q.
         target = sign * times(v[x], unit)
         require(high <= target + slack, where, "its Q is not shown to be no better than the value")
@@ -116,27 +144,26 @@ def check_value(problem: Problem, value: list[Fraction], error: Fraction, policy
         require(x in attained, f"{step}, state {x!r}", "no action played is shown to attain it")
 
 
-def answer(problem: Problem, row: Record, step: str) -> Record:
+def answer(metric: "Metric", choice: Choice, step: str) -> Record:
     """One law in nature's set. The mean under it is at least her minimum."""
-    plan = row.get("plan", [])
-    law = moved(row["centre"], plan, row["reach"], step)
-    if "intervals" in row:
-        inside = all(low <= law.get(y, 0) <= high for y, (low, high) in row["intervals"].items())
+    plan = choice.record.get("plan", [])
+    law = moved(choice.centre, plan, choice.reach, step)
+    if choice.intervals is None:
+        inside = metric.spent(plan) <= metric.raised(choice.radius).low
     else:
-        inside = problem.metric.spent(plan) <= problem.metric.raised(row["radius"])[0]
-    require(inside and law.keys() <= row["reach"], step, "the plan leaves nature's set")
+        inside = all(low <= law.get(y, 0) <= high for y, (low, high) in choice.intervals.items())
+    require(inside and law.keys() <= choice.reach, step, "the plan leaves nature's set")
     return law
 
 
-def dual(problem: Problem, row: Record, f: Any, unit: int, step: str) -> Any:
+def dual(metric: "Metric", choice: Choice, f: Record, unit: int, step: str) -> Any:
     """At most nature's minimum, by weak duality."""
-    price = row.get("multiplier", ZERO) * unit
-    if "intervals" in row:
-        boxes = row["intervals"].items()
-        return price + sum(min(p * (f(y) - price) for p in box) for y, box in boxes)
+    price = choice.record.get("multiplier", ZERO) * unit
+    if choice.intervals is not None:
+        boxes = choice.intervals.items()
+        return price + sum(min(p * (f[y] - price) for p in box) for y, box in boxes)
     require(price >= 0, step, "the multiplier is negative")
-    least = problem.metric.cheapest(row["centre"], {y: f(y) for y in row["reach"]}, price)
-    return least - price * problem.metric.raised(row["radius"])[1]
+    return metric.cheapest(choice.centre, f, price) - price * metric.raised(choice.radius).high
 
 
 def moved(law: Record, plan: list[Any], allowed: Any, step: str) -> Record:
@@ -151,9 +178,9 @@ def moved(law: Record, plan: list[Any], allowed: Any, step: str) -> Record:
     return {y: mass for y, mass in left.items() if mass}
 
 
-def mean(law: Record, f: Any) -> Any:
+def mean(law: Record, f: Record) -> Any:
     """Σ_y law(y) f(y)."""
-    return sum(mass * f(y) for y, mass in law.items())
+    return sum(mass * f[y] for y, mass in law.items())
 
 
 # 3. Theorem 3.1 of Neufeld and Sester ---------------------------------------------------------
@@ -161,69 +188,72 @@ def mean(law: Record, f: Any) -> Any:
 
 def judge(problem: Problem, file: Record) -> tuple[str, str, Any]:
     """The verdict, its reason, and the bound where the hypotheses hold."""
-    theorem, alpha, rows = file["theorem"], problem.alpha, problem.rows.values()
-    require("ball" in file and problem.side > 0, "theorem", "it needs a ball, and pessimism")
+    theorem, alpha, choices = file["theorem"], problem.alpha, problem.choices.values()
+    require("ball" in file and problem.is_pessimistic, "theorem", "it needs a ball, and pessimism")
     check_value(problem, theorem["true_value"], ZERO, None)
-    inside = {pair: in_ball(problem, row) for pair, row in problem.rows.items()}
-    is_full = len(rows) == len(problem.states) * len(problem.actions)
+    inside = {choice: in_ball(problem.metric, choice) for choice in choices}
+    is_full = len(choices) == len(problem.states) * len(problem.actions)
     require(("constants" in theorem) == is_full, "theorem", "constants are missing or out of place")
     if not is_full:
         return "inapplicable", "the actions depend on the state", None
     constants, order = theorem["constants"], file["ball"]["order"]
     actions = Metric(problem.actions, constants["action_metric"], order, file["bits"])
-    check_reward_constant(problem, actions, *constants["L_r"])
-    check_kernel_constant(problem, actions, constants)
-    if outside := [problem.rows[pair]["where"] for pair in inside if inside[pair] is False]:
+    of_rewards, of_kernel = Ends(*constants["L_r"]), Ends(*constants["L_P"])
+    check_reward_constant(problem, actions, of_rewards)
+    check_kernel_constant(problem, actions, of_kernel, constants)
+    if outside := [choice.name for choice in choices if inside[choice] is False]:
         return "inapplicable", f"the true law at {outside[0]} is outside the ball", None
-    if alpha * constants["L_P"][0] >= 1:
+    if alpha * of_kernel.low >= 1:
         return "inapplicable", "discount * L_P is not below 1", None
-    if alpha * constants["L_P"][1] >= 1 or None in inside.values():
+    if alpha * of_kernel.high >= 1 or None in inside.values():
         return "undecided", "a hypothesis is neither proved nor refuted", None
 
-    factor, part = (1, "ii") if all(row["true"] == row["centre"] for row in rows) else (2, "i")
-    factor *= max(row.get("radius", ZERO) for row in rows) * (1 + alpha) / (1 - alpha)
-    bound = [factor * constants["L_r"][k] / (1 - alpha * constants["L_P"][k]) for k in (0, 1)]
+    factor, part = (1, "ii") if all(c.true == c.centre for c in choices) else (2, "i")
+    factor *= max(choice.radius for choice in choices) * (1 + alpha) / (1 - alpha)
+    least = factor * of_rewards.low / (1 - alpha * of_kernel.low)
+    most = factor * of_rewards.high / (1 - alpha * of_kernel.high)
     # No gap is negative, because the true kernel is one of those that nature may choose.
     gap = max(problem.sign * gap for gap in map(sub, theorem["true_value"], file["value"]))
     low, high = gap - file["error_bound"], gap + file["error_bound"]
-    verdict = "holds" if high <= bound[0] else "violated" if low > bound[1] else "undecided"
-    reason = f"the largest gap is {short(low, high)}, and part ({part}) allows {short(*bound)}"
-    return verdict, reason, bound
+    verdict = "holds" if high <= least else "violated" if low > most else "undecided"
+    reason = f"the largest gap is {short(low, high)}, and part ({part}) allows {short(least, most)}"
+    return verdict, reason, [least, most]
 
 
-def in_ball(problem: Problem, row: Record) -> bool | None:
+def in_ball(metric: "Metric", choice: Choice) -> bool | None:
     """Whether the true law is in nature's set, or None if the witnesses do not tell."""
-    step, metric = f"true kernel, {row['where']}", problem.metric
-    low, high = metric.raised(row.get("radius", ZERO))
-    if "outside" in row:
-        far = metric.below(row["centre"], row["true"], row["outside"], step)
-        require(far > high, step, "the true law is not shown to be outside the ball")
+    step, record = f"true kernel, {choice.name}", choice.record
+    budget = metric.raised(choice.radius)
+    if "outside" in record:
+        far = metric.below(choice.centre, choice.true, record["outside"], step)
+        require(far > budget.high, step, "the true law is not shown to be outside the ball")
         return False
-    near = metric.above(row["centre"], row["true"], row.get("true_plan", []), step)
-    return row["true"].keys() <= row["reach"] and (True if near <= low else None)
+    near = metric.above(choice.centre, choice.true, record.get("true_plan", []), step)
+    if not choice.true.keys() <= choice.reach:
+        return False
+    return True if near <= budget.low else None
 
 
-def check_reward_constant(problem: Problem, actions: "Metric", low: Any, high: Any) -> None:
-    """The steepest slope of r lies from `low` to `high`."""
-    states, rows, unit = problem.metric, problem.rows, problem.reward_unit
+def check_reward_constant(problem: Problem, actions: "Metric", stated: Ends) -> None:
+    """The steepest slope of r lies between the stated ends."""
+    states, choices, unit = problem.metric, problem.choices, problem.reward_unit
 
-    def r(row: Record, y: str) -> int:
-        return times(row["table"].get(y, row["reward"]), unit)
+    def r(choice: Choice, y: str) -> int:
+        return times(choice.reward(y), unit)
 
-    sizes = {len(row["table"]) for row in rows.values()} - {0}
+    # Each slope is a rise in r, and how far apart the states, actions and next states are.
+    sizes = {len(choice.table) for choice in choices.values() if choice.table}
     if sizes <= {len(states.names)}:  # On a full product, vary one argument along one link.
         ys = states.names if sizes else states.names[:1]
-        afford(len(rows) * len(ys), "rewards", 10**7)
-        line = {pair: [r(row, y) for y in ys] for pair, row in rows.items()}
+        afford(len(choices) * len(ys), "rewards", MOST_LINKS)
+        line = {pair: [r(choice, y) for y in ys] for pair, choice in choices.items()}
         column = dict(zip(ys, zip(*line.values(), strict=True), strict=True))
         sides = [(line[s], line[t], dx, da) for s, t, dx, da in links(states, actions)]
         sides += [(column[y], column[z], states.base(y, z), 0) for y, z in states.links() if sizes]
         slopes = {(max(map(abs, map(sub, u, w))), dx, da, 0) for u, w, dx, da in sides}
     else:  # Otherwise compare each two listed transitions.
-        listed = [
-            (*s, y, r(row, y)) for s, row in rows.items() for y in row["table"] or row["next"]
-        ]
-        afford(len(listed), "listed rewards", 2500)
+        listed = [(*s, y, r(c, y)) for s, c in choices.items() for y in c.table or c.record["next"]]
+        afford(len(listed), "listed rewards", MOST_LISTED)
         base = cache(states.base)
         slopes = {
             (abs(u - w), base(x, z), actions.base(a, b), base(y, t))
@@ -232,36 +262,39 @@ def check_reward_constant(problem: Problem, actions: "Metric", low: Any, high: A
         }
     least = most = ZERO
     for rise, dx, da, dy in slopes:
-        run = [states.length(dx)[k] + actions.length(da)[k] + states.length(dy)[k] for k in (0, 1)]
-        least, most = max(least, rise / run[1] / unit), max(most, rise / run[0] / unit)
-    require(0 <= low <= least and most <= high, "L_r", "the rewards have another constant")
+        run = states.length(dx), actions.length(da), states.length(dy)
+        least = max(least, rise / sum(part.high for part in run) / unit)
+        most = max(most, rise / sum(part.low for part in run) / unit)
+    fits = 0 <= stated.low <= least and most <= stated.high
+    require(fits, "L_r", "the rewards have another constant")
 
 
-def check_kernel_constant(problem: Problem, actions: "Metric", constants: Record) -> None:
+def check_kernel_constant(problem: Problem, actions: "Metric", stated: Ends, proof: Record) -> None:
     """Each link has a coupling that is cheap enough, and on one link no coupling is cheaper."""
-    metric, rows, (low, high) = problem.metric, problem.rows, constants["L_P"]
+    metric, choices = problem.metric, problem.choices
     pairs = links(metric, actions)
     costs = {s + t: metric.cost(dx) if dx else actions.cost(da) for s, t, dx, da in pairs}
-    plans = {tuple(coupling["link"]): coupling["plan"] for coupling in constants["couplings"]}
+    plans = {tuple(coupling["link"]): coupling["plan"] for coupling in proof["couplings"]}
     require(plans.keys() <= costs.keys(), "L_P", "a coupling is on no link")
-    require(0 <= low <= high, "L_P", "its ends are out of order")
+    require(0 <= stated.low <= stated.high, "L_P", "its ends are out of order")
+    lowest, highest = metric.raised(stated.low).high, metric.raised(stated.high).low
     for link, cost in costs.items():
-        first, second = rows[link[:2]], rows[link[2:]]
-        step = f"L_P, from {first['where']} to {second['where']}"
-        near = metric.above(first["true"], second["true"], plans.get(link, []), step)
-        require(near <= metric.raised(high)[0] * cost[0], step, "the coupling costs too much")
-    if low:
-        link = tuple(constants.get("witness", {}).get("link", ()))
+        first, second = choices[link[:2]], choices[link[2:]]
+        step = f"L_P, from {first.name} to {second.name}"
+        near = metric.above(first.true, second.true, plans.get(link, []), step)
+        require(near <= highest * cost.low, step, "the coupling costs too much")
+    if stated.low:
+        link = tuple(proof.get("witness", {}).get("link", ()))
         require(link in costs, "L_P", "no link witnesses its lower end")
-        laws = rows[link[:2]]["true"], rows[link[2:]]["true"]
-        far = metric.below(*laws, constants["witness"]["potential"], "L_P")
-        require(far >= metric.raised(low)[1] * costs[link][1], "L_P", "the witness falls short")
+        first, second = choices[link[:2]], choices[link[2:]]
+        far = metric.below(first.true, second.true, proof["witness"]["potential"], "L_P")
+        require(far >= lowest * costs[link].high, "L_P", "the witness falls short")
 
 
 def links(states: "Metric", actions: "Metric") -> Iterator[Any]:
     """Each two choices that are one link apart, and how far apart their states and actions are."""
-    afford(len(states.links()) * len(actions.names), "links between states", 10**7)
-    afford(len(actions.links()) * len(states.names), "links between actions", 10**7)
+    afford(len(states.links()) * len(actions.names), "links between states", MOST_LINKS)
+    afford(len(actions.links()) * len(states.names), "links between actions", MOST_LINKS)
     for (x, y), a in product(states.links(), actions.names):
         yield (x, a), (y, a), states.base(x, y), 0
     for (a, b), x in product(actions.links(), states.names):
@@ -289,11 +322,11 @@ class Metric:
         self.length = cache(lambda n: power(Fraction(n, self.unit), ONE / self.degree, bits))
         self.cost = cache(lambda n: power(Fraction(n, self.unit), order / self.degree, bits))
         self.raised = cache(lambda x: power(x, order, bits))
-        self.least_costs = cache(lambda x, ys: whole([self.cost(self.base(x, y))[0] for y in ys]))
+        self.least_costs = cache(lambda x, ys: whole([self.cost(self.base(x, y)).low for y in ys]))
 
     def links(self) -> list[Any]:
         """Neighbours on a line, the edges of a graph, and otherwise all pairs."""
-        afford(len(self.names) if self.edges is None else 0, "points to pair up", 2000)
+        afford(len(self.names) if self.edges is None else 0, "points to pair up", MOST_PAIRED)
         return list(combinations(self.names, 2)) if self.edges is None else self.edges
 
     def points(self, texts: list[str]) -> None:
@@ -316,7 +349,8 @@ class Metric:
         """Shortest paths along undirected edges, by Dijkstra's method."""
         self.edges = [(x, y) for x in edges for y in edges[x]]
         lengths, self.unit = whole([edges[x][y] for x, y in self.edges])
-        afford(len(self.names) * len(lengths), "steps", 5 * 10**8)
+        afford(len(self.names), "states on a graph", MOST_ON_GRAPH)
+        afford(len(self.names) * len(lengths), "steps", MOST_STEPS // 4)
         near: Record = {x: [] for x in self.names}
         for (x, y), length in zip(self.edges, lengths, strict=True):
             is_edge = x in near and y in near and x != y and length > 0
@@ -340,7 +374,7 @@ class Metric:
 
     def spent(self, plan: list[Any]) -> Any:
         """At least the cost of a plan, Σ mass · d^q."""
-        return sum(mass * self.cost(self.base(x, y))[1] for x, y, mass in plan)
+        return sum(mass * self.cost(self.base(x, y)).high for x, y, mass in plan)
 
     def cheapest(self, law: Record, f: Record, price: Fraction) -> Any:
         """At most Σ_x law(x) min_y (f(y) + price · d(x, y)^q), for a price ≥ 0."""
@@ -359,23 +393,25 @@ class Metric:
 
     def below(self, law: Record, other: Record, potential: Record, step: str) -> Any:
         """At most W_q(law, other)^q, by weak duality."""
+        afford(len(law) * len(other), "steps", MOST_TRANSITIONS)
         require(potential.keys() == other.keys(), step, "the potential is on the wrong states")
-        return self.cheapest(law, potential, ONE) - mean(other, potential.get)
+        return self.cheapest(law, potential, ONE) - mean(other, potential)
 
 
-def power(x: Fraction, exponent: Fraction, bits: int) -> tuple[Fraction, Fraction]:
+def power(x: Fraction, exponent: Fraction, bits: int) -> Ends:
     """Encloses x^exponent for x ≥ 0. Both ends are equal if it is rational."""
     degree, scale = exponent.denominator, x.denominator << bits
     size = x.numerator.bit_length() + (x.denominator if degree == 1 else scale).bit_length()
-    afford(size * max(exponent.numerator, degree), "bits in a power", 400_000)
+    afford(size * max(exponent.numerator, degree), "bits in a power", MOST_POWER_BITS)
+    afford(degree, "as the degree of a root", MOST_DEGREE)
     if degree == 1 or x == 0:
-        return x**exponent.numerator, x**exponent.numerator
+        return Ends(x**exponent.numerator, x**exponent.numerator)
     target = times(x, scale**degree)  # A whole number, whose whole root Newton's method finds.
     root = 1 << (target.bit_length() // degree + 1)
     while root**degree > target:
         root = ((degree - 1) * root + target // root ** (degree - 1)) // degree
     low, high = Fraction(root, scale), Fraction(root + (root**degree < target), scale)
-    return low**exponent.numerator, high**exponent.numerator
+    return Ends(low**exponent.numerator, high**exponent.numerator)
 
 
 def denominator(numbers: Any) -> int:
@@ -383,7 +419,7 @@ def denominator(numbers: Any) -> int:
     unit = 1
     for part in {x.denominator for x in numbers}:
         unit = math.lcm(unit, part)
-        afford(unit.bit_length(), "bits in a common denominator", 10**6)
+        afford(unit.bit_length(), "bits in a common denominator", MOST_DENOMINATOR_BITS)
     return unit
 
 
@@ -419,6 +455,10 @@ LAYOUT = {
                                 "couplings": [{"link": LINK, "plan": PLAN}]}},
 }  # fmt: skip
 FRACTION = re.compile(r"-?[0-9]{1,100000}(/[1-9][0-9]{0,99999})?")
+
+MOST_BYTES, MOST_TRANSITIONS, MOST_STEPS = 2**30, 50_000_000, 2_000_000_000
+MOST_LINKS, MOST_PAIRED, MOST_LISTED, MOST_ON_GRAPH = 10_000_000, 2_000, 2_500, 5_000
+MOST_POWER_BITS, MOST_DEGREE, MOST_DENOMINATOR_BITS = 400_000, 200, 1_000_000
 
 
 class Malformed(Exception):
@@ -522,9 +562,9 @@ def prove(data: Any, is_draft: bool = False) -> Record:
     file: Record = read(data, LAYOUT, "certificate")
     count = len(file["choices"]) + len(file["terminal"]) * len(file["actions"])
     is_wide = file.get("ball", {}).get("support") == "all" or "unlisted_reward" in file
-    afford(count * (len(file["states"]) if is_wide else 5), "transitions", 5 * 10**7)
+    afford(count * (len(file["states"]) if is_wide else 5), "transitions", MOST_TRANSITIONS)
     problem, policy = Problem(file), file["policy"]
-    afford(sum(len(x["next"]) * len(x["reach"]) for x in problem.rows.values()), "steps", 2 * 10**9)
+    afford(sum(len(c.centre) * len(c.reach) for c in problem.choices.values()), "steps", MOST_STEPS)
     live = {(row["state"], row["action"]) for row in file["choices"]}
     is_policy = policy.keys() == {x for x, _ in live} and policy.items() <= live
     require(is_policy, "policy", "it does not name one allowed action in each state")
@@ -542,7 +582,7 @@ def main(arguments: list[str]) -> int:
     try:
         if len(arguments) != 1:
             raise Malformed("give one file: python checker.py FILE")
-        afford(Path(arguments[0]).stat().st_size, "bytes", 2**30)
+        afford(Path(arguments[0]).stat().st_size, "bytes", MOST_BYTES)
         data = load(Path(arguments[0]).read_text(encoding="utf-8-sig"))
         code, lines = 0, ["Accepted.", *statement(prove(data))]
         for x, value in zip(data["states"], data["value"], strict=True):

@@ -7,6 +7,7 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.bellman.backends import Setting
+from lpmdp.certificates.checker import MOST_LINKS
 from lpmdp.certificates.couplings import Coupler
 from lpmdp.certificates.notation import (
     SPARE_BITS,
@@ -21,6 +22,7 @@ from lpmdp.certificates.notation import (
 from lpmdp.model.geometry import Geometry
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import ChoiceRewards
 from lpmdp.solvers.solving import solve_setting
 from lpmdp.theory.constants.slopes import Slopes
 from lpmdp.theory.constants.smallest import action_geometry, smallest_constants
@@ -40,7 +42,9 @@ def theorem_size(balls: WassersteinBalls, true_kernel: Kernel) -> int:
     if (points := action_geometry(model)) is not None:
         pairs += states * (actions if points.is_line else actions**2 // 2)
     scattered = 0 if balls.reach.rewards.is_complete else len(model.kernel.successor) ** 2 // 2
-    return pairs * 2 * true_kernel.widest + scattered
+    # The checker goes through all rewards for L_r. They count so that its own limit is met.
+    rewards = len(model.choices) * (1 if isinstance(balls.reach.rewards, ChoiceRewards) else states)
+    return max(pairs * 2 * true_kernel.widest + scattered, rewards * THEOREM_SIZE // MOST_LINKS)
 
 
 def add_theorem(

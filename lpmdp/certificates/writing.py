@@ -14,6 +14,7 @@ from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
+from lpmdp.arithmetic.arrays import first_true
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.certificates import checker
@@ -25,7 +26,7 @@ from lpmdp.errors import InputError, SolverError
 from lpmdp.files import PathLike, write_text
 from lpmdp.model.geometry import Geometry, Matrix, Paths
 from lpmdp.model.mdp import MDP
-from lpmdp.model.rewards import ChoiceRewards, ListedRewards
+from lpmdp.model.rewards import ChoiceRewards, ListedRewards, Rewards
 from lpmdp.solvers.solving import ball_for, solve_setting
 from lpmdp.theory.truth import read_true_kernel
 
@@ -97,6 +98,7 @@ def certify(
     if not mpq(1, 10**500) <= width <= 1:
         raise InputError(f"the tolerance is {tolerance}. Use a number from 1e-500 to 1.")
     sets, true_kernel = setting.sets, read_true_kernel(model, true)
+    _require_certifiable(setting)
     document, records = _problem(setting)
     solution = solve_setting(setting, exact=True, tolerance=width / 10)
     add_answer(document, records, solution, width)
@@ -122,17 +124,40 @@ def certify(
     return _checked(document)
 
 
+def _require_certifiable(setting: Setting) -> None:
+    """Refuse what could not be written or checked, before any time goes into solving it."""
+    model, sets, remedy = setting.model, setting.sets, "Use a smaller model."
+    if not isinstance(sets, WassersteinBalls | IntervalSets | None):
+        raise InputError(
+            "certificates cover Wasserstein balls of finite order, total variation and intervals. "
+            "Use one of those, or `solve`."
+        )
+    rewards = model.rewards if sets is None else sets.reach.rewards
+    # Listed rewards are written as they are listed, and a table in full.
+    size = max(len(model.kernel.successor), rewards.values.floats.size)
+    limits.require(size, CERTIFICATE_ENTRIES, "numbers in a certificate", remedy)
+    limits.require(len(model.states), limits.EXACT_STATES, "states in a certificate", remedy)
+    if not isinstance(sets, WassersteinBalls):
+        return
+    if sets.order.denominator > ORDER_DENOMINATOR:
+        raise InputError(
+            f"a certificate needs an order whose denominator is at most {ORDER_DENOMINATOR}. "
+            "Round it to two decimals, or write a fraction such as 4/3."
+        )
+    if not sets.reach.listed_only:
+        states, remedy = len(model.states), "Use --support listed, or a smaller model."
+        moves, steps = len(model.choices) * states, len(model.kernel.successor) * states
+        limits.require(moves, checker.MOST_TRANSITIONS, "transitions to check", remedy)
+        limits.require(steps, checker.MOST_STEPS, "steps of checking", remedy)
+
+
 def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
     """The model and the sets; and, by row, the entries of `choices` among them."""
     model, sets, choices = setting.model, setting.sets, setting.model.choices
     rewards = model.rewards if sets is None else sets.reach.rewards
-    # Listed rewards are written as they are listed, and a table in full.
-    size = max(len(model.kernel.successor), rewards.values.floats.size)
-    limits.require(size, CERTIFICATE_ENTRIES, "numbers in a certificate", "Use a smaller model.")
     states, actions = names_of(model.states), names_of(model.actions)
     # Intervals have no centre. Nature's own law takes its place later, as her witness.
     laws = None if isinstance(sets, IntervalSets) else laws_of(model.kernel)
-    earned = rewards.values.exact
     document: Record = {
         "format": FORMAT,
         "sense": model.sense,
@@ -144,31 +169,16 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
     }
     if isinstance(rewards, ListedRewards) and rewards.elsewhere is not None:
         document["unlisted_reward"] = spelt(dict(enumerate(rewards.elsewhere.exact)), states)
-
-    def reward(row: int) -> Any:
-        if isinstance(rewards, ChoiceRewards):
-            return str(earned[row])
-        if isinstance(rewards, ListedRewards):
-            entries = rewards.listing.entries(row)
-            listed = zip(rewards.listing.successor[entries], earned[entries], strict=True)
-            return spelt(dict(listed), states)
-        return spelt(dict(enumerate(earned[row])), states)
-
     records = {
         row: {
             "state": states[choices.state[row]],
             "action": actions[choices.action[row]],
             "next": laws and spelt(laws[row], states),
-            "reward": reward(row),
+            "reward": _reward(rewards, row, states),
         }
         for row in np.flatnonzero(choices.is_live).tolist()
     }
     if isinstance(sets, WassersteinBalls):
-        if sets.order.denominator > ORDER_DENOMINATOR:
-            raise InputError(
-                f"a certificate needs an order whose denominator is at most {ORDER_DENOMINATOR}. "
-                "Round it to two decimals, or write a fraction such as 4/3."
-            )
         document["ball"] = {
             "order": str(sets.order),
             "metric": _metric(sets.geometry, states),
@@ -181,12 +191,19 @@ def _problem(setting: Setting) -> tuple[Record, dict[int, Record]]:
         for row, record in records.items():
             own = zip(sets.destinations(row), boxes[sets.listing.entries(row)], strict=True)
             record["intervals"] = {states[y]: texts(box) for y, box in own}
-    elif sets is not None:
-        raise InputError(
-            "certificates cover Wasserstein balls of finite order, total variation and intervals. "
-            "Use one of those, or `solve`."
-        )
     return document | {"choices": list(records.values())}, records
+
+
+def _reward(rewards: Rewards, row: int, states: list[str]) -> str | dict[str, str]:
+    """One number for the row, or one for each next state that has its own."""
+    earned = rewards.values.exact
+    if isinstance(rewards, ChoiceRewards):
+        return str(earned[row])
+    if isinstance(rewards, ListedRewards):
+        entries = rewards.listing.entries(row)
+        listed = zip(rewards.listing.successor[entries], earned[entries], strict=True)
+        return spelt(dict(listed), states)
+    return spelt(dict(enumerate(earned[row])), states)
 
 
 def _metric(geometry: Geometry, states: list[str]) -> Any:
@@ -211,7 +228,8 @@ def _require_triangles(matrix: Matrix, states: list[str]) -> None:
     floats, d = matrix.entries.floats, matrix.entries.exact
     for k in range(len(states)):
         x, y = np.nonzero(np.triu(floats * (1 + 1e-9) > floats[:, k, None] + floats[k]))
-        for at in np.flatnonzero(d[x, y] > d[x, k] + d[k, y]):
+        at = first_true(d[x, y] > d[x, k] + d[k, y])
+        if at is not None:
             raise InputError(
                 f"the distance from {states[x[at]]} to {states[y[at]]} is slightly longer than the "
                 f"way through {states[k]}. A proof needs the triangle inequality exactly, and "
