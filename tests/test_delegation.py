@@ -191,6 +191,8 @@ def test_a_default_policy_says_where_floats_left_a_tie(monkeypatch):
 
 def test_at_a_discount_of_one_the_value_is_its_limit():
     assert delegation.audit(LEFT.model.replace(discount=1), [0, 0, 0]).value.tolist() == [1, 1, 0]
+    with pytest.raises(InputError, match="no default policy"):
+        delegation.audit(LEFT.model.replace(discount=1))
 
 
 def test_costs_are_rescaled_and_reversed():
@@ -450,6 +452,7 @@ def test_command_line(cli):
         ]  # fmt: skip
         assert data["baseline"]["trap_probability"] == "1/2"
     assert "may be a trap" in cli("delegate", "ring", "--trace", 3, "--truth", 2).out
+    assert cli("delegate", "doors", "--set", "name=3").out.startswith("3: 2 hypotheses")
     assert cli("delegate", "doors", "--plot", "regret.svg").code == 0
     assert Path("regret.svg").stat().st_size > 5000
 

@@ -114,10 +114,15 @@ def require_deterministic(policy: Array, choices: Choices) -> None:
 
 def read_epsilon(epsilon: Any, actions: int) -> Rational:
     """ε, which must lie strictly between 0 and 1/|A|."""
-    value = rational(epsilon, "epsilon")
-    if not 0 < value * actions < 1:
+    return below_even_share(epsilon, "epsilon", actions, counted(actions, "action"))
+
+
+def below_even_share(given: Any, name: str, count: int, things: str) -> Rational:
+    """A number strictly between 0 and 1/`count`. `things` is that count in words."""
+    value = rational(given, name)
+    if not 0 < value * count < 1:
         raise InputError(
-            f"epsilon is {spell(value)}. With {counted(actions, 'action')} it must lie strictly "
-            f"between 0 and {number(mpq(1, actions))}."
+            f"{name} is {spell(value)}. With {things} it must lie strictly between 0 and "
+            f"{number(mpq(1, count))}."
         )
     return value

@@ -285,6 +285,8 @@ def chances(rationals: Any, exact: bool) -> Array:
 
 def sum_by(group: Array, values: Array, count: int) -> Array:
     """The sum of `values` within each of `count` groups."""
-    sums = zeros(count, values.dtype == object)
+    if values.dtype != object:
+        return np.bincount(group, values, count).astype(float, copy=False)
+    sums = zeros(count, exact=True)
     np.add.at(sums, group, values)
     return sums

@@ -99,6 +99,8 @@ class Evaluation(Printable):
     _chains: dict[int, list[BeliefChain] | TooLargeError] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.problem, Problem):
+            raise InputError("give a `delegation.Problem`, such as `delegation.load` returns.")
         method = one_of(str(self.method).replace("_", "-"), METHODS, "method")
         if self.exact and method == "monte-carlo":
             raise InputError("Monte Carlo cannot be exact. Leave out --exact or --method.")

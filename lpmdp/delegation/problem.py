@@ -13,12 +13,12 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational, spell
-from lpmdp.delegation.advisors import read_epsilon
+from lpmdp.delegation.advisors import below_even_share, read_epsilon
 from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
 from lpmdp.delegation.traps import doubts_text, rounded, tau_text
 from lpmdp.delegation.values import RewardScale
 from lpmdp.delegation.worlds import Hypothesis, World, require_matching, require_shared_rewards
-from lpmdp.display import Block, Printable, counted, number
+from lpmdp.display import Block, Printable, counted
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
@@ -57,7 +57,7 @@ class Problem(Printable):
         start: Label = None,
         name: str = "",
     ) -> None:
-        self.hypotheses, self.name = tuple(hypotheses), name
+        self.hypotheses, self.name = tuple(hypotheses), str(name)
         #: The keywords as they were given, with None for each default.
         self.given = {"discount": discount, "epsilon": epsilon, "eta": eta, "period": period}
         count = len(self.hypotheses)
@@ -213,12 +213,7 @@ class Problem(Printable):
 
 def _read_eta(eta: Any, count: int) -> Rational:
     """η, which must lie strictly between 0 and 1/N."""
-    value = rational(eta, "eta")
-    if not 0 < value * count < 1:
-        raise InputError(
-            f"eta is {spell(value)}. With {_hypotheses(count)} it must "
-            f"lie strictly between 0 and {number(mpq(1, count))}."
-        )
+    value = below_even_share(eta, "eta", count, _hypotheses(count))
     if value < SMALLEST:
         raise InputError(f"eta is {spell(value)}. It must be at least {spell(SMALLEST)}.")
     return value

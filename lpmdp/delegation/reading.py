@@ -112,7 +112,7 @@ def _from_document(document: Any, path: Path, settings: dict[str, Any]) -> Probl
     limits.require(len(tables), HYPOTHESES, "hypotheses", "Merge or remove some.")
     hypotheses = [_hypothesis(k, table, top, path.parent) for k, table in enumerate(tables)]
     chosen = {key: top[key] for key in SETTINGS if key in top}
-    chosen["name"] = str(top.get("name", path.stem))
+    chosen["name"] = top.get("name", path.stem)
     if "start" in chosen and hypotheses:
         with located("start"):
             chosen["start"] = _spelt(hypotheses[0].model.states, chosen["start"])

@@ -22,7 +22,7 @@ from lpmdp.delegation.values import (
     row_probabilities,
 )
 from lpmdp.display import Block, Printable, Table, column, counted, number, shown, with_gaps
-from lpmdp.errors import BeyondFloatsError
+from lpmdp.errors import BeyondFloatsError, InputError
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.solution import Solution
@@ -171,6 +171,8 @@ def optimum(model: MDP, exact: bool = False) -> Solution:
 
     Which actions are traps depends on the policy, so even a slight preference matters.
     """
+    if model.discount == 1:
+        raise InputError("at a discount of 1 there is no default policy. Give one, or a discount.")
     size = len(model.states)
     if not exact and size > EXACT_POLICY:
         with suppress(BeyondFloatsError):
