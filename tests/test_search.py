@@ -138,6 +138,8 @@ def test_the_optimiser_reaches_what_samples_miss():
         (lambda i: (i.gap, (1 - 0.9) * 10 * i.bound), False),
         (lambda i: (i.gap, i.bound / math.sqrt(2)), True),
         ("min(1 / radius, 100) <= 3", True),
+        ("sqrt(gap * bound) <= bound * (1 - 1e-30)", True),
+        ("sqrt(gap * bound) <= bound", False),
         ("2 ** 2 ** 0.5 >= 2.6651442", True),
         ("2 ** 2 ** 0.5 >= 2.6651441", False),
         (lambda i: all(i.gap >= i.gaps), False),
@@ -256,8 +258,9 @@ def test_a_neighbourhood_keeps_labels_sense_and_distance(cli):
     ],
     ids=["line", "plane", "near"],
 )
-def test_the_screen_agrees_with_exact_arithmetic(space):
-    subject = subject_of("gap <= 1", None, space, (), ["same-actions", "in-ball"], False)
+@pytest.mark.parametrize("dropped", [["in-ball"], ["same-actions", "in-ball"]], ids=" ".join)
+def test_the_screen_agrees_with_exact_arithmetic(space, dropped):
+    subject = subject_of("gap <= 1", None, space, (), dropped, False)
     family, random, compared = subject.family, np.random.default_rng(0), 0
     for shape, genes in zip(family.shapes, subject.shapes, strict=True):
         with np.errstate(all="ignore"):
@@ -487,6 +490,8 @@ def test_a_bad_expression_lists_the_names(cli, claim):
         ("--claim gap<=bound --drop contraction", "diverges"),
         ("--claim gap<=bound --drop convex", "same-actions, in-ball, contraction"),
         ("--claim theorem-3.1-ii --true-kernel off", "--drop centred"),
+        ("--claim gap<=0,9*bound", "with a point"),
+        ("--claim gap<=bound --order 1:2", "a list such as"),
         ("--claim gap<=bound --states 4:2", "Swap"),
         ("--claim gap<=bound --states 500", "at most 30"),
         ("--claim gap<=bound --discount 1", "at most 0.9999"),
@@ -505,9 +510,5 @@ def test_bad_options_get_one_message(cli, arguments, words):
 
 
 def test_the_claims_of_delegation_are_searchable(cli):
-    from lpmdp.conjectures.delegation.subjects import SUBJECTS
-
-    name = next(iter(SUBJECTS))
-    assert (
-        json.loads(cli("search", "--claim", name, "--instances", 16, "--json").out)["tried"] == 16
-    )
+    out = cli("search", "--claim", "proposition-b.1", "--instances", 16, "--json").out
+    assert json.loads(out)["tried"] == 16

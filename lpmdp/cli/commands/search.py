@@ -69,8 +69,8 @@ def command(**options: Any) -> None:
     """Refute a conjecture with a tiny instance, proved exactly, or report what was tried.
 
     An expression may use gap, bound, instance_bound, radius, discount, order, states, actions,
-    L_r, L_P, L_V, L_V_true and true_distance, with + - * / **, min, max and abs. Exits with 1 if
-    a counterexample is found, and with 0 if none is.
+    L_r, L_P, L_V, L_V_true and true_distance, with + - * / **, min, max, abs and sqrt. Exits
+    with 1 if a counterexample is found, and with 0 if none is.
 
     \b
     Examples:

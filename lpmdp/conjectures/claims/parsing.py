@@ -9,7 +9,7 @@ from functools import reduce
 from typing import Any, NamedTuple, NoReturn
 
 from lpmdp import limits
-from lpmdp.arithmetic.rationals import parse
+from lpmdp.arithmetic.rationals import mpq, parse
 from lpmdp.errors import InputError
 
 NAMES = (
@@ -101,8 +101,8 @@ class _Reader:
 
     def refuse(self, cause: str) -> NoReturn:
         raise InputError(
-            f"cannot read {self.text[:200]!r}: {cause} Use numbers, + - * / **, min, max, abs and "
-            f"these names: {', '.join(NAMES)}."
+            f"cannot read {self.text[:200]!r}: {cause} Use numbers, + - * / **, min, max, abs, "
+            f"sqrt and these names: {', '.join(NAMES)}."
         ) from None
 
     def condition(self, tree: ast.expr, depth: int) -> Node:
@@ -141,6 +141,10 @@ class _Reader:
                 return node(kind, *parts)
             case ast.Call(ast.Name(id="abs"), [part], []):
                 return node("abs", part)
+            case ast.Call(ast.Name(id="sqrt"), [part], []):
+                return Node("**", (self.number(part, depth + 1), Node("number", (mpq(1, 2),))))
+            case ast.Tuple():
+                self.refuse("it has a stray comma. Write decimals with a point, as in 0.9.")
         return self.refuse(f"{written[:60]!r} is not a number that lpmdp can work out.")
 
     def _name(self, name: str) -> str:

@@ -8,7 +8,7 @@ from lpmdp import limits
 from lpmdp.arithmetic.rationals import spell
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.mdp import MDP
-from lpmdp.model.parameters import number, whole
+from lpmdp.model.parameters import number, several, whole
 
 MOST_STATES, MOST_ACTIONS, MOST_DIMENSIONS, HIGHEST_ORDER = 30, 10, 5, 8
 #: The screen works in floats, which past these ends would tell too little.
@@ -64,14 +64,12 @@ class SearchSpace:
             raise InputError("`within` is a distance from a model. Add --near MODEL (near=).")
         given = defaults | {name: x for name, x in vars(self).items() if x is not None}
         place = str(self.true_kernel).lower().replace("center", "centre")
-        orders = given["order"].split(",") if isinstance(given["order"], str) else given["order"]
-        orders = orders if isinstance(orders, list | tuple) and orders else [orders]
         vars(self).update(
             _unset={name for name, value in vars(self).items() if value is None},
             states=_range(given, "states", whole, 1, MOST_STATES),
             actions=_range(given, "actions", whole, 1, MOST_ACTIONS),
             dimension=_range(given, "dimension", whole, 1, MOST_DIMENSIONS),
-            order=tuple(sorted({number(q, "order", 1, HIGHEST_ORDER) for q in orders})),
+            order=_orders(given["order"]),
             discount=_range(given, "discount", number, LOWEST_DISCOUNT, HIGHEST_DISCOUNT),
             radius=_range(given, "radius", number, 0, LARGEST_NUMBER),
             rewards=_range(given, "rewards", number, -LARGEST_NUMBER, LARGEST_NUMBER),
@@ -127,6 +125,13 @@ class SearchSpace:
             f"{span(self.discount)}, radius {span(self.radius)}, true kernel "
             f"{places[self.true_kernel]} the centre"
         )
+
+
+def _orders(given: Any) -> tuple[Fraction, ...]:
+    orders = given.split(",") if isinstance(given, str) else several(given)
+    if not orders or (isinstance(given, str) and ":" in given):
+        raise InputError(f"`order` is {given!r}. Give one order, or a list such as 1,2.")
+    return tuple(sorted({number(q, "order", 1, HIGHEST_ORDER) for q in orders}))
 
 
 def _range(given: dict[str, Any], name: str, read: Any, least: Any, most: Any) -> tuple[Any, Any]:
