@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import lpmdp
 from lpmdp.arithmetic import linear
 from lpmdp.arithmetic.lifting import Equations, lifted
-from lpmdp.arithmetic.rationals import mpq
+from lpmdp.arithmetic.rationals import fraction, mpq, rational
 
 
 def chain(rng, pattern, size, bits):
@@ -97,3 +97,12 @@ def test_a_long_ring_against_its_closed_form():
     laws = np.roll(np.eye(size), 1, axis=1)[:, None]
     value = lpmdp.solve(lpmdp.MDP(laws, np.eye(size)[:, :1], discount), exact=True).value
     assert list(value) == [discount ** (-k % size) / (1 - discount**size) for k in range(size)]
+
+
+@pytest.mark.parametrize("power", [1, 500])
+def test_fractions_of_any_length_are_made_of_python_integers(power):
+    made = fraction(mpq(-6, 4) ** power)
+    assert made == Fraction(-3, 2) ** power
+    assert type(made.numerator) is type(made.denominator) is int
+    assert rational(made) == mpq(-3, 2) ** power
+    assert rational(Fraction(np.int64(3), np.int64(4))) == mpq(3, 4)

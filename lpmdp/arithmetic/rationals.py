@@ -5,7 +5,7 @@ import re
 import reprlib
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import gmpy2
 
@@ -65,13 +65,11 @@ def parse(text: str) -> Rational | None:
     return None
 
 
-class _LowestTerms:
-    """A rational in Python's integers. `Fraction` copies one without a gcd, which is quadratic."""
+class _LowestTerms(NamedTuple):
+    """`Fraction` copies a rational like this without a gcd, whose time is quadratic."""
 
-    __slots__ = "denominator", "numerator"
-
-    def __init__(self, value: Rational) -> None:
-        self.numerator, self.denominator = int(value.numerator), int(value.denominator)
+    numerator: int
+    denominator: int
 
 
 numbers.Rational.register(_LowestTerms)
@@ -79,7 +77,10 @@ numbers.Rational.register(_LowestTerms)
 
 def fraction(value: Rational) -> Fraction:
     """`value` as users receive it. A float has no numerator, so none can pass for exact."""
-    return Fraction(cast(Fraction, _LowestTerms(value)))
+    top, bottom = int(value.numerator), int(value.denominator)
+    if bottom.bit_length() < 256:  # The gcd is then quicker than the detour.
+        return Fraction(top, bottom)
+    return Fraction(cast(Fraction, _LowestTerms(top, bottom)))
 
 
 def fraction_text(value: Rational) -> str:

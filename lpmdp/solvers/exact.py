@@ -58,9 +58,13 @@ def finish(operator: Following, start: Array) -> FixedPoint:
 
 
 def _value_of_policy(operator: Following) -> Array:
-    """Without nature the policy alone fixes the chain, whose rewards are the image of 0."""
-    step, following = operator.step, Following(operator.step, operator.policy)
-    rewards, _ = following.apply(zeros(len(step.model.states), exact=True))
+    """Without nature, the policy alone fixes the chain and its rewards."""
+    step, policy, model = operator.step, operator.policy, operator.step.model
+    following = Following(step, policy)
+    if isinstance(model.rewards, ChoiceRewards) and policy.mixture is None:
+        rewards = model.sign * model.rewards.values.exact[policy.rows]
+    else:
+        rewards, _ = following.apply(zeros(len(model.states), exact=True))
     return solve_discounted(*following.chain(), step.discount, rewards)
 
 

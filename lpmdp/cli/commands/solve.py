@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import labels, print_json
+from lpmdp.cli.output import finally_do, labels, print_json
 from lpmdp.errors import InputError, located
 
 if TYPE_CHECKING:
@@ -74,17 +74,15 @@ def command(**options: Any) -> None:
         )
         blocks, solutions = solution.blocks, [solution]
 
-    try:
-        if options["as_json"]:
-            data, *best = (_data(solution, options["details"]) for solution in solutions)
-            print_json(data | ({"optimistic": best[0]} if best else {}))
-        else:
-            details = [solution.choice_table() for solution in solutions if options["details"]]
-            click.echo(as_text(blocks() + details))
-    finally:  # `| head` must not cost the files.
-        if options["out"] is not None:
-            solutions[0].to_csv(options["out"])
-        save_plot(solutions[0])
+    finally_do(save_plot, solutions[0])
+    if options["out"] is not None:
+        finally_do(solutions[0].to_csv, options["out"])
+    if options["as_json"]:
+        data, *best = (_data(solution, options["details"]) for solution in solutions)
+        print_json(data | ({"optimistic": best[0]} if best else {}))
+    else:
+        details = [solution.choice_table() for solution in solutions if options["details"]]
+        click.echo(as_text(blocks() + details))
 
 
 def _check_outputs(options: shared.Options) -> None:
