@@ -29,7 +29,9 @@ _SETTLED = mpq(1, 10**9)
 #: have this share of it.
 _NEARLY = 1 - 1e-6
 #: Small models are followed at least this far, so that the reported ratio is representative.
-_PATIENCE, _SMALL = 25, 50_000
+_PATIENCE = 25
+#: A small model has at most these transitions and, in exact arithmetic, these states.
+_SMALL, _SMALL_EXACT = 50_000, 100
 #: Steps after which to stop regardless, in floats and in rationals, whose digits grow with n.
 _MOST_STEPS = {False: 100_000, True: 1_000}
 
@@ -142,7 +144,9 @@ def lemma_4_3(evidence: Evidence) -> Check:
 
 def _is_small(evidence: Evidence) -> bool:
     """Large models get fewer starts and kernels, since each run costs about as much as a solve."""
-    return len(evidence.balls.model.kernel.successor) <= _SMALL
+    model = evidence.balls.model
+    has_long_numbers = evidence.exact and len(model.states) > _SMALL_EXACT
+    return len(model.kernel.successor) <= _SMALL and not has_long_numbers
 
 
 def _follow(evidence: Evidence, runs: list[Run], cases: str) -> Check:

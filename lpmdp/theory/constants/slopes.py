@@ -1,5 +1,6 @@
 """The smallest Lipschitz constant of a function on the states, and a pair that attains it."""
 
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from lpmdp.bellman.space import SMALL, arrange, new_frontier, new_lows
 from lpmdp.jit import compilable, fastest
 from lpmdp.model.geometry import Geometry
 
-#: Off a line or graph, exact mode encloses the distance between each two states.
+#: Off a line or graph, exact mode lists all pairs of states.
 EXACT_PAIRS = 2_000_000
+#: Rationals this small may be lost in floats.
+_UNDERFLOW = 1e-300
 
 
 class Slope(NamedTuple):
@@ -48,9 +51,8 @@ class Slopes:
         if self._links is None:
             self._space = arrange(FloatCosts(geometry, 1, geometry.separation))
         elif exact:
-            lengths = [geometry.power(i, j, 1) for i, j in zip(*self._links[:2], strict=True)]
-            self._long = np.array([length.high for length in lengths], object)
-            self._short = np.array([length.low for length in lengths], object)
+            first, second, _ = self._links
+            self._length = cache(lambda link: geometry.power(first[link], second[link], 1))
         else:
             first, second, apart = self._links
             self._links = unsigned(first), unsigned(second), frozen(apart)
@@ -61,14 +63,7 @@ class Slopes:
         if geometry.size == 1 or not len(functions):
             return Slope(Interval.around(0))
         if self.exact:
-            assert self._links is not None
-            first, second, _ = self._links
-            rises = np.abs(functions[:, first] - functions[:, second])
-            rise = rises.max(axis=0)
-            lows = (rise - 2 * error) / self._long
-            link = int(lows.argmax())
-            size = Interval(max(lows[link], mpq(0)), ((rise + 2 * error) / self._short).max())
-            return Slope(size, first[link], second[link], int(rises[:, link].argmax()))
+            return self._exactly(functions, error)
 
         # Each difference may be off by `noise`, and each length by the share `slack`.
         noise = 2 * (error + ROUNDOFF * magnitude(functions))
@@ -86,6 +81,26 @@ class Slopes:
             i, j = int(self._links[0][link]), int(self._links[1][link])
         size = Interval(mpq(max(low, 0) * (1 - slack)), mpq(high * (1 + slack)))
         return Slope(size, i, j, column)
+
+    def _exactly(self, functions: Array, error: Any) -> Slope:
+        """Floats rule out most links, and rationals decide among the rest."""
+        assert self._links is not None
+        first, second, apart = self._links
+        floats = functions.astype(float)
+        rough = reduce(np.maximum, (np.abs(f[first] - f[second]) for f in floats))
+        noise = 4 * (float(error) + ROUNDOFF * magnitude(floats)) + _UNDERFLOW
+        slack = 4 * self.geometry.rounding + 32 * ROUNDOFF
+        floor = ((rough - noise) / apart).max() * (1 - slack)
+        links = np.flatnonzero((rough + noise) / apart >= floor)
+
+        rises = np.abs(functions[:, first[links]] - functions[:, second[links]])
+        rise = rises.max(axis=0)
+        lengths = [self._length(link) for link in links.tolist()]
+        lows = (rise - 2 * error) / np.array([length.high for length in lengths], object)
+        highs = (rise + 2 * error) / np.array([length.low for length in lengths], object)
+        k = int(lows.argmax())
+        size = Interval(max(lows[k], mpq(0)), highs.max())
+        return Slope(size, first[links[k]], second[links[k]], int(rises[:, k].argmax()))
 
     def _search(self, functions: Array) -> list[int]:
         """The column and the two states of the steepest pair."""
