@@ -1,5 +1,6 @@
 """Proposition C.2: acting on a sampled hypothesis either costs little or teaches much."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -43,12 +44,8 @@ class Experiment:
             )
 
         def law_of_u(k: int, j: int) -> dict[Rational, Rational]:
-            given, law = outcome[k][j], dict[Rational, Rational]()
             with located(f"outcome[{k}][{j}]"):
-                for u, chance in _law(given if isinstance(given, Mapping) else {given: 1}).items():
-                    value = mpq(number(u, "U", 0, 1))
-                    law[value] = law.get(value, 0) + chance
-            return law
+                return _law_of_u(outcome[k][j])
 
         table = tuple(tuple(law_of_u(k, j) for j in range(count)) for k in range(count))
         return cls(tuple(weights.values()), table)
@@ -56,20 +53,21 @@ class Experiment:
     @cached_property
     def information(self) -> Interval:
         """I(K; J, U), which is Σⱼ p(j) I(K; U | J = j) since J says nothing about K."""
-        total = ZERO
+        # Logarithms are dear, so the terms that share a likelihood ratio are added up first.
+        weights = defaultdict[Rational, Rational](mpq)
         for j, drawn in enumerate(self.prior):
             joint = [
                 (u, chance, truth * chance)
                 for truth, line in zip(self.prior, self.outcome, strict=True)
                 for u, chance in line[j].items()
             ]
-            marginal: dict[Rational, Rational] = {}
+            marginal = defaultdict[Rational, Rational](mpq)
             for u, _, mass in joint:
-                marginal[u] = marginal.get(u, 0) + mass
+                marginal[u] += mass
             for u, chance, mass in joint:
-                if drawn * mass:
-                    total += logarithm(chance / marginal[u]) * (drawn * mass)
-        return total
+                if drawn and mass:
+                    weights[chance / marginal[u]] += drawn * mass
+        return sum((logarithm(ratio) * weight for ratio, weight in weights.items()), ZERO)
 
     def bound(self, printed: bool) -> Interval:
         """2η(matched − E[U])². As printed, `matched` is E[U | J = K], which weighs k by p(k)²."""
@@ -83,6 +81,16 @@ class Experiment:
         weights = [p * p if printed else p for p in prior]
         matched = sum(weight * means[k][k] for k, weight in enumerate(weights)) / sum(weights)
         return Interval.around(2 * min(p for p in prior if p) * (matched - overall) ** 2)
+
+
+def _law_of_u(given: Any) -> dict[Rational, Rational]:
+    """From one value, or from `{value: probability}`, whose keys may spell a value twice."""
+    if not isinstance(given, Mapping):
+        return {mpq(number(given, "U", 0, 1)): mpq(1)}
+    law = defaultdict[Rational, Rational](mpq)
+    for u, chance in _law(given).items():
+        law[mpq(number(u, "U", 0, 1))] += chance
+    return law
 
 
 def _law(weights: Mapping[Any, Any]) -> dict[Any, Rational]:
