@@ -203,13 +203,13 @@ def test_the_error_of_a_solve_with_irrational_costs_refutes_nothing(claim):
     "claim",
     [
         "3 * (gap * 0.1 / 0.1 - gap) <= 0 and abs(discount - 0.61) >= 0.005",
-        lambda i: i.gap * 0.1 / 0.1 <= i.gap and abs(i.discount - 0.61) >= 0.02,
+        lambda i: i.gap * 0.1 / 0.1 <= i.gap and abs(i.discount - 0.61) >= 0.005,
     ],
 )
 def test_ties_that_fail_in_floats_hide_no_counterexample(claim):
-    result = search(claim, TINY, instances=2048)
+    result = search(claim, TINY, instances=10_240)
     assert result.found
-    assert abs(result.instance.model.discount - 0.61) < 0.02
+    assert abs(result.instance.model.discount - 0.61) < 0.005
 
 
 def test_a_find_keeps_to_the_space_and_the_assumptions():
