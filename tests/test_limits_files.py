@@ -73,6 +73,7 @@ def test_small_files_that_ask_for_much(refusal, tmp_path):
         "deep.json": ("[" * 10**5, "nested too deeply"),
         "deep.toml": ("a = " + "[" * 10**5, "nested too deeply"),
         "dotted.toml": ("a" + ".a" * 10**5 + " = 1", "100 dotted parts"),
+        "hex.toml": ("format = 0x" + "f" * 5000, "too long"),
         "power.csv": (HEADER + "0,a,0,1,1e999999999\n", "line 2"),
         "title.csv": ("title\n" * 100 + HEADER + "0,a,0,1,1\n", "first 100 lines"),
         "states.tra": ("20000001 1 1\n0 0 0 1\n", "20,000,000"),

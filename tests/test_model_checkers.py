@@ -129,6 +129,7 @@ def test_intervals_have_no_midpoint(files, load):
         ({"m.tra": TRA.replace("1 0 1 1 wait\n", "")}, "promises 4 transitions"),
         ({"m.tra": TRA.replace("(MDP)", "(CTMC)")}, "rates"),
         ({"m.tra": ""}, "line 1"),
+        ({"m.tra": "mdp\n0 0 1 1\n"}, "no line starts from state 1"),
         (PRISM | {"m.trew": "2 3 1\n1 0 0 2\n"}, "m.trew: line 2: .*no such transition"),
         (PRISM | {"m.trew": ""}, "m.trew: it is empty"),
         (PRISM | {"m.sta": "(x)\n0:(1)\n"}, "m.sta: it must list"),
@@ -151,6 +152,11 @@ def test_info_reports_structure_and_repairs(cli):
     assert data["recurrent_classes"] == [[1], [3]]
     assert [note.split()[0] for note in data["notes"]] == ["All", "Made", "Rescaled"]
     assert "3 states, from state 2" in cli("info", "m.tra", "--start", 2).out
+
+
+def test_a_labelled_deadlock_needs_no_line(load):
+    labels = "#DECLARATION\ninit deadlock\n#END\n0 init\n1 deadlock\n"
+    assert load({"m.tra": "mdp\n0 0 1 1\n", "m.lab": labels}).terminal == (1,)
 
 
 def test_unnamed_choices_keep_their_numbers_in_any_order(load):

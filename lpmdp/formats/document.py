@@ -27,6 +27,8 @@ from lpmdp.model.labels import Label, Labels
 FORMAT = 1
 #: tomllib needs memory in proportion to the square of the number of a key's parts.
 _DEEP_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){100}""")
+#: tomllib reads these at any length, but Python then refuses to print them.
+_LONG_HEX = re.compile(r"0[xob][0-9a-fA-F_]{1000}")
 _MODEL_KEYS = (
     "format",
     "name",
@@ -50,6 +52,8 @@ def parse_document(text: str, language: str) -> Any:
         if language == "TOML":
             if _DEEP_KEY.search(text):
                 raise InputError("a key has over 100 dotted parts. Use the keys of a model file.")
+            if _LONG_HEX.search(text):
+                raise InputError("a number in base 2, 8 or 16 is too long. Write it in base 10.")
             return tomllib.loads(text, parse_float=Decimal)
         return json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
     except InputError:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError, located
 from lpmdp.files import read_text, writing_together
 from lpmdp.formats.columns import Column
@@ -50,6 +50,9 @@ def read_tra(path: Path, discount: Any, sense: str | None, *, rewards: Any = Non
     if (file := path.with_suffix(".lab")).exists():
         with located(file.name):
             parsed.labels = _read_labels(file, parsed.size)
+
+    if parsed.is_storm:
+        parsed.require_every_state()
 
     bases = _reward_bases(path)
     if rewards is not None and str(rewards) not in bases:
@@ -121,6 +124,16 @@ class _Transitions(Explicit):
             actions.refuse(
                 actions.cells != self.names[self.choice],
                 "An earlier line gives this choice another one. Give each choice its own number.",
+            )
+
+    def require_every_state(self) -> None:
+        """Without counts, a deadlock that has no label looks just like a file cut short."""
+        is_listed = np.bincount(self.owners, minlength=self.size) > 0
+        is_listed[self.labels.get("deadlock", [])] = True
+        if (state := first_true(~is_listed)) is not None:
+            raise InputError(
+                f"no line starts from state {state}. Check that the file is complete. If that is "
+                "a deadlock, label it `deadlock` in the .lab file."
             )
 
     def read_rewards(self, base: Path) -> tuple[Numbers, Numbers]:
