@@ -157,7 +157,7 @@ def _are_small_integers(numbers: Numbers) -> bool:
 
 def _stable_order(keys: Array) -> Array:
     """`np.argsort(keys, kind="stable")` for keys ≥ 0. NumPy sorts values much faster."""
-    bits = len(keys).bit_length()
+    bits = len(keys).bit_length()  # Each key carries its position in this many low bits.
     if int(keys.max(initial=0)) >> (63 - bits):
         return np.argsort(keys, kind="stable")
     return np.sort(keys << bits | np.arange(len(keys))) & ((1 << bits) - 1)

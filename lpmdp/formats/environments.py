@@ -43,26 +43,8 @@ def read_environment(name: str, discount: Any, parameters: dict[str, Any]) -> MD
 def environment_model(environment: Any, discount: Any) -> MDP:
     """See `lpmdp.from_gymnasium`."""
     core = getattr(environment, "unwrapped", environment)
-    try:
-        size = len(core.P)
-        rows = [
-            (s, a, *step) for s in range(size) for a in _keys(core.P[s]) for step in core.P[s][a]
-        ]
-        tails, moves, masses, heads, rewards, flags = zip(*rows, strict=True)
-        state, action, successor = np.array([tails, moves, heads], dtype=np.int64)
-        if min(action.min(), successor.min()) < 0 or successor.max() >= size:
-            raise ValueError
-    except (AttributeError, LookupError, TypeError, ValueError):
-        raise InputError(
-            "the environment has no table P[state][action] of (probability, next state, reward, "
-            "terminated). Use a toy-text one such as FrozenLake-v1, or `lpmdp fit` on a log."
-        ) from None
-    if getattr(core, "fickle_passenger", False):
-        raise InputError(
-            "its table P leaves out the fickle passenger, who lives in `step`. Turn "
-            "fickle_passenger off, or use `lpmdp fit` on a log."
-        )
-    probability, ends = Numbers.read(masses, "the probabilities"), np.array(flags, dtype=bool)
+    (state, action, successor, probability), reward, ends = _read_table(core)
+    size = len(core.P)
 
     # Termination belongs to a transition. It can be moved to the state entered, unless an episode
     # can also be in that state and go on: then the ending gets a copy of the state.
@@ -88,8 +70,7 @@ def environment_model(environment: Any, discount: Any) -> MDP:
             f"The states from {size} on are copies of {some(states, is_copied)}, where an episode "
             "may either end or go on."
         )
-    cut_short = going & is_terminal[successor] & ~is_terminal[state]
-    if cut_short.any():
+    if (going & is_terminal[successor] & ~is_terminal[state]).any():
         notes.append(
             "Some states that no episode reaches lead to these without ending. Their values "
             "count that as an ending too."
@@ -98,11 +79,34 @@ def environment_model(environment: Any, discount: Any) -> MDP:
         states,
         Labels.of(None, "action", int(action.max()) + 1),
         Entries(state, action, successor, probability),
-        Numbers.read(rewards, "the rewards"),
+        reward,
         notes=notes,
     )
     name = getattr(getattr(environment, "spec", None), "id", type(core).__name__)
     return listing.model(discount, is_terminal, name=name)
+
+
+def _read_table(core: Any) -> tuple[Entries, Numbers, Array]:
+    """The transitions in `core.P`, their rewards, and which of them end the episode."""
+    try:
+        table, size = core.P, len(core.P)
+        rows = [(s, a, *step) for s in range(size) for a in _keys(table[s]) for step in table[s][a]]
+        tails, moves, masses, heads, rewards, ends = zip(*rows, strict=True)
+        state, action, successor = np.array([tails, moves, heads], dtype=np.int64)
+        if min(action.min(), successor.min()) < 0 or successor.max() >= size:
+            raise ValueError
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise InputError(
+            "the environment has no table P[state][action] of (probability, next state, reward, "
+            "terminated). Use a toy-text one such as FrozenLake-v1, or `lpmdp fit` on a log."
+        ) from None
+    if getattr(core, "fickle_passenger", False):
+        raise InputError(
+            "its table P leaves out the fickle passenger, who lives in `step`. Turn "
+            "fickle_passenger off, or use `lpmdp fit` on a log."
+        )
+    entries = Entries(state, action, successor, Numbers.read(masses, "the probabilities"))
+    return entries, Numbers.read(rewards, "the rewards"), np.array(ends, dtype=bool)
 
 
 def _wrapper_notes(environment: Any) -> list[str]:

@@ -1,8 +1,9 @@
 """What the explicit formats of the model checkers PRISM and Storm have in common."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -169,19 +170,8 @@ class Explicit:
         return low, high
 
     def _actions(self, is_stuck: Array) -> tuple[Labels, Array]:
-        """A choice is known by its action's name, and else by its number within its state."""
-        position = np.arange(len(self.owners))
-        is_first = np.diff(self.owners, prepend=-1) != 0
-        number = position - np.maximum.accumulate(position * is_first)
-        numerals = np.array(list(map(str, range(number.max() + 1))), dtype=object)
-        names = np.where(self.names == "", numerals[number], self.names)
-        texts, codes = column_of(names, "action", position).distinct
-        keys = self.owners * len(texts) + codes
-        _, which, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        seen: Counter[int] = Counter()
-        for choice in np.flatnonzero(counts[which] > 1):
-            seen[keys[choice]] += 1
-            names[choice] += f"#{seen[keys[choice]]}" if seen[keys[choice]] > 1 else ""
+        """The actions, and which one each choice takes: -1 in the states that are stuck."""
+        names = self._choice_names()
         names[is_stuck[self.owners]] = None
         distinct = [name for name in dict.fromkeys(names) if name is not None]
         if any("#" in name for name in distinct):
@@ -193,6 +183,18 @@ class Explicit:
         order = {name: index for index, name in enumerate(distinct)}
         actions = Labels([int(name) for name in distinct] if ids else distinct, "action", ids=ids)
         return actions, np.array([order.get(name, -1) for name in names])
+
+    def _choice_names(self) -> Array:
+        """Each choice's action, or else its number within its state. Repeats get #2, #3, ..."""
+        names = []
+        owned = zip(self.owners.tolist(), self.names, strict=True)
+        for _, choices in groupby(owned, itemgetter(0)):
+            uses: dict[str, int] = {}
+            for number, (_, given) in enumerate(choices):
+                name = given or str(number)
+                uses[name] = uses.get(name, 0) + 1
+                names.append(name if uses[name] == 1 else f"{name}#{uses[name]}")
+        return np.array(names, dtype=object)
 
 
 def require_count(claimed: int | None, found: int, what: str) -> None:

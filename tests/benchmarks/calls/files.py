@@ -1,5 +1,6 @@
 """Reading, writing and fitting models, and taking them from other libraries."""
 
+import logging
 from functools import partial
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from timing import Call
 import lpmdp
 
 ACTIONS, BRANCHES = 3, 4
+logging.getLogger("lpmdp").setLevel(logging.ERROR)  # `save` warns of what a format cannot hold.
 
 
 def table(transitions):
@@ -86,19 +88,19 @@ def quantecon(transitions):
     return partial(lpmdp.from_quantecon, problem)
 
 
-USUAL = {"toml": 3000, "json": 6000, "npz": 60_000, "csv": 12_000, "tra": 12_000, "drn": 12_000}
+USUAL = {"toml": 1800, "json": 3000, "npz": 60_000, "csv": 6000, "tra": 6000, "drn": 3000}
 CALLS = [
-    Call("load, a family", "states", 20, 10_000, family),
+    Call("load, a family", "states", 20, 4000, family),
     *(
         Call(f"{name}, .{suffix}", "transitions", 60, usual, partial(prepare, suffix))
         for name, prepare in [("load", loading), ("save", saving)]
         for suffix, usual in USUAL.items()
     ),
     Call("fit, guaranteed radii", "steps", 500, 100_000, partial(fitting, confidence=0.95)),
-    Call("fit, held-out radii", "steps", 500, 3000, fitting),
+    Call("fit, held-out radii", "steps", 500, 2000, fitting),
     Call("from_dataframe", "transitions", 60, 60_000, dataframe),
-    Call("from_gymnasium", "transitions", 60, 12_000, gymnasium),
-    Call("from_networkx", "transitions", 60, 6000, networkx),
+    Call("from_gymnasium", "transitions", 60, 6000, gymnasium),
+    Call("from_networkx", "transitions", 60, 3000, networkx),
     Call("from_quantecon", "transitions", 60, 60_000, quantecon),
     Call("from_toolbox", "transitions", 60, 6000, toolbox),
 ]
