@@ -167,6 +167,16 @@ def test_a_failed_hypothesis_comes_with_a_witness():
     assert "P(0, 0) and P(1, 0)" in result.claim("theorem-3.1-ii").detail
 
 
+def test_a_large_model_follows_the_same_kernels(monkeypatch):
+    evidence = verify(load("slippery-grid"), Wasserstein(0.5), backend="compiled").evidence
+    small = lemmas._kernels_in_ball(evidence)
+    monkeypatch.setattr(lemmas, "_SMALL", 0)
+    large = lemmas._kernels_in_ball(evidence)
+    assert len(large) == 2
+    for name, kernel in large.items():
+        assert kernel.toarray() == pytest.approx(small[name].toarray())
+
+
 def test_the_users_own_start():
     assert "5 starts" in verify(load("sharp"), starts=[[0, 1]]).claim("lemma-4.1").detail
     steep = verify(load("sharp"), starts=[[0, 2]]).claim("lemma-4.1")

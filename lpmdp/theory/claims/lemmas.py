@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, elementwise, magnitude, zeros
+from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen, magnitude, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.nominal import NominalStep
@@ -219,6 +219,15 @@ def _kernels_in_ball(evidence: Evidence) -> dict[str, Kernel]:
         step = robust.setting.step(evidence.exact, robust.bits, plans=False)
         step.values(v, rows)
         start, successor, mass = step.laws(rows)
-        return Kernel.of_entries(choices, np.repeat(rows, np.diff(start)), successor, mass)
+        if evidence.exact or _is_small(evidence):
+            return Kernel.of_entries(choices, np.repeat(rows, np.diff(start)), successor, mass)
+        from scipy.sparse import csr_array
+
+        # SciPy sorts and merges each row in place, in a fraction of the time and memory.
+        laws = csr_array((mass, successor, start.astype(np.int32)), (len(rows), len(v)), copy=True)
+        laws.sum_duplicates()
+        laws.eliminate_zeros()
+        first = frozen(laws.indptr.astype(np.int64))
+        return Kernel(choices, first, frozen(laws.indices), Numbers(frozen(laws.data)))
 
     return {name: reply(v) for name, v in against.items()}

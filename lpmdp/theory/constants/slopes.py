@@ -51,8 +51,7 @@ class Slopes:
         if self._links is None:
             self._space = arrange(FloatCosts(geometry, 1, geometry.separation))
         elif exact:
-            first, second, _ = self._links
-            self._length = cache(lambda link: geometry.power(first[link], second[link], 1))
+            self._length = cache(lambda i, j: geometry.power(i, j, 1))
         else:
             first, second, apart = self._links
             self._links = unsigned(first), unsigned(second), frozen(apart)
@@ -95,7 +94,7 @@ class Slopes:
 
         rises = np.abs(functions[:, first[links]] - functions[:, second[links]])
         rise = rises.max(axis=0)
-        lengths = [self._length(link) for link in links.tolist()]
+        lengths = list(map(self._length, first[links].tolist(), second[links].tolist()))
         lows = (rise - 2 * error) / np.array([length.high for length in lengths], object)
         highs = (rise + 2 * error) / np.array([length.low for length in lengths], object)
         k = int(lows.argmax())

@@ -25,6 +25,8 @@ class Cell(NamedTuple):
     radius: float
     left: Probe
     right: Probe
+    #: The rows that may still beat the policy somewhere in the cell.
+    rivals: Array
 
 
 def budget_order(setting: Setting) -> float | None:
@@ -48,44 +50,42 @@ class Audit:
 
     def cover(self, left: Probe, right: Probe, played: Array, halvings: int) -> None:
         """Add a stretch, halving its worst cell at most `halvings` times."""
-
-        def cell(left: Probe, right: Probe) -> Cell:
-            return Cell(-self._loss(left, right, played), left.radius, left, right)
-
-        cells = [cell(left, right)]
+        others = np.setdiff1d(np.flatnonzero(self._prober.choices.is_live), played)
+        cells = [self._cell(left, right, played, others)]
         for _round in range(halvings):
-            worst, _, left, right = cells[0]
+            worst, _, left, right, rivals = cells[0]
             radius = (left.radius + right.radius) / 2
             if -worst <= max(self._goal, self.loss) or not left.radius < radius < right.radius:
                 break
             middle = self._prober.probe(radius)
-            heapq.heapreplace(cells, cell(left, middle))
-            heapq.heappush(cells, cell(middle, right))
+            heapq.heapreplace(cells, self._cell(left, middle, played, rivals))
+            heapq.heappush(cells, self._cell(middle, right, played, rivals))
             if not middle.is_optimal[played].all():
                 self.missed.append(radius)
         self.loss = max(self.loss, -cells[0].negated_loss)
 
-    def _loss(self, left: Probe, right: Probe, played: Array) -> float:
-        model, (below, above) = self._prober.setting.model, self._band(left, right)
+    def _cell(self, left: Probe, right: Probe, played: Array, rivals: Array) -> Cell:
+        model, states = self._prober.setting.model, len(played)
         alpha, rate = float(model.discount), float(1 - model.discount)
-        own = played[model.choices.state]
+        below, above = self._band(left, right, np.append(played, rivals))
         # The spread of V^π around the line of v follows from that of π's residual.
         residual = max(np.ptp(end.q[played] - end.stop.point.shape) for end in (left, right))
-        spread = (residual + above[played].max() + below[played].max()) / rate
-        lead = np.maximum(left.q - left.q[own], right.q - right.q[own]) + above + below[own]
-        lead[played] = -np.inf
-        by_leads = max(lead.max() + alpha * spread, 0) / rate
+        spread = (residual + above[:states].max() + below[:states].max()) / rate
+        state = model.choices.state[rivals]
+        at_ends = np.maximum(*(end.q[rivals] - end.q[played[state]] for end in (left, right)))
+        lead = at_ends + above[states:] + below[state] + alpha * spread
+        by_leads = lead.max(initial=0) / rate
         # Values only fall as the radius grows, which says more of a wide cell.
         fall = (left.value - right.value).max() + left.stop.point.error + right.stop.point.error
         by_fall = fall + (right.regret[played].max() + right.noise) / rate
-        return float(min(by_leads, by_fall))
+        return Cell(-float(min(by_leads, by_fall)), left.radius, left, right, rivals[lead > 0])
 
-    def _band(self, left: Probe, right: Probe) -> tuple[Array, Array]:
-        """How far each row's step can be below and above its chord from `left.q` to `right.q`."""
+    def _band(self, left: Probe, right: Probe, rows: Array) -> tuple[Array, Array]:
+        """How far the step of each of `rows` can be below and above its chord across the cell."""
         noises = [left.noise, right.noise]
 
         def g(radius: float, v: Array) -> Array:
-            q, noise = self._prober.step(left, radius, v)
+            q, noise = self._prober.step(left, radius, v, rows)
             noises.append(noise)
             return q
 
@@ -93,14 +93,17 @@ class Audit:
         halfway = high * ((1 + (low / high) ** order) / 2) ** (1 / order)
         first, last = left.stop.point.shape, right.stop.point.shape
         mean = (first + last) / 2
-        low_mean, low_last = g(low, mean), g(low, last)
-        halfway_last, halfway_first = g(halfway, last), g(halfway, first)
-        high_first, high_mean = g(high, first), g(high, mean)
+        # Each is named for its radius and its v.
+        low_first, low_mean, low_last = left.q[rows], g(low, mean), g(low, last)
+        mid_first, mid_last = g(halfway, first), g(halfway, last)
+        high_first, high_mean, high_last = g(high, first), g(high, mean), right.q[rows]
         # A convex or concave function strays from its chord by at most twice as much as midway.
         sag = np.maximum(
-            left.q + high_first - 2 * halfway_first, low_last + right.q - 2 * halfway_last
+            low_first + high_first - 2 * mid_first, low_last + high_last - 2 * mid_last
         )
-        bulge = np.maximum(2 * low_mean - left.q - low_last, 2 * high_mean - high_first - right.q)
-        twist = (low_last + high_first - left.q - right.q) / 4
+        bulge = np.maximum(
+            2 * low_mean - low_first - low_last, 2 * high_mean - high_first - high_last
+        )
+        twist = (low_last + high_first - low_first - high_last) / 4
         noise = 8 * max(noises)
         return sag + np.maximum(-twist, 0) + noise, bulge + np.maximum(twist, 0) + noise

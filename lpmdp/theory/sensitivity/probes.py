@@ -66,10 +66,10 @@ class Prober:
         regret = self.each_state(np.maximum, q)[self.choices.state] - q
         return Probe(float(radius), stop, q, regret, 2 * error)
 
-    def step(self, near: Probe, radius: float, v: Array) -> tuple[Array, float]:
-        """One step of every row from any `v`, and its error."""
+    def step(self, near: Probe, radius: float, v: Array, rows: Array) -> tuple[Array, float]:
+        """One step of `rows` from any `v`, and its error."""
         stop = near.stop._replace(radius=Fraction(radius), point=FixedPoint(v, 0, 0, ()))
-        q, error, _ = self._path.row_values(stop, self._rows)
+        q, error, _ = self._path.row_values(stop, rows)
         return q, error
 
     def each_state(self, combine: np.ufunc, by_row: Array) -> Array:

@@ -153,17 +153,24 @@ def _audit(
     first, right = ends
     rounding = 100 * max(first.noise, right.noise) / float(1 - prober.setting.model.discount)
     audit = Audit(prober, order, _NEGLIGIBLE * magnitude(first.value - right.value) + rounding)
-    halvings = min(_AUDIT_WORK // probe_work(prober.setting) // (len(defeats) + 1), _HALVINGS)
+    stretches, span = len(defeats) + 1, right.radius - first.radius
+    budget = max(_AUDIT_WORK // probe_work(prober.setting), 2 * stretches)
+
+    def cover(left: Probe) -> None:
+        """Half of the budget is shared equally, and half by width."""
+        share = (1 / stretches + (right.radius - left.radius) / span) / 2
+        audit.cover(left, right, played, min(int(budget * share), _HALVINGS))
+
     with Progress("Checking between switches", "stretches", len(defeats)) as progress:
         for radius, row, _ in reversed(defeats):
             if radius <= first.radius:
                 break
             if radius < right.radius:
                 left = prober.probe(radius)
-                audit.cover(left, right, played, halvings)
+                cover(left)
                 right = left
             played[prober.choices.state[row]] = row
             progress.advance()
     if first.radius < right.radius:
-        audit.cover(first, right, played, halvings)
+        cover(first)
     return audit
