@@ -133,6 +133,7 @@ def test_no_policy_loses_more_than_its_audit_allows(seed, ball, low, width, halv
 def test_the_switches_of_the_coin_toss_are_proved_complete():
     assert sweep(COIN, "0,0.3").switch_loss < 1e-6
     assert sweep(COIN, "0,3").switch_loss < 2e-6
+    assert sweep(COIN, "0,1e60").switch_loss < 2e-6
     jumping = sweep(COIN, "0,3", Wasserstein(order="inf"))
     assert jumping.switch_loss is None and "may have been missed" in str(jumping)
 

@@ -7,6 +7,7 @@ docs/sensitivity.md has the argument.
 """
 
 import heapq
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +56,8 @@ class Audit:
         for _round in range(halvings):
             worst, _, left, right, rivals = cells[0]
             radius = (left.radius + right.radius) / 2
+            if 0 < 100 * left.radius < right.radius:  # A range far too wide.
+                radius = math.sqrt(left.radius * right.radius)
             if -worst <= max(self._goal, self.loss) or not left.radius < radius < right.radius:
                 break
             middle = self._prober.probe(radius)
