@@ -436,3 +436,19 @@ def test_the_command_line(cli):
     ):
         code, _, error = cli(*base, *extra)
         assert (code, message in error) == (2, True)
+
+
+@pytest.mark.parametrize("tiny", [1e-9, 1e-12, 1e-20])
+def test_a_budget_that_is_tiny_after_cancellation_is_refused(tiny):
+    """Solvers overlook it, and call a value of 1 optimal where the true one is 1.8."""
+    model = lpmdp.MDP(np.tile([0.5, 0, 0.5], (3, 1, 1)), np.tile([1, 0, 1], (3, 1, 1)), 0.5)
+    weights = np.array([0, tiny, 1])
+
+    def solved(rule):
+        return lpmdp.solve(model, lpmdp.ConvexSet(rule)).value[0]
+
+    with pytest.raises(InputError, match="no room"):
+        solved(lambda law, nominal: [weights @ (law - nominal) <= tiny / 10, law[2] >= 0.5])
+    with pytest.raises(InputError, match="no room"):
+        solved(lambda law, nominal: [weights @ (law - nominal) == tiny / 10, law[2] == 0.5])
+    assert solved(lambda law: [weights @ law <= 0.5, law[1] <= 0.1]) == pytest.approx(1.8)

@@ -7,7 +7,8 @@ Solvers' tolerances are absolute, so they overlook two things and still report `
   small.
 - A tiny budget. To them `[0, 1e-12, 1] @ law <= 1e-13` leaves the second state free.
 
-Both show in the conic form b − Ax ∈ K, where the variables can be given better units.
+Both show in the conic form b − Ax ∈ K, where the variables can be given better units. What no
+unit cures is refused.
 """
 
 from itertools import pairwise
@@ -18,6 +19,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.running import run_solver
 from lpmdp.errors import InputError
 
 #: A variable that a change of law moves by less than this is tiny, and a term that is this much
@@ -27,6 +29,9 @@ _TINY = 1e-4
 _SQUEEZED = 1e-6
 #: HiGHS refuses such a coefficient, and Clarabel calls a wrong answer optimal.
 _HUGE = 1e15
+#: A term this much smaller than another in its row is below a solver's notice. That is harmless
+#: only if the row can spare the second share of its largest term.
+_UNSEEN, _ROOM = 1e-7, 1e-6
 
 
 def equilibrated(law: cp.Variable, constraints: list[cp.Constraint]) -> list[cp.Constraint]:
@@ -40,6 +45,7 @@ def equilibrated(law: cp.Variable, constraints: list[cp.Constraint]) -> list[cp.
                 f"a linear constraint has a coefficient of {_HUGE:.0e} or more, which no solver "
                 "handles reliably. Multiply it out: `law <= 2 * nominal`, not `law / nominal <= 2`."
             )
+        form.require_room()
         return constraints
     return form.in_units(np.minimum(unit, capacity))
 
@@ -123,6 +129,28 @@ class _ConicForm:
         np.minimum.at(capacity, column[is_overlooked], room[is_overlooked])
         return capacity
 
+    def require_room(self) -> None:
+        """Refuse a row on the law that is tiny after cancellation: only its unseen terms are free.
+
+        Such a row cannot be tightened, because other constraints hold its heavy terms in place.
+        """
+        largest = self._largest_terms(np.ones(len(self.is_law)))
+        is_doubtful = self._anywhere_in_cone(abs(self.coefficient) < _UNSEEN * largest[self.cone])
+        is_doubtful &= ~self._anywhere_in_cone(~self.is_law[self.column]) & (self.constant != 0)
+        rows = np.unique(self.cone[is_doubtful & (self.cone < self.linear)])
+        equalities, size = self.dims.zero, np.where(largest > 0, largest, 1)[: self.linear]
+        matrix = csr_array(diags_array(1 / size) @ self.matrix[: self.linear])
+        for row in rows.tolist():
+            for change in (-_ROOM, _ROOM) if row < equalities else (-_ROOM,):
+                right = self.right[: self.linear] / size
+                right[row] += change
+                if not _is_feasible(matrix, right, equalities):
+                    raise InputError(
+                        "a linear constraint has weights that differ by many orders of magnitude, "
+                        "and the heavy terms leave it no room, so a solver would overlook the "
+                        "light ones. Write those as a constraint of their own."
+                    )
+
     def in_units(self, unit: Array) -> list[cp.Constraint]:
         """The constraints on x / `unit`, with each cone divided by its size."""
         size = np.maximum(self._largest_terms(unit), self.constants)
@@ -148,6 +176,13 @@ class _ConicForm:
     def _anywhere_in_cone(self, marked: Array) -> Array:
         """For each term, whether it or another term of its cone is marked."""
         return np.isin(self.cone, self.cone[marked])
+
+
+def _is_feasible(matrix: Any, right: Array, equalities: int) -> bool:
+    """Whether some x has Ax ≤ b, with equality in the first rows."""
+    slack = right - matrix @ cp.Variable(matrix.shape[1])
+    problem = cp.Problem(cp.Minimize(0), [slack[:equalities] == 0, slack[equalities:] >= 0])
+    return run_solver(problem, "HIGHS") == str(cp.OPTIMAL)
 
 
 def _largest(group: Array, values: Array, count: int) -> Array:
