@@ -11,7 +11,18 @@ import pytest
 from oracles import euclidean, primal_optimum, random_points
 from scipy.sparse import csr_array
 
-from lpmdp import MDP, InputError, Wasserstein, bellman_step, evaluate, jit, solve, threads, verify
+from lpmdp import (
+    MDP,
+    InputError,
+    Wasserstein,
+    bellman_step,
+    evaluate,
+    jit,
+    load,
+    solve,
+    threads,
+    verify,
+)
 from lpmdp.solvers import chains, series
 
 
@@ -224,3 +235,11 @@ def test_a_shortcut_is_found_in_any_block_of_a_matrix():
         distance[i, j] = distance[j, i] = 1 + 1e-9
         with pytest.raises(InputError, match=rf"exceeds d\(({i}|{j}), {k}\)"):
             solve(model, Wasserstein(0.1, metric=distance))
+
+
+def test_near_ties_at_the_rounding_floor_end_the_solve():
+    """Far from the goal, all actions are equal up to rounding, and flip in every round."""
+    model = load("slippery-grid", width=316, height=316)
+    solution = solve(model, tolerance=1e-13, max_iterations=150)
+    assert solution.error_bound < 1e-10
+    assert np.abs(solution.value - solve(model).value).max() <= 1e-8

@@ -16,6 +16,8 @@ from lpmdp.solvers.chains import DENSE_STATES, MOST_PRODUCTS
 _LARGE = 20_000
 #: The errors allowed in a sweep and in a linear solve, as a share of the residual hoped for.
 _SLOPPINESS, _ROBUST_SLOPPINESS = 0.01, 0.001
+#: A span that has stopped falling is put down to rounding if it is at most this many roundings.
+_MOST_ROUNDINGS = 100
 
 
 class Pace:
@@ -84,7 +86,9 @@ class Pace:
             self._milestone, self._idle = span, 0
         self._is_overdue |= self._idle >= self._patience
         self._record = min(self._record, span)
-        is_stuck = self._stalls > self._memory and span <= 4 * noise * self._memory
+        # Near ties that flip in every round can hold the span at many roundings.
+        roundings = max(4 * self._memory, min(2 * self._stalls, _MOST_ROUNDINGS))
+        is_stuck = self._stalls > self._memory and span <= roundings * noise
         self.is_at_floor = self.slack <= noise / 4 and (span <= noise / 4 or is_stuck)
 
         doubt = 5 if self._may_skimp else 1.5  # Beside a dear sweep, a suspicion is reason enough.
