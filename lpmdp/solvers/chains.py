@@ -3,6 +3,8 @@
 These answers only steer the iteration. The error bound never relies on them.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
@@ -51,20 +53,28 @@ def improve(
     return accelerated_series(chain, discount, b, accuracy, products, up_to_constant)
 
 
+def envelope(matrix: Any) -> Array:
+    """The width that each row of a sparse matrix's factors needs, in a good order of the rows.
+
+    In the reverse Cuthill–McKee order, factors stay between a row's first entry and the diagonal.
+    """
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    place = np.argsort(reverse_cuthill_mckee(matrix))
+    tails, heads = (place[ends] for ends in matrix.nonzero())
+    widths = np.zeros(matrix.shape[0])
+    np.maximum.at(widths, np.maximum(tails, heads), np.abs(tails - heads).astype(float))
+    return widths
+
+
 def _factorised(chain: Laws, discount: float, b: Array) -> Array | None:
     """The solution by sparse LU, unless the factors might fill in, as a random graph's do."""
     from scipy.sparse import csr_array, eye_array
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
 
     size = len(b)
     kernel = csr_array((chain.probability, chain.successor, chain.start), shape=(size, size))
     matrix = eye_array(size, format="csr") - discount * kernel
-    # In this order the factors stay between each row's first entry and the diagonal.
-    place = np.argsort(reverse_cuthill_mckee(matrix))
-    tails, heads = (place[ends] for ends in matrix.nonzero())
-    widths = np.zeros(size)
-    np.maximum.at(widths, np.maximum(tails, heads), np.abs(tails - heads))
-    if (widths**2).sum() > _MOST_ELIMINATION:
+    if (envelope(matrix) ** 2).sum() > _MOST_ELIMINATION:
         return None
     return np.asarray(splu(matrix.tocsc()).solve(b))

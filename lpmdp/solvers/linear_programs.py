@@ -24,6 +24,7 @@ from lpmdp.errors import SolverError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
+from lpmdp.solvers.chains import envelope
 from lpmdp.solvers.occupancy import Occupancy, read_initial
 from lpmdp.solvers.policies import Policy, decision_text
 
@@ -118,15 +119,10 @@ def linear_program(model: MDP, initial: Any = None, *, solver: str = "HIGHS") ->
 def _simplex_work(kernel: Kernel) -> float:
     """A pivot for each state, times the entries of the constraints and of a basis's factors."""
     from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
 
     size, tails, heads = kernel.shape[0], kernel.choices.state[kernel.row], kernel.successor
     graph = csr_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
-    # In this order the factors stay between each row's first entry and the diagonal.
-    place = np.argsort(reverse_cuthill_mckee(graph))
-    tails, heads, widths = place[tails], place[heads], np.zeros(size, int)
-    np.maximum.at(widths, np.maximum(tails, heads), abs(tails - heads))
-    return size * float(len(heads) + widths.sum())
+    return size * float(len(heads) + envelope(graph).sum())
 
 
 class _Programs:

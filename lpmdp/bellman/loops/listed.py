@@ -4,6 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.bellman.loops.groups import floor_for, group_size, row_in_turn
 from lpmdp.bellman.loops.tilting import tilt
 from lpmdp.bellman.step import Laws
 from lpmdp.jit import compilable, inlined
@@ -72,17 +73,12 @@ def sweep_listed(
     has_ceilings = len(answers.ceiling) > 0
     for group in range(first, last):
         incumbent = chosen = sweep.chosen[group]
-        low = high = incumbent
-        if len(sweep.group_start) > 0:
-            low, high = sweep.group_start[group], sweep.group_start[group + 1]
-        # The incumbent goes first, since it usually sets a floor that the others cannot reach.
-        best = floor = -math.inf
-        for place in range(low - 1, high):
-            row = incumbent if place < low else place
-            if place >= low:
-                floor = best - sweep.tie if row < chosen else best + sweep.tie
-                if row == incumbent or (has_ceilings and answers.ceiling[row] <= floor):
-                    continue
+        best = -math.inf
+        for turn in range(group_size(sweep.group_start, group)):
+            row = row_in_turn(sweep.group_start, group, incumbent, turn)
+            floor = floor_for(row, chosen, best, sweep.tie)
+            if turn > 0 and has_ceilings and answers.ceiling[row] <= floor:
+                continue
             # The last law is still in the set, so its mean bounds Q from above.
             value = _read_outcomes(lists, answers, sweep, scratch[0], row)
             if value > floor or not answers.is_known[row]:

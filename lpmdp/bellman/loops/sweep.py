@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.greedy import Hulls, Offers, spend
+from lpmdp.bellman.loops.groups import floor_for, group_size, row_in_turn
 from lpmdp.bellman.loops.line import Replies, cut
 from lpmdp.bellman.loops.rows import Plans, Rows, plan_value
 from lpmdp.bellman.loops.search import survey
@@ -25,7 +26,7 @@ class Sweep(NamedTuple):
     #: `ceiling[row] + drift` bounds a row's Q from above, since Q rises no faster than αv does.
     ceiling: Array
     drift: Any
-    #: Group g is the rows `group_start[g]:group_start[g + 1]`; if that is empty, `chosen[g]` alone.
+    #: See `groups`. `chosen` holds each group's incumbent, and then its winner.
     group_start: Array
     chosen: Array
     best: Array
@@ -51,16 +52,12 @@ def sweep_groups(
     guess = 1.0 / len(scratch.f)
     for group in range(first, last):
         incumbent = chosen = sweep.chosen[group]
-        low = high = incumbent
-        if len(sweep.group_start) > 0:
-            low, high = sweep.group_start[group], sweep.group_start[group + 1]
-        best = floor = -math.inf
-        for place in range(low - 1, high):
-            row = incumbent if place < low else place
-            if place >= low:
-                floor = best - sweep.tie if row < chosen else best + sweep.tie
-                if row == incumbent or sweep.ceiling[row] <= floor - sweep.drift:
-                    continue
+        best = -math.inf
+        for turn in range(group_size(sweep.group_start, group)):
+            row = row_in_turn(sweep.group_start, group, incumbent, turn)
+            floor = floor_for(row, chosen, best, sweep.tie)
+            if turn > 0 and sweep.ceiling[row] <= floor - sweep.drift:
+                continue
             value = _solve_row(rows, plans, space, sweep, scratch, row, floor, guess)
             sweep.ceiling[row] = value - sweep.drift
             if len(rows.line) > 0 and plans.multiplier[row] > 0:
