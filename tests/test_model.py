@@ -198,3 +198,19 @@ def test_powers_are_enclosed(base, top, bottom):
     assert power.low**bottom <= base**top <= power.high**bottom
     assert power.high - power.low <= power.low / 2**126
     assert Interval.around(rational(base**bottom)).power(rational(F(top, bottom))).is_point
+
+
+def test_data_frames_are_read_by_their_labels():
+    import pandas as pd
+
+    states, actions = ["low", "mid", "high"], ["wait", "fix"]
+    laws = np.random.default_rng(0).dirichlet(np.ones(3), (3, 2))
+    rewards = pd.DataFrame([[1, 2], [3, 5], [8, 13]], states, actions)
+    allowed = pd.DataFrame([[True, False], [True, True], [False, True]], states, actions)
+    distance = pd.DataFrame([[0, 1, 4], [1, 0, 3], [4, 3, 0]], states, states)
+
+    def value(form):
+        model = MDP(laws, form(rewards), 0.5, states=states, actions=actions, allowed=form(allowed))
+        return solve(model, Wasserstein(0.5, metric=form(distance))).value.tolist()
+
+    assert value(lambda table: table.sort_index().sort_index(axis=1)) == value(np.asarray)

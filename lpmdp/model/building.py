@@ -11,6 +11,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, offsets, runs
 from lpmdp.errors import InputError, located
+from lpmdp.model.by_state import in_label_order
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, Labels
@@ -71,7 +72,7 @@ def from_arrays(
     """See `MDP` for the arguments."""
     rows, size, count = _read_laws(transitions)
     states, actions = Labels.of(states, "state", size), Labels.of(actions, "action", count)
-    pairs = _allowed_pairs(allowed, (size, count))
+    pairs = _allowed_pairs(in_label_order(allowed, states, actions), (size, count))
     choices = Choices.of_pairs(states, actions, pairs, terminal_mask(states, terminal))
 
     untouched = _is_plain(choices)
@@ -79,7 +80,8 @@ def from_arrays(
 
     if _is_sparse(rewards) and rewards.shape == (size * count, size):
         return _with_sparse_rewards(kernel, rewards.tocsr())
-    values = Numbers.read(rewards.toarray() if _is_sparse(rewards) else rewards, "the rewards")
+    dense = rewards.toarray() if _is_sparse(rewards) else in_label_order(rewards, states, actions)
+    values = Numbers.read(dense, "the rewards")
     if values.shape not in ((size, count), (size, count, size)):
         raise InputError(
             f"the rewards have shape {values.shape}. For these transitions they need shape "

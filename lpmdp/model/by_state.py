@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError
 from lpmdp.model.labels import Labels
 
@@ -17,6 +20,24 @@ def in_state_order(given: Any, states: Labels, default: Any) -> Any:
     for state, entry in given.items():
         entries[states.index(state)] = entry
     return entries
+
+
+def in_label_order(table: Any, rows: Labels, columns: Labels) -> Any:
+    """A DataFrame as an array in the order of the labels. Anything else is returned as it is."""
+    if not (hasattr(table, "iloc") and table.ndim == 2):
+        return table
+    return table.to_numpy()[np.ix_(_order(table.index, rows), _order(table.columns, columns))]
+
+
+def _order(index: Any, labels: Labels) -> Array:
+    """What sorts a pandas index like `labels`, unless it holds other things or mere numbering."""
+    given = index.tolist()
+    is_numbering = index.name is None and given == list(range(len(given)))
+    if is_numbering or not all(label in labels for label in given):
+        return np.arange(len(given))
+    if not index.is_unique:
+        raise InputError(f"a table names one {labels.noun} twice. Give each {labels.noun} once.")
+    return np.argsort([labels.index(label) for label in given])
 
 
 def _of_pandas(table: Any, states: Labels) -> Any:

@@ -23,6 +23,8 @@ def label_cell(label: Label) -> str:
     >>> label_cell((1, 0.5)), label_cell(-2), label_cell("=1+1")
     ('(1, 0.5)', '-2', "'=1+1")
     """
+    if type(label) is int and abs(label) < 2**63:  # The usual case, and far the quickest.
+        return str(label)
     text = label if isinstance(label, str) else label_text(label)
     text = text.replace("\r", "\n")  # The csv module would leave it unquoted, to start a new row.
     is_number = not isinstance(label, str) and parse(text) is not None

@@ -7,6 +7,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError, located, one_of
+from lpmdp.model.by_state import in_label_order
 from lpmdp.model.geometry import Discrete, Geometry, Matrix, Paths, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
@@ -37,7 +38,7 @@ def ground_metric(metric: Any, kernel: Kernel) -> Geometry:
         if callable(metric):
             limits.require(len(states) ** 2, limits.DENSE_ENTRIES, "distances", "Use a graph.")
             return _of_matrix([[metric(x, y) for y in states] for x in states], states, "function")
-        return _of_matrix(metric, states, "matrix")
+        return _of_matrix(in_label_order(metric, states, states), states, "matrix")
 
 
 def _named(name: str, kernel: Kernel) -> Geometry:

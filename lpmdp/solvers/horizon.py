@@ -14,9 +14,9 @@ from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational
 from lpmdp.bellman.backends import Horizon, Setting, require_model
 from lpmdp.display import Block, Table, counted, shown, with_gaps
 from lpmdp.errors import InputError, located
+from lpmdp.model.by_state import in_state_order
 from lpmdp.model.mdp import MDP
 from lpmdp.progress import Progress
-from lpmdp.solvers.by_state import in_state_order
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.solvers.operators import Following, Optimising
 from lpmdp.solvers.policies import ByStage, Policy, decision_text

@@ -13,9 +13,9 @@ from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Laws
 from lpmdp.display import Block, Printable, Table, column, shown, with_gaps
 from lpmdp.errors import InputError, SolverError, located
+from lpmdp.model.by_state import in_state_order
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.mdp import MDP
-from lpmdp.solvers.by_state import in_state_order
 from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.horizon import StagedSolution
 from lpmdp.solvers.operators import Following

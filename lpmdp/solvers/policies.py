@@ -10,10 +10,10 @@ from lpmdp.arithmetic.arrays import Array, Numbers, offsets, published
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.display import number
 from lpmdp.errors import InputError, located
+from lpmdp.model.by_state import in_state_order
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.labels import Label, Labels, label_text
-from lpmdp.solvers.by_state import in_state_order
 
 
 class Mixture(NamedTuple):

@@ -13,13 +13,12 @@ from lpmdp.arithmetic.arrays import Numbers, magnitude, published, zeros
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.bellman.backends import Setting
 from lpmdp.display import Block, Printable, Table, column, number
-from lpmdp.errors import InputError, located
+from lpmdp.errors import InputError
 from lpmdp.model import building
 from lpmdp.model.geometry import Points
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
-from lpmdp.solvers.by_state import in_state_order
 from lpmdp.solvers.horizon import read_horizon
 from lpmdp.solvers.solving import read_values
 
@@ -187,9 +186,7 @@ def worst_case(
 
 
 def _values(value: Any, model: MDP) -> Numbers:
-    with located("`value`"):
-        given = in_state_order(value, model.states, 0)
-    return read_values(np.zeros(len(model.states)) if given is None else given, model, "`value`")
+    return read_values(np.zeros(len(model.states)) if value is None else value, model, "`value`")
 
 
 def _one_stage(model: MDP, ball: Ball, backend: str = "auto", solver: str | None = None) -> Setting:

@@ -11,7 +11,8 @@ from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.arithmetic.rationals import Rational, mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
-from lpmdp.errors import BeyondFloatsError, ConvergenceError, InputError, one_of
+from lpmdp.errors import BeyondFloatsError, ConvergenceError, InputError, located, one_of
+from lpmdp.model.by_state import in_state_order
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.solvers.exact import bits_for, finish
@@ -188,7 +189,9 @@ def _read_tolerance(tolerance: Any) -> Rational:
 
 
 def read_values(values: Any, model: MDP, what: str) -> Numbers:
-    """One finite number for each state."""
+    """One finite number for each state, given in order or by label."""
+    with located(what):
+        values = in_state_order(values, model.states, 0)
     numbers = Numbers.read(values, what)
     if numbers.shape != (len(model.states),) or not (np.abs(numbers.floats) < 1e120).all():
         raise InputError(
