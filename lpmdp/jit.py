@@ -10,6 +10,7 @@ import logging
 import os
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -31,7 +32,7 @@ _inline: dict[Any, bool] = {}
 _registered: set[Any] = set()
 _compiled: dict[Any, Any] = {}
 _lock = threading.Lock()
-_work_done = 0
+_work_done: Counter[Any] = Counter()
 
 
 def compilable(function: Function) -> Function:
@@ -48,14 +49,18 @@ def inlined(function: Function) -> Function:
 
 def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
     """`function` on the engine that finishes about `work` inner-loop steps soonest."""
-    global _work_done
     if exact:
         return function
     if function not in _compiled:
-        _work_done += work
-        if _work_done <= INTERPRETED_WORK:
+        _work_done[function] += work
+        total = sum(list(_work_done.values()))
+        if total <= INTERPRETED_WORK:
             return function
-        if _work_done <= _COMPILING * INTERPRETED_WORK and not _is_cached(function):
+        # A function that does little of the work is never worth the compiler.
+        is_worth_compiling = (
+            total > _COMPILING * INTERPRETED_WORK and _work_done[function] > INTERPRETED_WORK
+        )
+        if not (is_worth_compiling or _is_cached(function)):
             return function
     return compiled(function)
 
