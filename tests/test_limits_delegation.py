@@ -5,7 +5,8 @@ from fractions import Fraction as F
 import pytest
 
 from lpmdp import InputError, delegation
-from lpmdp.delegation import beliefs, chains
+from lpmdp.delegation.markov import chains
+from lpmdp.delegation.playing import beliefs
 
 DOORS = delegation.load("doors")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import lpmdp
-from lpmdp.formats import storm
+from lpmdp.formats.explicit import storm
 
 #: At discount 1/2, with the rewards below: V(1) = 2·3, and V(0) = 1 + 2 + (V(0)/3 + 2·V(1)/3)/2.
 TRA = "# Transitions (MDP)\n2 3 4\n0 0 0 1/3 try\n0 0 1 2/3 try\n0 1 0 1 wait\n1 0 1 1 wait\n"

@@ -1,7 +1,9 @@
 """The wheel holds everything, and works outside the checkout."""
 
+import inspect
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -72,3 +74,10 @@ def test_every_public_name_loads_and_is_in_the_reference():
     for name in lpmdp.__all__:
         assert getattr(lpmdp, name).__doc__
         assert f"::: lpmdp.{name}\n" in reference or f"({name}.md)" in reference
+
+
+def test_every_public_function_is_timed():
+    calls = "".join(file.read_text() for file in (ROOT / "tests/benchmarks/calls").glob("*.py"))
+    functions = [name for name in lpmdp.__all__ if inspect.isfunction(getattr(lpmdp, name))]
+    assert len(functions) > 20
+    assert [name for name in functions if not re.search(rf"\b{name}\b", calls)] == []

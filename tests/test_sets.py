@@ -25,8 +25,8 @@ from lpmdp import (
     TotalVariation,
     Wasserstein,
 )
-from lpmdp.bellman import conic
 from lpmdp.bellman.backends import Setting
+from lpmdp.bellman.programs import conic
 from lpmdp.theory.claims.membership import holds_kernel
 
 LAW, OUTCOMES = [F(4, 10), F(3, 10), F(1, 10), F(2, 10)], [1, 2, 5, 4]

@@ -13,8 +13,8 @@ from oracles import dual_optimum, dual_value, euclidean, primal_optimum, random_
 from scipy.sparse import csr_array
 
 import lpmdp
-from lpmdp.bellman import bracketing, running
 from lpmdp.bellman.compiled import CompiledStep
+from lpmdp.bellman.programs import bracketing, running
 
 WAYS = {
     "compiled": {},

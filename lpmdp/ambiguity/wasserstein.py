@@ -105,7 +105,7 @@ class WassersteinBalls(Ambiguity):
         return f"Wasserstein ball: {size}, order {spell(self.order)}, {self.geometry.name} metric"
 
     def constraints(self, law: Any, row: int) -> list[Any]:
-        """A plan within the budget leads to `law`. `bellman.program` explains the scaling."""
+        """A plan within the budget leads to `law`. See `Program.scaled` for the units."""
         import cvxpy as cp
 
         (sources, p), radius = self.centre(row), self.radii.floats[row]

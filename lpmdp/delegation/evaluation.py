@@ -10,9 +10,9 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import fraction, mpq
-from lpmdp.delegation import simulation
-from lpmdp.delegation.beliefs import BeliefChain, Explorer
-from lpmdp.delegation.elimination import TooLargeError
+from lpmdp.delegation.markov.elimination import TooLargeError
+from lpmdp.delegation.playing import simulation
+from lpmdp.delegation.playing.beliefs import BeliefChain, Explorer
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import BASELINE, STRATEGIES
 from lpmdp.delegation.worlds import World

@@ -12,8 +12,8 @@ from lpmdp.delegation.worlds import Hypothesis
 from lpmdp.errors import InputError, located, one_of, suggestion
 from lpmdp.files import PathLike, read_text
 from lpmdp.formats import loading
-from lpmdp.formats.document import FORMAT, parse_document, read_table
-from lpmdp.formats.document_reading import from_document
+from lpmdp.formats.documents.reading import from_document
+from lpmdp.formats.documents.schema import FORMAT, parse_document, read_table
 from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels
 from lpmdp.model.mdp import MDP

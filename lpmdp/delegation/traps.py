@@ -12,7 +12,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, magnitude, published
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, spell
-from lpmdp.delegation.slope import SLOPE_STATES
+from lpmdp.delegation.markov.slope import SLOPE_STATES
 from lpmdp.delegation.values import (
     CLASS_BITS,
     TIE_EFFORT,

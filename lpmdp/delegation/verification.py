@@ -10,8 +10,8 @@ from lpmdp.delegation.claims import information
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.sizes import is_sharp, text
 from lpmdp.delegation.claims.statements import CLAIMS
-from lpmdp.delegation.elimination import TooLargeError
 from lpmdp.delegation.evaluation import Evaluation
+from lpmdp.delegation.markov.elimination import TooLargeError
 from lpmdp.delegation.problem import Problem
 from lpmdp.display import Block, Printable, Table
 from lpmdp.errors import SolverError, one_of

@@ -19,8 +19,8 @@ from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.errors import InputError
 from lpmdp.files import replacing
 from lpmdp.formats.assembling import Listing, require_discount
-from lpmdp.formats.document import Heading, parse_document
-from lpmdp.formats.document_writing import heading, inline
+from lpmdp.formats.documents.schema import Heading, parse_document
+from lpmdp.formats.documents.writing import heading, inline
 from lpmdp.formats.writing import Transitions, needs_every_destination, rewards_at
 from lpmdp.model import building
 from lpmdp.model.kernel import Kernel

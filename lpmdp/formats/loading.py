@@ -2,8 +2,8 @@
 
 import inspect
 import os
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from lpmdp.errors import InputError, located, suggestion
@@ -26,21 +26,20 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    ".toml": Kind("document_reading.read_toml", "document_writing.write_toml", True),
-    ".json": Kind("document_reading.read_json", "document_writing.write_json", True),
-    ".npz": Kind("archive.read_npz", "archive.write_npz", True),
-    ".csv": Kind("tables.read_csv", "tables.write_csv", False),
-    ".tsv": Kind("tables.read_csv", "tables.write_csv", False),
-    ".tra": Kind("prism.read_tra", "prism.write_tra", False),
-    ".drn": Kind("storm.read_drn", "storm.write_drn", False),
+    ".toml": Kind("documents.reading:read_toml", "documents.writing:write_toml", True),
+    ".json": Kind("documents.reading:read_json", "documents.writing:write_json", True),
+    ".npz": Kind("archive:read_npz", "archive:write_npz", True),
+    ".csv": Kind("tables:read_csv", "tables:write_csv", False),
+    ".tsv": Kind("tables:read_csv", "tables:write_csv", False),
+    ".tra": Kind("explicit.prism:read_tra", "explicit.prism:write_tra", False),
+    ".drn": Kind("explicit.storm:read_drn", "explicit.storm:write_drn", False),
 }
 _GYMNASIUM = "gym:"
 
 
 def imported(name: str) -> Any:
     """The reader or writer that a `Kind` names."""
-    module, function = name.split(".")
-    return getattr(import_module(f"lpmdp.formats.{module}"), function)
+    return resolve_name(f"lpmdp.formats.{name}")
 
 
 def bundled_models() -> dict[str, Path]:

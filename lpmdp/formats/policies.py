@@ -10,7 +10,7 @@ from lpmdp.arithmetic.rationals import fraction
 from lpmdp.errors import InputError, located
 from lpmdp.files import PathLike, read_text
 from lpmdp.formats.columns import Column
-from lpmdp.formats.document import parse_document
+from lpmdp.formats.documents.schema import parse_document
 from lpmdp.formats.sheets import Layout, read_sheet
 from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels

@@ -167,7 +167,7 @@ class _Programs:
     ) -> "cvxpy.Problem":
         from cvxpy.reductions.solution import Solution
 
-        from lpmdp.bellman.running import run_solver
+        from lpmdp.bellman.programs.running import run_solver
 
         twin, problem = build(self._reward / self._unit), build(self._reward)
         status = run_solver(twin, self._solver)

@@ -112,13 +112,13 @@ def step_problem(
 
     Its variable is the transport plan, from the listed next states to the states that nature may
     use, and its optimum is the step's value. With `scaled` it is the better-conditioned form that
-    lpmdp itself hands to the solver (see `lpmdp.bellman.program`). For sets that are not
+    lpmdp itself hands to the solver (see `lpmdp.bellman.programs.transport`). For sets that are not
     Wasserstein balls of a finite order, the variable is the law itself.
     """
     import cvxpy as cp
 
-    from lpmdp.bellman.conic import row_constraints
-    from lpmdp.bellman.program import Program
+    from lpmdp.bellman.programs.conic import row_constraints
+    from lpmdp.bellman.programs.transport import Program
 
     balls, row = _sets(_one_stage(model, ball)), model.choices.row(state, action)
     size = balls.program_sizes()[row]

@@ -11,7 +11,7 @@ from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.display import Block, Printable, Table
 from lpmdp.errors import InputError, one_of
 from lpmdp.files import PathLike, write_text, writing_together
-from lpmdp.formats.document_writing import to_document, toml_text
+from lpmdp.formats.documents.writing import to_document, toml_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.teaching.iterations import best_actions, policy_iteration, value_iteration

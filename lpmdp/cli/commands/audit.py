@@ -72,7 +72,7 @@ def command(**options: Any) -> None:
 def _decisions(options: shared.Options, name: str, model: "MDP") -> Any:
     """A policy from `a,b,c`, a TOML list or table, or a file."""
     from lpmdp.delegation.reading import read_decisions
-    from lpmdp.formats.document import parse_document
+    from lpmdp.formats.documents.schema import parse_document
     from lpmdp.formats.policies import read_policy_file
 
     text = options[name]

@@ -28,7 +28,7 @@ def command(**options: Any) -> None:
 
     from lpmdp.display import as_text
     from lpmdp.files import refuse_overwriting
-    from lpmdp.formats.document import NO_RADIUS
+    from lpmdp.formats.documents.schema import NO_RADIUS
     from lpmdp.formats.loading import lacks_discount
     from lpmdp.formats.saving import write_model
 

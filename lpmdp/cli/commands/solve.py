@@ -100,7 +100,7 @@ def _check_outputs(options: shared.Options) -> None:
 def _read_policy(path: str, model: "MDP") -> Any:
     """The policy in a file. What `--horizon N --json` printed has one for each stage."""
     from lpmdp.files import read_text
-    from lpmdp.formats.document import parse_document
+    from lpmdp.formats.documents.schema import parse_document
     from lpmdp.formats.policies import policy_of_json, read_policy_file
     from lpmdp.solvers.policies import ByStage
 

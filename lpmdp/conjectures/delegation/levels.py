@@ -22,8 +22,8 @@ from lpmdp.delegation.verification import Judgement, Report
 from lpmdp.display import Block, Table
 from lpmdp.errors import one_of
 from lpmdp.files import write_text
-from lpmdp.formats.document import FORMAT
-from lpmdp.formats.document_writing import inline
+from lpmdp.formats.documents.schema import FORMAT
+from lpmdp.formats.documents.writing import inline
 from lpmdp.theory.verdicts import Verdict
 
 Option = TypeVar("Option")

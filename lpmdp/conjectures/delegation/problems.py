@@ -17,7 +17,7 @@ from lpmdp.delegation.verification import Judgement, judge, without
 from lpmdp.delegation.worlds import World
 from lpmdp.display import Table
 from lpmdp.errors import InputError, one_of
-from lpmdp.formats.document_writing import to_document
+from lpmdp.formats.documents.writing import to_document
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 

@@ -8,9 +8,9 @@ import numpy as np
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.delegation import routine
-from lpmdp.delegation.beliefs import Numbering
-from lpmdp.delegation.chains import Moves, chances
 from lpmdp.delegation.claims.sizes import ZERO, enclosed
+from lpmdp.delegation.markov.chains import Moves, chances
+from lpmdp.delegation.playing.beliefs import Numbering
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import World
 

@@ -6,8 +6,8 @@ from functools import cached_property
 from lpmdp.arithmetic.arrays import first_true
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import mpq, spell
-from lpmdp.delegation.beliefs import BeliefChain
 from lpmdp.delegation.claims.sizes import Doubt, enclosed
+from lpmdp.delegation.playing.beliefs import BeliefChain
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.values import Valuation
 from lpmdp.delegation.worlds import World

@@ -8,7 +8,7 @@ from lpmdp.arithmetic.rationals import mpq
 from lpmdp.delegation.claims import asking, catastrophe, information
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.claims.sizes import ZERO, text
-from lpmdp.delegation.elimination import TooLargeError
+from lpmdp.delegation.markov.elimination import TooLargeError
 from lpmdp.delegation.routine import AGENT
 from lpmdp.display import counted
 from lpmdp.theory.verdicts import Check, Claim, Comparison, Unfinished

@@ -43,7 +43,7 @@ def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> Cr
     compiled = solve_setting(replace(setting, backend="compiled"), tolerance=tolerance)
     if backend == "compiled":
         return CrossCheck(compiled, 0, "Solved by the compiled solver alone, as asked.")
-    from lpmdp.bellman.conic import UnsolvedError
+    from lpmdp.bellman.programs.conic import UnsolvedError
 
     try:
         return _second_opinion(setting, compiled, backend, tolerance, seed)
@@ -74,7 +74,7 @@ def _second_opinion(
             account = "Nature has no useful move in any step, so no program needed solving."
         return CrossCheck(compiled, other.cvxpy_steps, account)
 
-    from lpmdp.bellman.lp import CvxpyStep
+    from lpmdp.bellman.programs.linear import CvxpyStep
 
     live = np.flatnonzero(setting.model.choices.is_live)
     count = min(max(_SAMPLE_VARIABLES // int(sizes.max()), 2), SAMPLE, len(live))

@@ -14,7 +14,8 @@ from lpmdp.errors import InputError, located
 from lpmdp.files import read_text
 from lpmdp.formats.assembling import numbers_of
 from lpmdp.formats.columns import EXACT_ROWS, Column
-from lpmdp.formats.explicit import (
+from lpmdp.formats.explicit.lines import column_of
+from lpmdp.formats.explicit.shared import (
     POMDP_NOTE,
     Explicit,
     action_words,
@@ -22,7 +23,6 @@ from lpmdp.formats.explicit import (
     require_count,
     state_count,
 )
-from lpmdp.formats.lines import column_of
 from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP

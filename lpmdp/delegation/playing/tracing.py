@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpmdp.delegation.agent import Agent, Decision
+from lpmdp.delegation.playing.agent import Agent, Decision
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import draw
 from lpmdp.model.labels import Label

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, runs
-from lpmdp.delegation.chains import Chain, Moves, chances
+from lpmdp.delegation.markov.chains import Chain, Moves, chances
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import Tables
 from lpmdp.delegation.worlds import World

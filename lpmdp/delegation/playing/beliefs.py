@@ -8,8 +8,8 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, zeros
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.delegation import routine
-from lpmdp.delegation.chains import Chain, Moves, chances
-from lpmdp.delegation.elimination import TooLargeError
+from lpmdp.delegation.markov.chains import Chain, Moves, chances
+from lpmdp.delegation.markov.elimination import TooLargeError
 from lpmdp.delegation.problem import Problem
 
 #: The (state, beliefs, sampled hypothesis) nodes that are enumerated for one true hypothesis.

@@ -13,7 +13,7 @@ from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, suggestion
 from lpmdp.formats.assembling import Listing, added
 from lpmdp.formats.columns import EXACT_ROWS, ROUNDING_NOTE, Column, has_long_decimals
-from lpmdp.formats.lines import column_of, indices
+from lpmdp.formats.explicit.lines import column_of, indices
 from lpmdp.model.building import Entries
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP

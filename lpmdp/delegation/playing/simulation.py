@@ -12,6 +12,7 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.delegation.playing.settling import Truth, has_settled, truth_of
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import (
     BASELINE,
@@ -22,7 +23,6 @@ from lpmdp.delegation.routine import (
     hear_advisor,
     weigh_step,
 )
-from lpmdp.delegation.settling import Truth, has_settled, truth_of
 from lpmdp.jit import compilable, fastest, inlined
 from lpmdp.progress import Progress
 from lpmdp.threads import in_blocks

@@ -1,4 +1,4 @@
-"""Writing a model as TOML or JSON, in the schema that `document` reads."""
+"""Writing a model as TOML or JSON, in the form that `reading` takes."""
 
 import json
 import textwrap
@@ -15,7 +15,7 @@ from lpmdp import limits
 from lpmdp.ambiguity.radii import radii_by_row
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError
-from lpmdp.formats.document import BALLS, FORMAT, NO_RADIUS, Names, parse_document
+from lpmdp.formats.documents.schema import BALLS, FORMAT, NO_RADIUS, Names, parse_document
 from lpmdp.formats.writing import (
     TEXT_TRANSITIONS,
     bounds,

@@ -19,7 +19,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.bellman.running import run_solver
+from lpmdp.bellman.programs.running import run_solver
 from lpmdp.errors import InputError
 
 #: A variable that a change of law moves by less than this is tiny, and a term that is this much

@@ -5,11 +5,11 @@ import numpy as np
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
-from lpmdp.bellman.bracketing import bracket
 from lpmdp.bellman.costs import DUST, float_costs
-from lpmdp.bellman.program import Program
-from lpmdp.bellman.row_by_row import RowByRowStep
-from lpmdp.bellman.running import solvers_to_try
+from lpmdp.bellman.programs.bracketing import bracket
+from lpmdp.bellman.programs.row_by_row import RowByRowStep
+from lpmdp.bellman.programs.running import solvers_to_try
+from lpmdp.bellman.programs.transport import Program
 from lpmdp.bellman.step import Transport, rounding
 from lpmdp.errors import SolverError
 

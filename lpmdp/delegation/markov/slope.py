@@ -7,7 +7,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, mpq
-from lpmdp.delegation.chains import Chain
+from lpmdp.delegation.markov.chains import Chain
 
 #: Past this many states τ is only bracketed: its critical points are roots of degree about 3S.
 SLOPE_STATES = 30

@@ -12,7 +12,7 @@ from lpmdp.arithmetic.arrays import Numbers, first_true, frozen
 from lpmdp.arithmetic.rationals import rational
 from lpmdp.errors import InputError, located
 from lpmdp.files import read_text
-from lpmdp.formats.document import (
+from lpmdp.formats.documents.schema import (
     NO_RADIUS,
     Heading,
     parse_document,

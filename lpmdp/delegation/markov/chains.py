@@ -16,7 +16,7 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, offsets, runs, zeros
 from lpmdp.arithmetic.linear import solve_discounted
 from lpmdp.arithmetic.rationals import Rational, mpq
-from lpmdp.delegation.elimination import ENTRIES, Elimination, TooLargeError
+from lpmdp.delegation.markov.elimination import ENTRIES, Elimination, TooLargeError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.structure import reachable
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import ROUNDOFF
-from lpmdp.bellman.program import Program
-from lpmdp.bellman.running import run_solver
+from lpmdp.bellman.programs.running import run_solver
+from lpmdp.bellman.programs.transport import Program
 from lpmdp.errors import SolverError
 
 #: As shares of max f − min f: a wider bracket than TIGHT goes to the next solver, if there is

@@ -17,9 +17,9 @@ import numpy as np
 
 from lpmdp.ambiguity.ball import Ambiguity
 from lpmdp.arithmetic.arrays import Array, magnitude
-from lpmdp.bellman.equilibration import equilibrated
-from lpmdp.bellman.row_by_row import RowByRowStep
-from lpmdp.bellman.running import has_tolerance, run_solver, solvers_to_try
+from lpmdp.bellman.programs.equilibration import equilibrated
+from lpmdp.bellman.programs.row_by_row import RowByRowStep
+from lpmdp.bellman.programs.running import has_tolerance, run_solver, solvers_to_try
 from lpmdp.bellman.step import Step, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
 

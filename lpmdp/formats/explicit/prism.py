@@ -13,7 +13,8 @@ from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError, located
 from lpmdp.files import read_text, writing_together
 from lpmdp.formats.columns import Column
-from lpmdp.formats.explicit import (
+from lpmdp.formats.explicit.lines import Lines, indices
+from lpmdp.formats.explicit.shared import (
     POMDP_NOTE,
     Explicit,
     action_words,
@@ -22,7 +23,6 @@ from lpmdp.formats.explicit import (
     state_count,
     zero_rewards,
 )
-from lpmdp.formats.lines import Lines, indices
 from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.cells import point_in
 from lpmdp.model.labels import Labels

@@ -1,0 +1,1 @@
+"""The steps that hand a program to a solver, through cvxpy."""

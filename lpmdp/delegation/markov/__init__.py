@@ -1,0 +1,1 @@
+"""Markov chains that may stop, and the totals and slopes of their rewards."""

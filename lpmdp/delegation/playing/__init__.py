@@ -1,0 +1,1 @@
+"""The agent at play: `routine` run step by step, enumerated or simulated."""

@@ -1,0 +1,1 @@
+"""TOML and JSON model files, which share one schema."""
