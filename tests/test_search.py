@@ -180,6 +180,19 @@ def test_a_fraction_that_meets_a_float_refutes_nothing(number):
     assert search(lambda i: number(i) <= 0.3, TINY, instances=64).found
 
 
+@pytest.mark.parametrize("claim", [lambda i: i.gap <= 1, lambda i: (i.ball.radius, 0.1)])
+def test_most_functions_leave_a_debugger_in_place(claim, monkeypatch):
+    monkeypatch.setattr("sys.settrace", lambda _: pytest.fail("the trace function was replaced"))
+    assert search(claim, TINY, instances=64).found
+
+
+@pytest.mark.parametrize("tie", ["gap <= bound", "0 <= L_r <= L_r"])
+def test_a_tie_in_one_part_does_not_hide_the_failure_of_another(tie):
+    needle = "abs(discount - 0.613) + abs(radius - 0.777) >= 0.001"
+    assert search(f"{tie} and {needle}", instances=30_000).found
+    assert search(f"{needle} and {tie}", instances=30_000).found
+
+
 def test_a_fraction_is_not_above_the_float_that_stands_for_it():
     result = search(lambda i: i.ball.radius <= 0.3, SearchSpace(radius=0.3), instances=16)
     assert not result.found

@@ -1,6 +1,7 @@
 """Conjectures about Wasserstein-robust problems, as a `Subject`."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -94,6 +95,12 @@ class RobustSubject(Subject[Drafts]):
     def screen(self, shape: int, genes: Array) -> Array:
         """See `Subject.screen`."""
         return self.scores(self._drafts(shape, genes), steady=not self.maximizing)
+
+    def aimed(self, turn: int) -> "RobustSubject":
+        """See `Subject.aimed`."""
+        subject = copy(self)
+        subject.goal = self.goal.aimed(turn)
+        return subject
 
     def effort(self, draft: Drafts) -> int:
         """See `Subject.effort`."""

@@ -97,6 +97,10 @@ class Subject(ABC, Generic[Draft]):
     def simpler(self, draft: Draft, floor: float) -> Iterable[Draft]:
         """Strictly simpler drafts, the simplest first. Those below `floor` may be left out."""
 
+    def aimed(self, turn: int) -> "Subject[Draft]":
+        """The same, but scored on one part if the conjecture has several. They take turns."""
+        return self
+
     def effort(self, draft: Draft) -> int:
         """How many judgements of a small draft one of this draft counts as."""
         return 1

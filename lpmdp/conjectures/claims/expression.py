@@ -1,6 +1,7 @@
 """A conjecture typed as text: its score in floats, and its exact ruling."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial, reduce
 from typing import Any
 
@@ -31,6 +32,9 @@ class Expression(Goal):
     another part settles them: `radius > 0 and gap / radius <= 1` fails at radius 0.
     """
 
+    #: The part of an `and` that gives the score, wherever no part fails.
+    _aim: Node | None = None
+
     def __init__(self, text: str, is_quantity: bool) -> None:
         self.tree = parsing.read(text, condition=not is_quantity)
         self.statement, self.is_quantity = " ".join(text.split()), is_quantity
@@ -40,6 +44,12 @@ class Expression(Goal):
         self.may_be_undefined = any(
             node.kind in ("/", "**") and node.names() for node in self.tree.walk()
         )
+
+    def aimed(self, turn: int) -> Goal:
+        """`and` scores as its worst part, so a tie in one would leave the others no slope."""
+        goal, parts = copy(self), self.tree.conjuncts()
+        goal._aim = parts[turn % len(parts)] if len(parts) > 1 else None
+        return goal
 
     def screen(self, measures: Measures) -> Array:
         """See `Goal.screen`."""
@@ -61,6 +71,8 @@ class Expression(Goal):
             return scores
 
         scores = value(self.tree) if self.is_quantity else score(self.tree)
+        if self._aim:
+            scores = np.where(scores <= ROUNDING, score(self._aim), scores)
         return np.broadcast_to(scores, len(measures.drafts))
 
     def rule(self, exact: Exact) -> Ruling:

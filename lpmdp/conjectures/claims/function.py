@@ -12,7 +12,7 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.conjectures.claims.fingerprints import fingerprint_of
 from lpmdp.conjectures.claims.goal import Goal, Ruling, compared, margin, undecided
 from lpmdp.conjectures.claims.parsing import NAMES
-from lpmdp.conjectures.claims.watching import watched
+from lpmdp.conjectures.claims.watching import Seen, watch
 from lpmdp.conjectures.exact.instance import PER_STATE, Exact
 from lpmdp.conjectures.exact.quantities import Quantity, Undefined, doubted, is_near_tie
 from lpmdp.conjectures.screen.measures import Measures
@@ -76,18 +76,19 @@ class Function(Goal):
     def rule(self, exact: Exact) -> Ruling:
         """See `Goal.rule`."""
         instance = Instance(exact.look_up)
-        returned, seen = watched(self.function, instance)
-        answer = self._checked(returned, instance)
-        # From the model come plain numbers, which do not say how far they may be off.
-        reads_model = "model" in vars(instance)
+        answer = self._checked(self.function(instance), instance)
+        # The model and its ball give plain numbers, which do not say how far they may be off.
+        has_plain_numbers = "model" in vars(instance) or "ball" in vars(instance)
+        is_rounded = "model" in vars(instance) and exact.is_approximate
         if isinstance(answer, bool):
+            seen = watch(self.function, Instance(exact.look_up)) if has_plain_numbers else Seen()
             if seen.became_float:
                 raise InputError(
                     f"{self.statement} mixes a Fraction with a float and returns True or False, "
                     "which rounding may have decided. Write 0.9 as Fraction(9, 10), or return a "
                     "pair (left, right)."
                 )
-            if seen.nearly_tied or (reads_model and exact.is_approximate):
+            if seen.nearly_tied or is_rounded:
                 return undecided("the function compared numbers that may have been rounded")
             return Ruling(answer, Interval.around(-1 if answer else 1))
         if all(isinstance(side, float) for side in answer[: 1 if self.is_quantity else 2]):
@@ -97,10 +98,9 @@ class Function(Goal):
             )
         left, right = map(Quantity.of, answer)
         if self.is_quantity:
-            is_rounded = reads_model and exact.is_approximate
             return Ruling(True, doubted(left.size) if is_rounded else left.size)
         ruling = compared("<=", left, right, [left, right])
-        if (reads_model or seen.became_float) and is_near_tie(left.size.middle, right.size.middle):
+        if has_plain_numbers and is_near_tie(left.size.middle, right.size.middle):
             return ruling._replace(holds=None)
         return ruling
 

@@ -53,6 +53,10 @@ class Goal(ABC):
     def screen(self, measures: Measures) -> Array:
         """The score of each instance, or NaN where it is undefined."""
 
+    def aimed(self, turn: int) -> "Goal":
+        """See `Subject.aimed`."""
+        return self
+
     def steadied(self, measures: Measures, scores: Array) -> Array:
         """`scores`, with instances that may fail by rounding alone ranked below other failures.
 

@@ -49,6 +49,11 @@ class Node(NamedTuple):
         """The quantities that it mentions."""
         return {node.parts[0] for node in self.walk() if node.kind == "name"}
 
+    def conjuncts(self) -> list["Node"]:
+        """What it joins with `and` at the top level."""
+        is_and = self.kind == "and"
+        return [each for part in self.parts for each in part.conjuncts()] if is_and else [self]
+
     def terms(self) -> list["Node"]:
         """What it adds or subtracts at the top level."""
         is_sum = self.kind in ("+", "-", "negative")

@@ -3,6 +3,9 @@
 The numbers of an instance guard themselves. But `lpmdp.solve(instance.model, exact=True)` gives
 plain Fractions, which silently become floats when they meet one, and a True or False does not show
 how it came about. Fractions are written in Python, so a trace function sees all their operations.
+
+Tracing displaces a debugger or a coverage tool. So it is kept to a second call, made only of a
+function that has read the model or its ball and returned True or False.
 """
 
 import math
@@ -40,14 +43,15 @@ class Seen:
             )
 
 
-def watched(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Seen]:
-    """The result of a call, and what was seen during it."""
+def watch(function: Callable[[Any], Any], argument: Any) -> Seen:
+    """What is seen during a call, in this thread."""
     seen, before = Seen(), sys.gettrace()
     sys.settrace(seen.note)
     try:
-        return function(*arguments), seen
+        function(argument)
     finally:
         sys.settrace(before)
+    return seen
 
 
 def _package(frame: FrameType) -> str:
@@ -60,7 +64,7 @@ def _is_users(frame: FrameType) -> bool:
         return False
     while frame.f_back and _package(frame) != "lpmdp":
         frame = frame.f_back
-    return frame.f_code is watched.__code__
+    return frame.f_code is watch.__code__
 
 
 def _is_finite(value: object) -> bool:

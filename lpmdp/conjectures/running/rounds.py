@@ -123,8 +123,9 @@ class _Spent(Exception):
 
 class _Round:
     def __init__(self, plan: Plan, number: int, most: int, deadline: float) -> None:
-        self.subject, self.most, self.deadline = plan.subject, most, deadline
-        self.lap, self.shape = divmod(number, len(self.subject.shapes))
+        self.most, self.deadline = most, deadline
+        self.lap, self.shape = divmod(number, len(plan.subject.shapes))
+        self.subject = plan.subject.aimed(self.lap + self.shape)
         self.random = np.random.default_rng([plan.seed, number])
         self.tally = Tally(rounds=1)
         self._judged: Best | None = None
