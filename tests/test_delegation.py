@@ -510,3 +510,11 @@ def test_the_plot_shows_the_regrets_and_the_rate():
     agent, rate, *_ = delegation.plot_regret(delegation.load("doors"), [0.1, 0.01]).lines
     assert agent.get_ydata()[1] == pytest.approx(9 / 110)
     assert rate.get_ydata()[1] / rate.get_ydata()[0] == pytest.approx(10**0.25)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_bias_whose_sums_would_overflow_is_left_to_rationals(monkeypatch):
+    monkeypatch.setattr(values, "CHAIN_BITS", 0)
+    rare = F(1, 10**180)
+    model = MDP([[[1 - rare, rare]], [[rare, 1 - rare]]], [[1], [0]], 0.5)
+    assert delegation.audit(model, [0, 0]).bias.tolist() == pytest.approx([2.5e179, -2.5e179])

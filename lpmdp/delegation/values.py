@@ -20,10 +20,10 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
 from lpmdp.solvers.policies import read_policy
 
-#: Rationals are used unasked while they are short. Their length goes with the bits of a
-#: probability, times the states of a class or of the whole chain.
+#: Even without `exact`, rationals are used while the bits of a probability, times the states of
+#: the largest class and of the whole chain, stay below these. Such products estimate their length.
 CLASS_BITS, CHAIN_BITS = 4_000, 100_000
-#: They may be this many times longer where floats cannot break a tie.
+#: Both limits are this many times higher where floats cannot break a tie.
 TIE_EFFORT = 5
 #: The relative error allowed for a total that was solved in floats. About 10⁻¹⁴ is usual.
 FLOAT_ERROR = 1e-10

@@ -16,8 +16,9 @@ from lpmdp.errors import InputError, SolverError
 
 #: The entries of a chain that is formed along the way, and of all that one elimination keeps.
 ENTRIES, KEPT_ENTRIES = 50_000_000, 150_000_000
-#: A chain that stops within this many steps on average is not affected by underflow.
-LONGEST_TIME = 1e200
+#: The most steps, on average, until the stop. The bias is a total of totals, so the square of this
+#: must be a float; and underflow is then harmless too.
+LONGEST_TIME = 1e150
 #: States are removed in scattered sets while these are at least this share; then in dense blocks.
 _WORTHWHILE = 0.06
 _BLOCK = 96
@@ -172,7 +173,7 @@ def _visits(moves: Array, stop: Array) -> Array:
 
 
 def _require_room(size: int, later: Array, due: Array) -> None:
-    """Raise if the front would be too wide. A move brings its `later` state in when `due`."""
+    """Raise if the front would be too wide. State `later[i]` joins it by block `due[i]`."""
     joins = np.arange(size) // _BLOCK
     np.minimum.at(joins, later, due)
     joined = np.bincount(joins, minlength=(size - 1) // _BLOCK + 1).cumsum()
