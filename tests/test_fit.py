@@ -96,6 +96,12 @@ def test_counts_stand_for_repeated_rows():
     assert long.ball.radius.tolist() == short.ball.radius.tolist()
 
 
+def test_step_numbers_are_not_taken_for_counts():
+    log = trajectory(300, np.random.default_rng(3)).assign(count=np.arange(300) % 25)
+    with pytest.raises(lpmdp.InputError, match="numbered the steps"):
+        lpmdp.fit(log, 0.9, confidence=0.9)
+
+
 def test_a_transition_table_is_no_log():
     table = pd.DataFrame([(0, "a", 0, 1), (0, "a", 1, 0), (1, "a", 1, 0)], columns=COLUMNS)
     table["probability"] = 0.9, 0.1, 1

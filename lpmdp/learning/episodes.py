@@ -16,7 +16,7 @@ from lpmdp.solvers.chains import solve_chain
 from lpmdp.solvers.policies import Policy
 from lpmdp.solvers.solving import solve_setting
 
-#: Interpreting one step of an episode takes as long as so many steps of `fastest`.
+#: The cost of one step of an episode, in the units by which `fastest` decides whether to compile.
 _STEP_WORK = 3
 
 

@@ -67,6 +67,11 @@ def _read_steps(sheet: Sheet, states: Any, terminal: Any) -> tuple[Listing, str,
         limits.require(seen.sum(), STEPS, "steps", "Use a part of the log.")
         if not seen.any():
             raise InputError("every count is 0. Log some steps.")
+        if len(seen) >= 20 and np.mean(np.diff(seen) == 1) > 0.75:
+            raise InputError(
+                "the counts go up by one from row to row, as if they numbered the steps. If so, "
+                "head that column `step`. If they say how often a row was seen, reorder the rows."
+            )
         sheet, seen = sheet.only(np.flatnonzero(seen)), seen[seen > 0].astype(float)
     steps, sense = read_listing(sheet, Numbers(seen))
     if "count" in sheet:
@@ -122,7 +127,7 @@ def _empirical(steps: Listing, is_terminal: Array, sense: str) -> tuple[Kernel, 
 
 
 def _refuse_lookalikes(sheet: Sheet, steps: Listing) -> None:
-    """In a log, no sum of probabilities shows that `Keep` and `keep` are one."""
+    """Refuse `Keep` beside `keep`. In a table a wrong sum betrays the slip; a log has no sums."""
     state, action, successor, _ = steps.entries
     for labels, columns in (
         (steps.states, {"state": state, "next_state": successor}),

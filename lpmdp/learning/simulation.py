@@ -26,7 +26,7 @@ from lpmdp.theory.truth import read_true_kernel
 MOST_EPISODES, MOST_STEPS = 10**7, 10**10
 #: An episode ends when the discount has fallen to this. Intervals are widened by what is cut off.
 _TAIL = 1e-7
-#: The chain on pairs of states is solved up to so many transitions, and so many times the steps.
+#: Limits on the chain of pairs of states: its transitions, and those times the steps of an episode.
 _PAIR_ENTRIES, _PAIR_WORK = 10**6, 10**9
 
 
@@ -179,7 +179,7 @@ def _kernel(setting: Setting, under: Any, played: Policy) -> tuple[Kernel, str]:
 
 def _episode_length(model: MDP) -> int:
     """The steps after which the discount has fallen to `_TAIL`."""
-    # Kept off 0 and 1, where an exact discount may land as a float.
+    # As a float, 1 − α may be 0 or 1, and the quotient below allows neither.
     shortfall = min(max(float(1 - model.discount), 1e-300), 1 - 1e-9)
     return math.ceil(math.log(_TAIL) / math.log1p(-shortfall))
 
