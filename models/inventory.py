@@ -11,7 +11,7 @@ from math import comb
 import numpy as np
 
 from lpmdp import MDP, limits
-from lpmdp.model.events import Terms, from_events
+from lpmdp.model.events import TRANSITIONS, Terms, from_events
 from lpmdp.model.parameters import Number, number, whole
 
 
@@ -32,7 +32,7 @@ def model(
     n = whole(customers, "customers", 1, 1000)
     levels, orders = range(-backlog, capacity + 1), range(max_order + 1)
     size = len(levels) * len(orders) * (n + 1)
-    limits.require(size, limits.DENSE_ENTRIES, "transitions", "Use smaller parameters.")
+    limits.require(size, TRANSITIONS, "transitions", "Use smaller parameters.")
 
     stock, order = np.array(levels)[:, None], np.array(orders)
     events = [

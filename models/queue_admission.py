@@ -7,8 +7,8 @@ reject. Then, with probability `service`, one job leaves.
 
 import numpy as np
 
-from lpmdp import MDP, limits
-from lpmdp.model.events import from_events
+from lpmdp import MDP
+from lpmdp.model.events import TRANSITIONS, from_events
 from lpmdp.model.parameters import Number, number, whole
 
 
@@ -21,7 +21,7 @@ def model(
     discount: Number = 0.95,
 ) -> MDP:
     """The states run from 0 to `capacity`."""
-    most_states = limits.DENSE_ENTRIES // 8  # Each has two actions with four outcomes.
+    most_states = TRANSITIONS // 8  # Each has two actions with four outcomes.
     capacity = whole(capacity, "capacity", 1, most_states - 1)
     come, go = number(arrival, "arrival", 0, 1), number(service, "service", 0, 1)
     jobs, admit = np.arange(capacity + 1)[:, None], np.array([0, 1])

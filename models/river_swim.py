@@ -7,8 +7,8 @@ with probability `setback`, and otherwise stays.
 
 import numpy as np
 
-from lpmdp import MDP, limits
-from lpmdp.model.events import from_events
+from lpmdp import MDP
+from lpmdp.model.events import TRANSITIONS, from_events
 from lpmdp.model.parameters import Number, number, whole
 
 
@@ -21,7 +21,7 @@ def model(
     discount: Number = 0.95,
 ) -> MDP:
     """`advance + setback` may be at most 1."""
-    most_states = limits.DENSE_ENTRIES // 6  # Each has two actions with three outcomes.
+    most_states = TRANSITIONS // 6  # Each has two actions with three outcomes.
     last = whole(length, "length", 2, most_states) - 1
     gain = number(advance, "advance", 0, 1)
     loss = number(setback, "setback", 0, 1 - gain)

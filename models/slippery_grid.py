@@ -7,8 +7,8 @@ of the two sides instead, and a wall stops it. Distances are Manhattan, so exact
 
 import numpy as np
 
-from lpmdp import MDP, Wasserstein, limits
-from lpmdp.model.events import Terms, from_events
+from lpmdp import MDP, Wasserstein
+from lpmdp.model.events import TRANSITIONS, Terms, from_events
 from lpmdp.model.parameters import Number, number, whole
 
 
@@ -16,7 +16,7 @@ def model(
     width: int = 5, height: int = 4, slip: Number = 0.1, swamp: Number = 10, discount: Number = 0.95
 ) -> MDP:
     """Cell (x, y) has position x * height + y among the states."""
-    most_cells = limits.DENSE_ENTRIES // 12  # Each has four actions with three outcomes.
+    most_cells = TRANSITIONS // 12  # Each has four actions with three outcomes.
     width = whole(width, "width", 2, most_cells)
     height = whole(height, "height", 1, most_cells // width)
     sideways = number(slip, "slip", 0, 1) / 2

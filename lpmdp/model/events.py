@@ -14,6 +14,8 @@ from lpmdp.model import building
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 
+#: Building takes about 230 bytes for each.
+TRANSITIONS = 20_000_000
 #: Pairs of an exact number and whole numbers that broadcast to the shape (S, A).
 Terms = Sequence[tuple[Fraction | int, Any]]
 
@@ -46,7 +48,7 @@ def from_events(
     shape = len(states), len(actions)
     events = [event for event in events if event[0]]
     size = shape[0] * shape[1] * len(events)
-    limits.require(size, limits.DENSE_ENTRIES, "transitions", "Use smaller parameters.")
+    limits.require(size, TRANSITIONS, "transitions", "Use smaller parameters.")
     mask = np.broadcast_to(allowed, shape)
 
     def by_pair(array: Any) -> Array:
