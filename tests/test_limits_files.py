@@ -106,7 +106,7 @@ def test_families_and_writers_refuse_before_they_build(refusal, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("suffix", ["toml", "json", "tra", "drn"])
+@pytest.mark.parametrize("suffix", ["toml", "json", "csv", "tra", "drn"])
 def test_no_file_is_written_that_is_too_large_to_read(suffix, tmp_path, monkeypatch):
     model = lpmdp.load("forest", ages=100)
     monkeypatch.setattr(limits, "FILE_BYTES", 2000)

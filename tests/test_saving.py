@@ -262,3 +262,21 @@ def test_what_a_model_file_leaves_out(tmp_path):
     assert "has no radius" in model.notes[0]
     with pytest.raises(lpmdp.InputError, match="Give a path"):
         lpmdp.load(3)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("m.toml", "format = 1\ndiscount\xa0= 0.5", "line 2.*no-break space"),
+        ("m.toml", "name = “m”", "left double quotation mark"),
+        ("m.toml", "name = été", "need quotes"),
+        ("m.toml", "```toml\ndiscount = 0.5\n```", "Markdown"),
+        ("m.json", '{"discount":\n\xa00.5}', "no-break space"),
+        ("m.json", "{}\n```\n", "Markdown"),
+        ("m.json", "{\n", "need quotes"),
+    ],
+)
+def test_what_pasting_leaves_in_a_file_is_named(name, text, cause, tmp_path):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(lpmdp.InputError, match=cause):
+        lpmdp.load(tmp_path / name)

@@ -262,3 +262,9 @@ def test_a_long_decimal_is_found_anywhere(offset):
     start = b"0.5;" * 5000 + b" " * offset
     assert columns.has_long_decimals(start + b"1.234567890123456")
     assert not columns.has_long_decimals(start + b"1.23456789012345")
+
+
+def test_an_impossible_row_does_not_leave_a_terminal_state(load):
+    rows = "a,go,a,0.5,1\na,go,b,0.5,1\nb,go,a,0,7\nb,go,b,1,0\n"
+    model = load(HEADER + rows, terminal="b", discount=0.5)
+    assert lpmdp.solve(model, exact=True).value.tolist() == [Fraction(4, 3), 0]

@@ -98,7 +98,7 @@ def _declared(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> _Form:
 
 
 def _require_moderate(forms: Iterable[_Form]) -> None:
-    """Each entry may become a float, and even an empty array's other axes are counted through."""
+    """Count 8 bytes or more an entry, and an empty axis as 1, since NumPy loops over the rest."""
     size = sum(prod(max(n, 1) for n in shape) * max(dtype.itemsize, 8) for shape, dtype in forms)
     limits.require(min(size, 10**30), UNPACKED_BYTES, "unpacked bytes", "Use a smaller model.")
 

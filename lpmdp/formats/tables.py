@@ -1,11 +1,14 @@
 """Transition tables: CSV and TSV files with one transition in each row."""
 
+import csv
 import re
 import shlex
 from difflib import get_close_matches
 from fractions import Fraction
+from itertools import chain
 from numbers import Real
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,9 +21,9 @@ from lpmdp.errors import InputError, located
 from lpmdp.formats.assembling import Listing, some
 from lpmdp.formats.labelling import read_labels
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet
-from lpmdp.formats.writing import Transitions, number_texts
+from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.building import Entries, terminal_mask
-from lpmdp.model.cells import label_cell, position_of, write_cells
+from lpmdp.model.cells import label_cell, position_of
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 
@@ -97,8 +100,9 @@ def marked_terminal(sheet: Sheet, listing: Listing, terminal: Any) -> Array:
     is_terminal = terminal_mask(listing.states, _listed_states(terminal, listing.states))
     if not is_terminal.any() and "terminated" not in sheet:
         return is_terminal
-    state, _, successor, _ = listing.entries
-    goes_on = (state != successor) | (listing.reward.floats != 0)
+    state, _, successor, weight = listing.entries
+    is_possible = (listing.upper or weight).defining > 0
+    goes_on = is_possible & ((state != successor) | (listing.reward.floats != 0))
     sheet["state"].refuse(
         is_terminal[state] & goes_on,
         "It is given as terminal, but this row leaves it or earns something. Correct one of them.",
@@ -154,7 +158,7 @@ def _refuse_loose_ends(sheet: Sheet, listing: Listing, is_unmarked: Array) -> No
 
 
 def _check_lookalikes(sheet: Sheet, listing: Listing) -> None:
-    """A row that starts from `High` or `#high`, where no row leads, belongs to `high` or is out."""
+    """Beside `high`, refuse a state `High` or `#high` that no row leads to. Note other twins."""
     state, _, successor, _ = listing.entries
     if twins := listing.lookalikes["state"]:
         is_entered = np.bincount(successor, minlength=len(listing.states)) > 0
@@ -247,7 +251,11 @@ def write_csv(model: MDP, path: Path) -> list[str]:
     ball: Any = model.ball
     if _has_plain_radii(ball):
         columns["radius"] = number_texts(radii_by_row(ball.radius, choices))[listed.row]
-    write_cells(path, list(columns), zip(*columns.values(), strict=True))
+    # A writer returns what its file's `write` does, so this one turns a row into a line.
+    lines = SimpleNamespace(write=lambda line: line[:-1])
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
+    write_lines(path, map(writer.writerow, chain([columns], zip(*columns.values(), strict=True))))
     return listed.losses
 
 

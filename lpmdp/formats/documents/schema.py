@@ -1,12 +1,13 @@
 """What TOML and JSON files share: their parsing, and the heading of a model.
 
-docs/model-files.md describes the schema, and `document_reading` reads the choices.
+docs/model-files.md describes the schema, and `reading` reads the choices.
 """
 
 import json
 import re
 import reprlib
 import tomllib
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from decimal import Decimal
@@ -59,12 +60,25 @@ def parse_document(text: str, language: str) -> Any:
     except InputError:
         raise
     except (ValueError, ArithmeticError) as error:
-        raise InputError(
-            f'not valid {language}: {error}. Names and fractions need quotes ("keep", "1/3"), and '
-            "decimals a point with a digit on each side (0.5)."
-        ) from None
+        raise InputError(f"not valid {language}: {error}. {_remedy(text, str(error))}") from None
     except RecursionError:
         raise InputError("the brackets are nested too deeply for a model file.") from None
+
+
+def _remedy(text: str, error: str) -> str:
+    """Text pasted from a page or a chat brings characters that the parsers do not name."""
+    found = ""
+    if place := re.search(r"line (\d+),? column (\d+)[^:]*$", error):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :]
+    if found.startswith("```"):
+        return "Remove the lines that begin with ```, which belong to Markdown."
+    if found and not (found[0].isascii() or found[0].isalpha()):
+        name = unicodedata.name(found[0], "control character").lower()
+        return f"The character there is a {name}. Remove it, or type the plain one."
+    return (
+        'Names and fractions need quotes ("keep", "1/3"), and decimals a point with a digit on '
+        "each side (0.5)."
+    )
 
 
 class Heading:
