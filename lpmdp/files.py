@@ -43,6 +43,12 @@ def refuse_overwriting(source: PathLike, target: PathLike) -> None:
             raise InputError(f"{target} is also the input. Choose another name for the output.")
 
 
+def require_folder(path: PathLike) -> None:
+    """Raise if `path` has no folder to be written in. Long jobs ask before they start."""
+    with _explaining_failure(path):
+        Path(path).parent.stat()
+
+
 def read_text(path: PathLike) -> str:
     """The text of a UTF-8 file, with or without a byte-order mark."""
     file = Path(path)

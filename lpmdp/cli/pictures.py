@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from lpmdp.files import writing_together
+from lpmdp.files import require_folder, writing_together
 
 
 def plot_savers(**paths: str | None) -> Callable[[Any], None]:
@@ -16,6 +16,7 @@ def plot_savers(**paths: str | None) -> Callable[[Any], None]:
 
     for path in wanted.values():
         format_of(path)
+        require_folder(path)
 
     def save_all(result: Any) -> None:
         with writing_together():
