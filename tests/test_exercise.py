@@ -102,6 +102,13 @@ def test_folder(cli):
     assert (code, json.loads(out)["state"]) == (1, 2)
 
 
+def test_an_answer_is_checked_in_the_model_that_the_options_describe(cli):
+    check = "exercise", "--check", "forest", "--set", "ages=2", "--policy", "wait, wait"
+    assert cli(*check).code == 0
+    assert cli(*check, "--sense", "min").code == 1
+    assert cli("exercise", "--set", "ages=2").code == 2
+
+
 @pytest.mark.parametrize(
     "value",
     [

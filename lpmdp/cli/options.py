@@ -34,8 +34,7 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
 
 
 # Numbers stay text until the library reads them, so that 0.45 and 1/3 are exact.
-model_options = _together(
-    click.argument("model"),
+parameter_options = _together(
     click.option(
         "--set",
         "parameters",
@@ -46,6 +45,7 @@ model_options = _together(
     click.option("--discount", metavar="NUMBER", help="Replace the model's discount."),
     click.option("--sense", metavar="max|min", help="Whether its numbers are rewards or costs."),
 )
+model_options = _together(click.argument("model"), parameter_options)
 ball_options = _together(
     click.option(
         "--ball",

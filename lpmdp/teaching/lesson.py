@@ -43,7 +43,10 @@ class Lesson:
     def of(cls, model: MDP, ball: Ball | None) -> "Lesson":
         """Check that the problem is one that can be worked."""
         if isinstance(ball, Ball) and not isinstance(ball, Wasserstein):
-            raise InputError("worked solutions are for Wasserstein balls. Use one, or no ball.")
+            raise InputError(
+                "worked solutions and answer checks are for Wasserstein balls. Use one, or no "
+                "ball. Total variation is the Wasserstein distance with --metric discrete."
+            )
         lesson = cls(Setting.of(model, ball))
         if lesson.setting.sets is not None and lesson.balls is None:
             raise InputError(

@@ -10,6 +10,7 @@ from lpmdp.cli.output import Exit, labels, print_json
 from lpmdp.errors import InputError
 
 _MAKING = "seed", "variants", "states", "out", "force", "style", "solution"
+_EITHER = "as_json", "exact"
 
 
 @click.command("exercise", short_help="Make problem sheets with solutions, or check an answer.")
@@ -28,7 +29,9 @@ _MAKING = "seed", "variants", "states", "out", "force", "style", "solution"
 @click.option("--check", "model", metavar="MODEL", help="Check an answer for this model.")
 @click.option("--value", metavar="LIST", help='The value to check, such as "4, 15/2, 9".')
 @click.option("--policy", metavar="LIST", help='The policy to check, such as "a, b, a".')
+@shared.parameter_options
 @shared.ball_options
+@click.option("--exact", is_flag=True, hidden=True)  # Accepted for habit's sake: it always is.
 @shared.json_option
 @click.pass_context
 def command(context: click.Context, /, **options: Any) -> None:
@@ -39,13 +42,13 @@ def command(context: click.Context, /, **options: Any) -> None:
     \b
     Example:
       lpmdp exercise --seed 1 --variants 3 --out homework
-      lpmdp exercise --check homework/model-1.toml --policy "a, b, a"
+      lpmdp exercise --check homework/model-1.toml --policy "b, a, a"
     """
     checking = options["model"] is not None
     for option in context.command.params:
         name = str(option.name)
         is_given = context.get_parameter_source(name) is ParameterSource.COMMANDLINE
-        if is_given and name != "as_json" and (name in _MAKING) == checking:
+        if is_given and name not in _EITHER and (name in _MAKING) == checking:
             raise InputError(
                 f"{option.opts[0]} is for making problems. Leave it out, or --check."
                 if checking
@@ -89,10 +92,9 @@ def _make(options: shared.Options) -> None:
 
 
 def _check(options: shared.Options) -> bool:
-    from lpmdp.formats.loading import load
     from lpmdp.teaching.marking import mark
 
-    model = load(options["model"])
+    model = shared.chosen_model(options)
     ball = shared.chosen_ball(options, model)
     verdict = mark(model, ball, value=options["value"], policy=options["policy"])
     if options["as_json"]:
