@@ -202,6 +202,38 @@ def test_the_report_command(cli):
     assert cli("report", "sharp", "--out", "r.html", "--solver", "none").code == 2
 
 
+def test_a_missing_folder_is_noticed_before_the_work(cli, monkeypatch):
+    monkeypatch.setattr("lpmdp.reports.page.sweep", None)
+    for command, name in ("report --out", "r.html"), ("solve --plot", "p.png"):
+        code, out, err = cli(*command.split(), f"missing/{name}", "sharp")
+        assert (code, out) == (2, "") and "cannot be written" in err
+
+
+@pytest.fixture
+def blank_images(monkeypatch):
+    monkeypatch.setattr("lpmdp.reports.page.rendered", lambda *_, **__: b"")
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ("machine-replacement --radii 1/4 --exact", "<td>195/17</td>"),
+        ("forest --radii 0 --horizon 2 --discount 1", "<td>7.600000</td>"),
+        ("coin-toss --radii 0.5 --true-set bias=0.52", "at distance 0.2 from the centre"),
+    ],
+)
+def test_a_report_takes_the_options_of_verify(cli, blank_images, options, shown):
+    assert cli("report", *options.split(), "--backend", "compiled", "--out", "r.html").code == 0
+    assert shown in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_the_slider_spans_the_radii_of_a_ball_with_one_for_each_pair(blank_images, caplog):
+    ball = Wasserstein([[0.01, 0.02], [0.03, 0.04], [0.05, 0]])
+    with caplog.at_level("INFO", "lpmdp"):
+        assert lpmdp.report(load("forest"), ball, backend="compiled").sweep.radii[-1] == 0.1
+    assert "gives all pairs the same" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("settings", "checked"),
     [
@@ -210,8 +242,7 @@ def test_the_report_command(cli):
         ({"solver": "HIGHS"}, [True] * 2),
     ],
 )
-def test_where_cvxpy_checks_a_report(monkeypatch, settings, checked):
-    monkeypatch.setattr("lpmdp.reports.page.rendered", lambda *_, **__: b"")
+def test_where_cvxpy_checks_a_report(blank_images, settings, checked):
     found = lpmdp.report(load("sharp"), radii=[0.1], **settings).verifications
     assert [each.cvxpy_steps > 0 for each in found] == checked
 
@@ -256,6 +287,7 @@ def test_the_page_keeps_names_as_text_and_agrees_with_its_script():
     values = sweep(AWKWARD, [0, 0.25, 1]).value
     assert widths[:, :3] == pytest.approx(100 * values / values.max(), abs=0.01)
     assert widths[:, 3::2].sum(axis=1) == pytest.approx(widths[:, 4::2].sum(axis=1), abs=0.02)
+    assert widths[:, 3::2].sum(axis=1) == pytest.approx([100] * 3, abs=0.02)  # One scale.
 
 
 def test_a_report_that_cannot_verify_says_why(monkeypatch):
@@ -300,10 +332,12 @@ def test_the_slider_in_a_browser(tmp_path):
         rows, value = seen[moment]["rows"], solve(AWKWARD, Wasserstein(radius)).value
         assert seen[moment]["radius"] == radius
         assert [row[0] for row in rows] == list(AWKWARD.states)
-        assert [float(row[1]) for row in rows] == pytest.approx(value, abs=1e-6)
+        assert [float(row[2]) for row in rows] == pytest.approx(value, abs=1e-6)
 
 
 def test_the_bound_of_a_finite_horizon_is_not_credited_to_the_theorem():
     model, ball = lpmdp.load("coin-toss", coins=2), lpmdp.Wasserstein(0.5)
-    axes = plots.gap(lpmdp.verify(model, ball, horizon=3, backend="compiled"))
-    assert axes.get_legend().get_texts()[0].get_text() == "bound of Lemma 4.2"
+    result = lpmdp.verify(model, ball, horizon=3, backend="compiled")
+    assert plots.gap(result).get_legend().get_texts()[0].get_text() == "bound of Lemma 4.2"
+    with pytest.raises(InputError, match="infinite horizon"):
+        plots.lipschitz(result)

@@ -130,7 +130,9 @@ def policy(result: Sweep, axes: Axes | None = None) -> Axes:
     axes.grid(False)
     axes.set(xlabel="radius ε", ylabel="state", title="The optimal action")
     action_legend(axes, model, actions)
-    caption(axes, result.description())
+    is_coarse = len(result.grid) > 1 and result.has_more_switches
+    note = " Not all switches were located: each radius colours the stretch nearest to it."
+    caption(axes, result.description() + note * is_coarse)
     return axes
 
 
@@ -166,6 +168,8 @@ def _between_switches(result: Sweep, states: Array) -> tuple[Array, Array]:
 def lipschitz(result: Verification, steps: int = 15, axes: Axes | None = None) -> Axes:
     """Lemma 4.1: the Lipschitz constant of the n-th iterate from each start, and its bound."""
     expect(result, Verification, "lpmdp.verify")
+    if result.robust.setting.horizon is not None:
+        raise InputError("the iterates are drawn for an infinite horizon. Verify without one.")
     if result.claim("lemma-4.1").verdict == "inapplicable":
         raise InputError(f"Lemma 4.1 is inapplicable: {result.claim('lemma-4.1').detail}.")
     axes, evidence = axes or new_axes(), result.evidence

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.colors import to_hex
 
-from lpmdp.display import column, counted
+from lpmdp.display import Table, counted
 from lpmdp.plots.axes import FEW, action_colours, actions_played, case_name, value_word
 from lpmdp.plots.canvas import GREY, RED
 from lpmdp.plots.reply import Reply
@@ -41,30 +41,31 @@ class Chart(NamedTuple):
 
 
 def value_chart(solution: Solution, low: float, high: float) -> Chart:
-    """Each state's value in the colour of its action, on a scale that spans `low` to `high`."""
-    model, values = solution.model, solution.value.tolist()
+    """The solution's table, with each value as a bar on a scale that spans `low` to `high`."""
+    model, table = solution.model, first_stage_table(solution)
     low, high = min(low, 0), max(high, 0)
-    scale, colours = 100 / (high - low or 1), action_colours(model)
-    actions = actions_played(model, solution.played.rows)
+    scale = 100 / (high - low or 1)
+    colours = action_colours(model)[actions_played(model, solution.played.rows)]
     lines = [
-        Line(
-            model.states.text(state),
-            [Bar(scale * (min(value, 0) - low), scale * abs(value), to_hex(colours[action]))],
-            [text, model.actions.text(action) if action >= 0 else "(terminal)"],
-        )
-        for state, (value, text, action) in enumerate(
-            zip(values, column(values), actions, strict=True)
+        Line(state, [Bar(scale * (min(value, 0) - low), scale * abs(value), to_hex(colour))], cells)
+        for (state, *cells), value, colour in zip(
+            table.rows, solution.value.astype(float), colours, strict=True
         )
     ]
-    word = value_word(model)
-    return Chart(f"The {word} and the policy", {word: None, "action": None}, lines)
+    title = f"The {value_word(model)} and the policy"
+    return Chart(title, dict.fromkeys(table.headers[1:]), lines)
 
 
-def law_chart(reply: Reply) -> Chart:
-    """The nominal and the worst-case law in the likeliest next states, and the largest moves."""
+def first_stage_table(solution: Solution) -> Table:
+    """Value, action and ties by state. Over a horizon the later stages are left out."""
+    return next(block for block in Solution.blocks(solution) if isinstance(block, Table))
+
+
+def law_chart(reply: Reply, most: float) -> Chart:
+    """The nominal and the worst-case law, on a scale up to `most`, and the largest moves."""
     model, laws, visible = reply.solution.model, reply.laws, reply.visible_states
     shown = np.sort(visible[np.argsort(-laws.max(axis=0)[visible], kind="stable")[:FEW]])
-    scale = 100 / laws.max()
+    scale = 100 / most
     lines = [
         Line(
             model.states.text(state),

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,17 +19,16 @@ from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
 from lpmdp.arithmetic.arrays import extremes
 from lpmdp.arithmetic.rationals import rational, spell
-from lpmdp.bellman.backends import Setting
-from lpmdp.display import as_html
+from lpmdp.bellman.backends import require_model
+from lpmdp.display import ROWS, as_html
 from lpmdp.errors import InputError
-from lpmdp.files import PathLike, write_text
+from lpmdp.files import PathLike, require_folder, write_text
 from lpmdp.model.mdp import MDP
-from lpmdp.plots.axes import FEW
 from lpmdp.plots.canvas import rendered
 from lpmdp.plots.reply import Reply
 from lpmdp.plots.solutions import has_grid
 from lpmdp.progress import Progress
-from lpmdp.reports.bars import Chart, law_chart, value_chart
+from lpmdp.reports.bars import Chart, first_stage_table, law_chart, value_chart
 from lpmdp.solvers.continuation import with_radius
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.sensitivity.radii import read_radii
@@ -66,17 +66,18 @@ class Report:
 
     def save(self, path: PathLike) -> None:
         """Write the page, whole or not at all."""
-        require_page_name(path)
+        _require_page_name(path)
         write_text(path, self.html)
 
     def _repr_html_(self) -> str:
         return f'<iframe srcdoc="{html.escape(self.html)}" width="100%" height="700"></iframe>'
 
 
-def require_page_name(path: PathLike) -> None:
+def _require_page_name(path: PathLike) -> None:
     """Refuse a name that a browser would not open, which also keeps model files safe."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report is a web page. Give a name that ends in .html.")
+    require_folder(path)
 
 
 def report(
@@ -88,6 +89,11 @@ def report(
     out: PathLike | None = None,
     backend: str = "auto",
     solver: str | None = None,
+    exact: bool = False,
+    tolerance: Any = 1e-8,
+    seed: int = 0,
+    horizon: int | None = None,
+    terminal_rewards: Any = None,
 ) -> Report:
     """Sweep and verify `model`, and lay the results out on a page with a slider for the radius.
 
@@ -95,31 +101,34 @@ def report(
         model: The problem.
         ball: Any ball with a radius; by default the model's own, or a Wasserstein ball. The
             slider starts at its radius.
-        radii: As for `sweep`. By default ten steps up to twice the ball's radius or, if it has
-            none, up to the least distance between two states.
-        true: As for `verify`.
+        radii: As for `sweep`. By default ten steps up to twice the ball's largest radius or, if
+            it has none, up to the least distance between two states.
+        true: As for `verify`, like `exact`, `tolerance` and `seed`.
         out: Where to save the page, if anywhere.
         backend: As for `verify`, like `solver`. With neither, cvxpy checks the compiled solver
             only at the radius that the slider starts at.
+        horizon: As for `solve`, like `terminal_rewards`. The page then shows the first stage.
     """
     if out is not None:
-        require_page_name(out)
-    ball = ball or getattr(model, "ball", None) or Wasserstein()
+        _require_page_name(out)
+    require_model(model)
+    ball = ball or model.ball or Wasserstein()
+    settings: dict[str, Any] = {"true": true, "solver": solver, "exact": exact}
+    settings |= {"tolerance": tolerance, "horizon": horizon, "terminal_rewards": terminal_rewards}
     grid, start = _slider(model, ball, radii)
-    swept = sweep(model, grid, ball, true=true, backend=backend, solver=solver)
+    swept = sweep(model, grid, ball, backend=backend, **settings)
 
-    verifications, stops, span = [], [], extremes(swept.value)
+    verifications = []
     with Progress("Verifying", "radii", len(grid)) as progress:
         for position, radius in enumerate(grid):
             checker = backend if position == start else swept.setting.backend
             try:
                 found: Verification | str = verify(
-                    model, with_radius(ball, radius), true=true, backend=checker, solver=solver
+                    model, with_radius(ball, radius), backend=checker, seed=seed, **settings
                 )
             except InputError as refusal:  # Such as too large a model. The sweep still stands.
                 found = f"No verdicts: {refusal}"
             verifications.append(found)
-            stops.append(_stop(swept, position, found, span))
             progress.advance()
 
     environment = Environment(
@@ -128,7 +137,7 @@ def report(
     page = environment.get_template("report.html").render(
         title=model.name or "MDP",
         setting=swept.description().splitlines(),
-        stops=stops,
+        stops=_stops(swept, verifications),
         start=start,
         overview=[Image.of(plots.gap(swept)), Image.of(plots.policy(swept))],
         sweep=Markup(as_html(swept.blocks()[1:])),
@@ -143,12 +152,19 @@ def report(
 
 def _slider(model: MDP, ball: Ball, radii: Any) -> tuple[tuple[Fraction, ...], int]:
     """The radii, and the position of the one to start at."""
-    sets = Setting.of(model, with_radius(ball, Fraction(0))).sets
+    sets = with_radius(ball, Fraction(0)).around(model)
     own = getattr(ball.completed_by(model.ball), "radius", None)
     asked = [own] if isinstance(own, Fraction) else []
+    if own is not None and not asked:
+        sets = ball.around(model)
+        logging.getLogger("lpmdp").info(
+            "The ball has a radius for each pair, but a report gives all pairs the same one."
+        )
     if radii is None:
-        least = sets.geometry.separation if isinstance(sets, WassersteinBalls) else 1
-        top = 2 * asked[0] if any(asked) else Fraction(f"{least:.2g}")
+        scale = 1.0
+        if isinstance(sets, WassersteinBalls):
+            scale = 2 * float(sets.radius) or sets.geometry.separation
+        top = 2 * asked[0] if any(asked) else Fraction(f"{scale:.2g}")
         radii = [top * step / 10 for step in range(11)]
     grid = read_radii([*read_radii(radii), *asked])
     limits.require(len(grid), MOST_RADII, "radii in a report", "Use a longer step.")
@@ -161,25 +177,37 @@ class _Stop(NamedTuple):
     radius: str
     claims: Sequence[Finding]
     value: Chart | Image
+    accuracy: str
     law: Chart
-    solution: Markup
     verification: Markup
+    #: The solution's table, where `value` is not one already.
+    table: Markup
 
 
-def _stop(
-    swept: Sweep, position: int, verification: Verification | str, span: tuple[float, float]
-) -> _Stop:
-    solution, model = swept.steady_solution(position), swept.model
-    checked = verification if isinstance(verification, Verification) else None
-    # One scale and one state for all radii, so that moving the slider shows what changes.
-    return _Stop(
-        spell(rational(swept.grid[position])),
-        checked.claims if checked else (),
-        _value_picture(solution, *span),
-        law_chart(Reply.to(solution, model.states[swept.widest_gap_at])),
-        Markup(as_html(solution.blocks()[1:])),
-        Markup(as_html(checked.blocks()[1:] if checked else [str(verification)])),
-    )
+def _stops(swept: Sweep, verifications: Sequence[Verification | str]) -> list[_Stop]:
+    # One state and one pair of scales for all radii, so that moving the slider shows what changes.
+    state, (low, high) = swept.model.states[swept.widest_gap_at], extremes(swept.value)
+    replies = [Reply.to(swept.steady_solution(k), state) for k in range(len(swept.grid))]
+    most_mass = max(reply.laws.max() for reply in replies)
+    stops = []
+    with Progress("Drawing", "radii", len(replies)) as progress:
+        for radius, reply, found in zip(swept.grid, replies, verifications, strict=True):
+            value = _value_picture(reply.solution, float(low), float(high))
+            table = [first_stage_table(reply.solution)] if isinstance(value, Image) else []
+            stop = _Stop(
+                radius=spell(rational(radius)),
+                claims=() if isinstance(found, str) else found.claims,
+                value=value,
+                accuracy=reply.solution.accuracy(),
+                law=law_chart(reply, most_mass),
+                verification=Markup(
+                    as_html([found] if isinstance(found, str) else found.blocks()[1:])
+                ),
+                table=Markup(as_html(table)),
+            )
+            stops.append(stop)
+            progress.advance()
+    return stops
 
 
 def _value_picture(solution: Solution, low: float, high: float) -> Chart | Image:
@@ -187,7 +215,7 @@ def _value_picture(solution: Solution, low: float, high: float) -> Chart | Image
     if has_grid(solution.model):
         axes = plots.grid(solution)
         axes.collections[0].set_clim(low, high)
-    elif len(solution.model.states) > FEW:
+    elif len(solution.model.states) > ROWS:
         axes = plots.value(solution)
         axes.update_datalim([(0, low), (0, high)])
         axes.autoscale_view()

@@ -6,6 +6,7 @@ import click
 
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, print_json
+from lpmdp.cli.truth import chosen_truth, true_options
 
 
 @click.command("report", short_help="Write one offline page with verdicts, tables and plots.")
@@ -16,9 +17,11 @@ from lpmdp.cli.output import Exit, print_json
     metavar="START:STOP:STEP",
     help="The stops of the slider.  [default: ten steps, up to twice --radius]",
 )
-@click.option("--true", metavar="MODEL", help="A model whose transitions are the true kernel.")
+@true_options
 @click.option("--out", required=True, metavar="FILE.html", help="Where to write the page.")
-@shared.backend_options
+@shared.horizon_options
+@shared.solver_options
+@shared.seed_option
 @shared.json_option
 def command(**options: Any) -> None:
     """Write a page on MODEL with a slider for the radius. Exits with 1 if a claim is violated.
@@ -27,14 +30,19 @@ def command(**options: Any) -> None:
     Example:
       lpmdp report coin-toss --radius 0.5 --out report.html
     """
-    from lpmdp.formats.loading import load
     from lpmdp.reports.page import report
 
     model = shared.chosen_model(options)
-    true = load(options["true"]) if options["true"] else None
-    ball = shared.chosen_ball(options, model)
-    settings = shared.backend_settings(options)
-    result = report(model, ball, radii=options["radii"], true=true, out=options["out"], **settings)
+    result = report(
+        model,
+        shared.chosen_ball(options, model),
+        radii=options["radii"],
+        true=chosen_truth(options),
+        out=options["out"],
+        seed=options["seed"],
+        **shared.horizon_settings(options),
+        **shared.solver_settings(options),
+    )
     click.echo(f"Wrote {options['out']}.", err=True)
     verdicts = [getattr(found, "verdict", None) for found in result.verifications]
     if options["as_json"]:
