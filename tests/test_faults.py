@@ -99,10 +99,32 @@ def test_a_closed_pipe_is_silent_and_costs_no_file(tmp_path):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
-def test_printing_to_a_full_disk_is_one_message():
+@pytest.mark.parametrize("arguments", ["check --source", "--help"])
+def test_printing_to_a_full_disk_is_one_message(arguments):
     with Path("/dev/full").open("w") as full:
-        result = run(full, "check", "--source")
+        result = run(full, *arguments.split())
     assert result.returncode == 2 and result.stderr.count("\n") == 1
+
+
+INTERRUPTED_IN_A_FINALISER = """
+import signal, time
+
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def model():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs start deaf to it.
+    Garbage()
+    for _ in range(3000):
+        time.sleep(0.01)
+"""
+
+
+def test_an_interruption_inside_a_finaliser_is_not_lost(tmp_path):
+    (tmp_path / "slow.py").write_text(INTERRUPTED_IN_A_FINALISER)
+    result = run(subprocess.PIPE, "solve", str(tmp_path / "slow.py"))
+    assert (result.returncode, result.stderr.strip()) == (130, "Interrupted.")
 
 
 @pytest.mark.parametrize(

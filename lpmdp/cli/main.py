@@ -1,10 +1,14 @@
 """The `lpmdp` program: it finds the commands, and turns errors into messages and exit codes."""
 
+import _thread
 import errno
 import io
 import logging
 import pkgutil
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -37,31 +41,41 @@ class _Commands(click.Group):
             ctx.with_resource(sparing_inputs())
         return super().resolve_command(ctx, args)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exiting_on_errors(ctx):  # --help and --version print from here.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        # Left to Python or click, each of these would exit with 1, which means "violated".
-        try:
+        with _exiting_on_errors(ctx):
             return super().invoke(ctx)
-        except LpmdpError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.NO_ANSWER)
-        except MemoryError:
-            click.echo("Error: out of memory. Use a smaller model.", err=True)
-            ctx.exit(Exit.NO_ANSWER)
-        except KeyboardInterrupt:
-            click.echo("\nInterrupted.", err=True)
-            ctx.exit(Exit.INTERRUPTED)
-        except BrokenPipeError:
-            sys.stdout = io.StringIO()  # Or Python would complain again while flushing at exit.
-            ctx.exit(Exit.CLOSED_PIPE)
-        except (click.ClickException, click.exceptions.Exit):
-            raise
-        except Exception as error:
-            if isinstance(error, OSError) and error.errno in _NO_ROOM:
-                sys.stdout = io.StringIO()
-                click.echo(f"Error: cannot write ({error.strerror}). Free some space.", err=True)
-                ctx.exit(Exit.BAD_INPUT)
-            logging.getLogger("lpmdp").exception("This is a fault in lpmdp. Please report it.")
-            ctx.exit(Exit.NO_ANSWER)
+
+
+@contextmanager
+def _exiting_on_errors(ctx: click.Context) -> Iterator[None]:
+    """Left to Python or click, each of these would exit with 1, which means "violated"."""
+    try:
+        yield
+    except LpmdpError as error:
+        click.echo(f"Error: {error}", err=True)
+        ctx.exit(Exit.BAD_INPUT if isinstance(error, InputError) else Exit.NO_ANSWER)
+    except MemoryError:
+        click.echo("Error: out of memory. Use a smaller model.", err=True)
+        ctx.exit(Exit.NO_ANSWER)
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted.", err=True)
+        ctx.exit(Exit.INTERRUPTED)
+    except BrokenPipeError:
+        sys.stdout = io.StringIO()  # Or Python would complain again while flushing at exit.
+        ctx.exit(Exit.CLOSED_PIPE)
+    except (click.ClickException, click.exceptions.Exit):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in _NO_ROOM:
+            sys.stdout = io.StringIO()
+            click.echo(f"Error: cannot write ({error.strerror}). Free some space.", err=True)
+            ctx.exit(Exit.BAD_INPUT)
+        logging.getLogger("lpmdp").exception("This is a fault in lpmdp. Please report it.")
+        ctx.exit(Exit.NO_ANSWER)
 
 
 @click.group(
@@ -88,7 +102,21 @@ def main() -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     logger.addFilter(_FirstTimeOnly())
+    sys.unraisablehook = _repeat_lost_interrupt
     program(prog_name="lpmdp")
+
+
+def _repeat_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser or a callback, and would work on.
+
+    It is sent again a moment later, because one raised in this hook would be dropped too.
+    """
+    if lost.exc_type is KeyboardInterrupt:
+        timer = threading.Timer(0.05, _thread.interrupt_main)
+        timer.daemon = True
+        timer.start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 class _FirstTimeOnly(logging.Filter):
