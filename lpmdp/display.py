@@ -54,10 +54,14 @@ class Printable(ABC):
         return as_html(self.blocks())
 
 
+def screen_width() -> int:
+    """`WIDTH`, or less on a narrow terminal."""
+    return min(shutil.get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
+
+
 def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
-    """Blocks as plain text. By default, paragraphs wrap sooner on a narrow terminal."""
-    if width is None:
-        width = min(shutil.get_terminal_size().columns, WIDTH) if sys.stdout.isatty() else WIDTH
+    """Blocks as plain text, with paragraphs of this width or else the screen's."""
+    width = width or screen_width()
     return "\n\n".join(
         block.render("simple" if block.headers else "plain")
         if isinstance(block, Table)

@@ -182,6 +182,7 @@ def test_a_narrow_terminal_wraps_results_but_not_documents(monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     assert max(map(len, str(lpmdp.solve(model, ball)).splitlines())) <= 40
     assert worked.render("text") == document
+    assert str(worked) + "\n" == worked.render("text", 40) != document
 
 
 @pytest.mark.parametrize(("total", "shown"), [(None, "3,000 rows ["), (4000, "75%|")])

@@ -16,7 +16,7 @@ from string import Template
 from typing import NamedTuple
 
 from lpmdp.arithmetic.rationals import Rational, fraction_text
-from lpmdp.display import WIDTH, Block, Printable, Table, as_text
+from lpmdp.display import WIDTH, Block, Printable, Table, as_text, screen_width
 from lpmdp.errors import InputError, one_of
 from lpmdp.files import PathLike, write_text
 
@@ -78,19 +78,20 @@ class Document(Printable):
 
     parts: Sequence[Part]
 
-    def blocks(self) -> list[Block]:
-        """The document for a terminal."""
+    def blocks(self, width: int | None = None) -> list[Block]:
+        """The document as text of this width, or else the screen's."""
+        width = width or screen_width()
         blocks: list[Block] = []
         for part in self.parts:
             if isinstance(part, Heading):
                 title, rule = _typeset(part.text, str, str), "=-."[part.level - 1]
-                blocks.append(f"{title}\n{rule * min(len(title), WIDTH)}")
+                blocks.append(f"{title}\n{rule * min(len(title), width)}")
             elif isinstance(part, Table):
                 blocks.append(_typeset_table(part, str, str))
             elif isinstance(part, Lines):
-                blocks.append(_filled("\n".join(part.lines), " " * 4, " " * 8))
+                blocks.append(_filled("\n".join(part.lines), width, " " * 4, " " * 8))
             else:
-                blocks.append(_filled(part))
+                blocks.append(_filled(part, width))
         return blocks
 
     def markdown(self) -> str:
@@ -119,11 +120,11 @@ class Document(Printable):
         page = (files("lpmdp.teaching") / "templates" / "page.tex").read_text(encoding="utf-8")
         return Template(page).substitute(body="\n\n".join(pieces))
 
-    def render(self, style: str) -> str:
-        """The document as `text`, `markdown` or `latex`."""
+    def render(self, style: str, width: int = WIDTH) -> str:
+        """The document as `markdown`, `latex`, or `text` of this width."""
         style = one_of(style, FORMATS, "format")
         if style == "text":
-            return as_text(self.blocks(), WIDTH) + "\n"
+            return as_text(self.blocks(width), width) + "\n"
         return self.markdown() if style == "markdown" else self.latex()
 
     def save(self, path: PathLike, style: str | None = None) -> None:
@@ -225,16 +226,15 @@ def _tex_table(table: Table) -> str:
     )
 
 
-def _unbroken(formula: str) -> str:
-    """A formula that `_filled` keeps on one line, if it is short enough for that."""
-    return formula.replace(" ", _FENCE) if len(formula) <= 0.7 * WIDTH else formula
+def _filled(text: str, width: int, first: str = "", later: str = "") -> str:
+    """`text` wrapped, with these indents for its first and its later lines."""
 
+    def unbroken(formula: str) -> str:
+        return formula.replace(" ", _FENCE) if len(formula) <= 0.7 * width else formula
 
-def _filled(text: str, first: str = "", later: str = "") -> str:
-    """`text` wrapped for a terminal, with these indents for its first and its later lines."""
-    text = _typeset(text, str, _unbroken)
+    text = _typeset(text, str, unbroken)
     wrapper = textwrap.TextWrapper(
-        WIDTH, first, later, break_long_words=False, break_on_hyphens=False
+        width, first, later, break_long_words=False, break_on_hyphens=False
     )
     return "\n".join(map(wrapper.fill, text.split("\n"))).replace(_FENCE, " ")
 

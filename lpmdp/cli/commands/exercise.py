@@ -62,7 +62,7 @@ def command(context: click.Context, /, **options: Any) -> None:
 
 
 def _make(options: shared.Options) -> None:
-    from lpmdp.display import counted
+    from lpmdp.display import counted, screen_width
     from lpmdp.model.parameters import whole
     from lpmdp.progress import Progress
     from lpmdp.teaching.exercises import VARIANTS, exercise, write_folder
@@ -75,7 +75,7 @@ def _make(options: shared.Options) -> None:
             made = exercise(options["seed"], variant, states=options["states"])
             if folder is None:
                 document = made.solution if options["solution"] else made.sheet
-                texts.append(document.render(options["style"] or "text"))
+                texts.append(document.render(options["style"] or "text", screen_width()))
             else:
                 files |= made.files(options["style"])
             progress.advance()
@@ -103,5 +103,5 @@ def _check(options: shared.Options) -> bool:
             {"correct": verdict.correct, "state": state, "text": verdict.render("text").rstrip()}
         )
     else:
-        click.echo(verdict.render("text"), nl=False)
+        click.echo(str(verdict))
     return verdict.correct

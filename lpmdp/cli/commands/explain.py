@@ -38,6 +38,7 @@ def command(**options: Any) -> None:
       lpmdp explain machine-replacement --radius 1/4
       lpmdp explain machine-replacement --radius 1/4 --out solution.tex --export step.lp
     """
+    from lpmdp.display import screen_width
     from lpmdp.files import writing_together
     from lpmdp.teaching.explaining import explain
     from lpmdp.teaching.typed import typed_label, typed_list
@@ -53,7 +54,7 @@ def command(**options: Any) -> None:
         method=options["method"],
         iterations=options["iterations"],
     )
-    text = explanation.render(options["style"] or "text")
+    text = explanation.render(options["style"] or "text", screen_width())
     with writing_together():
         if options["export"]:
             explanation.export(options["export"])
