@@ -98,6 +98,8 @@ seed_option = click.option(
     show_default=True,
     help="Seed of all random choices.",
 )
+#: Commands that know no other arithmetic accept --exact for habit's sake.
+always_exact_option = click.option("--exact", is_flag=True, hidden=True)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 
 

@@ -31,7 +31,7 @@ _EITHER = "as_json", "exact"
 @click.option("--policy", metavar="LIST", help='The policy to check, such as "a, b, a".')
 @shared.parameter_options
 @shared.ball_options
-@click.option("--exact", is_flag=True, hidden=True)  # Accepted for habit's sake: it always is.
+@shared.always_exact_option
 @shared.json_option
 @click.pass_context
 def command(context: click.Context, /, **options: Any) -> None:

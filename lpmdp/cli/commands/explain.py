@@ -28,7 +28,7 @@ from lpmdp.cli.output import labels, print_json
 @click.option("--format", "style", metavar="text|markdown|latex", help="How to typeset it.")
 @click.option("--out", metavar="FILE", help="Write it to a .txt, .md or .tex file.")
 @click.option("--export", metavar="FILE", help="Write the step's program to an .lp or .mps file.")
-@click.option("--exact", is_flag=True, hidden=True)  # Accepted for habit's sake: it always is.
+@shared.always_exact_option
 @shared.json_option
 def command(**options: Any) -> None:
     """Work MODEL in fractions: one robust step as a primal and a dual program, and the iterations.
