@@ -170,7 +170,7 @@ def test_pandas_objects_are_read_by_their_index():
         return MDP(model.kernel, np.zeros((2, 2)), 0.5, states=states)
 
     assert lpmdp.evaluate(with_states("a", "b"), pd.Series([1, 0])).policy == (1, 0)
-    with pytest.raises(InputError, match="could hold the states or number the rows"):
+    with pytest.raises(InputError, match="could be the states or mere numbering"):
         lpmdp.evaluate(with_states(1, 0), pd.Series([1, 0]))
 
 

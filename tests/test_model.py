@@ -214,3 +214,25 @@ def test_data_frames_are_read_by_their_labels():
         return solve(model, Wasserstein(0.5, metric=form(distance))).value.tolist()
 
     assert value(lambda table: table.sort_index().sort_index(axis=1)) == value(np.asarray)
+
+
+def test_labels_that_do_not_fit_are_never_read_by_position():
+    import pandas as pd
+
+    laws, numbers = np.full((2, 1, 2), 0.5), [[1], [2]]
+    with pytest.raises(InputError, match="label 'hihg'"):
+        MDP(laws, pd.DataFrame(numbers, ["hihg", "low"]), 0.5, states=["low", "high"])
+    with pytest.raises(InputError, match="could be the states or mere numbering"):
+        MDP(laws, pd.DataFrame(numbers), 0.5, states=[1, 0])
+    named = MDP(laws, pd.DataFrame(numbers).rename_axis("state"), 0.5, states=[1, 0])
+    unnamed = MDP(laws, pd.DataFrame(numbers, ["b", "a"], ["wait"]), 0.5)
+    assert solve(named).value == pytest.approx([3.5, 2.5])
+    assert solve(unnamed).value == pytest.approx([2.5, 3.5])
+
+
+def test_a_mask_of_terminal_states_is_read_by_its_labels():
+    import pandas as pd
+
+    mask = pd.Series({"end": True, "run": False})
+    model = MDP(np.full((2, 1, 2), 0.5), [[1], [1]], 0.5, states=["run", "end"], terminal=mask)
+    assert model.terminal == ("end",)

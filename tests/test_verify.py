@@ -312,3 +312,12 @@ def test_shifted_laws_on_a_lattice_hide_no_larger_constant(seed, order, odd_rows
             for x, z in combinations(range(12), 2)
         )
     )
+
+
+def test_a_start_is_read_by_its_labels():
+    import pandas as pd
+
+    start = pd.Series({state: state for state in (0, 10, *range(1, 10))})  # Steep if read in order.
+    for starts in start, [start]:
+        result = verify(load("coin-toss"), Wasserstein(0.5), starts=starts)
+        assert result.hypotheses["lipschitz-start"].holds

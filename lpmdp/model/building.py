@@ -11,7 +11,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, offsets, runs
 from lpmdp.errors import InputError, located
-from lpmdp.model.by_state import in_label_order
+from lpmdp.model.by_state import in_label_order, in_state_order
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, Labels
@@ -42,6 +42,8 @@ def terminal_mask(states: Labels, terminal: Any) -> Array:
         return mask
     if isinstance(terminal, str) or not isinstance(terminal, Iterable):
         raise InputError(f"`terminal` is {terminal!r}. Give a list of states.")
+    if getattr(terminal, "dtype", None) == np.dtype(bool):  # A mask, perhaps a labelled one.
+        terminal = in_state_order(terminal, states, False)
     listed = terminal if isinstance(terminal, np.ndarray) else list(terminal)
     if len(listed) == len(states) and all(isinstance(flag, bool | np.bool_) for flag in listed):
         return np.array(listed, dtype=bool)

@@ -13,7 +13,9 @@ from lpmdp.model.labels import Labels
 def in_state_order(given: Any, states: Labels, default: Any) -> Any:
     """`given` as a sequence. A mapping, or a pandas object, gets `default` for missing states."""
     if hasattr(given, "iloc"):
-        given = _of_pandas(given, states)
+        is_in_order = _merely_numbers(given.index, states)
+        rows = given.to_dict("index") if given.ndim == 2 else given.to_dict()
+        given = list(rows.values()) if is_in_order else rows
     if not isinstance(given, Mapping):
         return given
     entries = [default] * len(states)
@@ -22,35 +24,38 @@ def in_state_order(given: Any, states: Labels, default: Any) -> Any:
     return entries
 
 
-def in_label_order(table: Any, rows: Labels, columns: Labels) -> Any:
-    """A DataFrame as an array in the order of the labels. Anything else is returned as it is."""
-    if not (hasattr(table, "iloc") and table.ndim == 2):
+def in_label_order(table: Any, *axes: Labels) -> Any:
+    """A pandas object with these axes as an array in their order. All else is returned as it is."""
+    if not (hasattr(table, "iloc") and table.ndim == len(axes)):
         return table
-    return table.to_numpy()[np.ix_(_order(table.index, rows), _order(table.columns, columns))]
+    return table.to_numpy()[np.ix_(*map(_order, table.axes, axes))]
 
 
 def _order(index: Any, labels: Labels) -> Array:
-    """What sorts a pandas index like `labels`, unless it holds other things or mere numbering."""
+    """The permutation that sorts a pandas index like `labels`."""
     given = index.tolist()
-    is_numbering = index.name is None and given == list(range(len(given)))
-    if is_numbering or not all(label in labels for label in given):
+    strangers = [label for label in given if label not in labels]
+    # A model that only numbers its states has no names that the table's could be matched with.
+    if _merely_numbers(index, labels) or (strangers and labels == range(len(labels))):
         return np.arange(len(given))
-    if not index.is_unique:
-        raise InputError(f"a table names one {labels.noun} twice. Give each {labels.noun} once.")
+    if strangers:
+        raise InputError(
+            f"a table has the label {strangers[0]!r}, but the {labels.noun}s are {labels}. Correct "
+            "it, or use `.to_numpy()` to go by position."
+        )
     return np.argsort([labels.index(label) for label in given])
 
 
-def _of_pandas(table: Any, states: Labels) -> Any:
-    """A mapping by the index, or a list if the index merely numbers the rows."""
-    index = table.index
+def _merely_numbers(index: Any, labels: Labels) -> bool:
+    """Whether a pandas index is the default one, with an entry for each label."""
     if not index.is_unique:
-        raise InputError("its index repeats a state. Give each state once.")
-    rows = table.to_dict("index") if table.ndim == 2 else table.to_dict()
-    if index.name is not None or index.tolist() != list(range(len(states))):
-        return rows
-    if states != index.tolist() and all(label in states for label in rows):
+        raise InputError(f"a table names one {labels.noun} twice. Give each {labels.noun} once.")
+    numbers = range(len(labels))
+    if index.name is not None or index.tolist() != list(numbers):
+        return False
+    if labels != numbers and all(number in labels for number in numbers):
         raise InputError(
-            "its index could hold the states or number the rows, and the two differ. Use "
-            "`.to_dict()` for the first, or `.to_numpy()` for the second."
+            f"a table's labels could be the {labels.noun}s or mere numbering, and the two differ. "
+            "For the first, name them with `.rename_axis`; for the second, use `.to_numpy()`."
         )
-    return list(rows.values())
+    return True

@@ -41,6 +41,8 @@ class MDP(Printable):
         ball: The ball that the command line and `verify` use unless given another. Its metric,
             support and rule for unlisted rewards also complete any ball that leaves them out.
 
+    pandas objects are read by their labels, unless those merely number the rows and columns.
+
     >>> MDP([[[0.5, 0.5]], [[0, 1]]], [[5], [-1]], 0.95).discount
     Fraction(19, 20)
     """

@@ -10,6 +10,7 @@ from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.backends import Setting
 from lpmdp.errors import BeyondFloatsError, InputError
+from lpmdp.model.by_state import in_label_order
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.solvers.horizon import read_horizon
@@ -132,6 +133,8 @@ def _suits_rationals(setting: Setting) -> bool:
 
 def _read_starts(starts: Any, model: MDP) -> tuple[Numbers, ...]:
     """From one function on the states, or several."""
-    given = Numbers.read(() if starts is None else starts, "`starts`")
+    if isinstance(starts, list | tuple):
+        starts = [in_label_order(start, model.states) for start in starts]
+    given = Numbers.read(() if starts is None else in_label_order(starts, model.states), "`starts`")
     rows = given.rearranged(np.atleast_2d) if given.floats.size else given
     return tuple(read_values(rows[k], model, "a start") for k in range(rows.shape[0]))
