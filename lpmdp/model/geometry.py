@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
+from operator import sub
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
 from lpmdp.arithmetic.intervals import BITS, Interval
-from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
+from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq, rational
 from lpmdp.errors import InputError
 
 
@@ -98,10 +99,10 @@ class Points(Geometry):
 
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
         """See `Geometry.power`."""
-        gaps = self.coordinates.exact[first] - self.coordinates.exact[second]
+        gaps = map(sub, self._exact_point(first), self._exact_point(second))
         if self.manhattan or self.is_line:
-            return Interval.around(sum(map(abs, gaps))).power(order, bits)
-        return Interval.around(gaps @ gaps).power(mpq(order) / 2, bits)
+            return _raised(sum(map(abs, gaps)), order, bits)
+        return _raised(sum(gap * gap for gap in gaps), mpq(order) / 2, bits)
 
     @cached_property
     def separation(self) -> float:
@@ -133,6 +134,17 @@ class Points(Geometry):
             return None
         first, second = self.ascending[:-1], self.ascending[1:]
         return first, second, self.distances(first, second)
+
+    def _exact_point(self, point: int) -> list[Rational]:
+        """Converted on demand, because a float verification needs only a few of a million."""
+        known = self._exact_points
+        if point not in known:
+            known[point] = list(map(rational, self.coordinates.defining[point].tolist()))
+        return known[point]
+
+    @cached_property
+    def _exact_points(self) -> dict[int, list[Rational]]:
+        return {}
 
     @property
     def _merges_points(self) -> bool:
@@ -182,7 +194,7 @@ class Discrete(Geometry):
 
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
         """See `Geometry.power`."""
-        return Interval.around(int(first != second))
+        return _raised(int(first != second), order, bits)
 
     @property
     def separation(self) -> float:
@@ -202,7 +214,7 @@ class Matrix(Geometry):
 
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
         """See `Geometry.power`."""
-        return Interval.around(self.entries.exact[first, second]).power(order, bits)
+        return _raised(self.entries.exact[first, second], order, bits)
 
     @cached_property
     def separation(self) -> float:
@@ -252,7 +264,7 @@ class Paths(Geometry):
         known = graph.nodes[int(first)]
         if not known:
             known["to"] = nx.single_source_dijkstra_path_length(graph, int(first))
-        return Interval.around(known["to"][int(second)]).power(order, bits)
+        return _raised(known["to"][int(second)], order, bits)
 
     @cached_property
     def separation(self) -> float:
@@ -279,6 +291,12 @@ class Paths(Geometry):
         edges = self.tails.tolist(), self.heads.tolist(), self.lengths.exact
         graph.add_weighted_edges_from(zip(*edges, strict=True))
         return graph
+
+
+@lru_cache(maxsize=2**14)
+def _raised(length: Rational, exponent: Rational, bits: int) -> Interval:
+    """Encloses a power. Most geometries have far fewer lengths than pairs."""
+    return Interval.around(length).power(exponent, bits)
 
 
 def _least_positive(distances: Array) -> float:
