@@ -3,6 +3,7 @@
 import pytest
 
 import lpmdp
+from lpmdp.model.geometry import Discrete
 
 RING = """
 from scipy.sparse import eye_array
@@ -30,6 +31,11 @@ def test_the_caps_catch_a_job_that_is_not_refused(refusal):
         ("lpmdp.Wasserstein(0.5, order=10**9)", "1 to 100"),
         ("lpmdp.solve(lpmdp.MDP([[[1]]], [[1]], 1 - 1e-13))", "--exact"),
         ("from scipy.sparse import *; lpmdp.MDP(coo_array((10**9, 10**9)), 0, 0.5)", "20,000,000"),
+        (
+            "queue = lpmdp.load('queue-admission', capacity=12_000); "
+            "lpmdp.solve(queue, lpmdp.Wasserstein(0.3), exact=True)",
+            "steps of work in exact mode",
+        ),
         ("ring.kernel.toarray()", "tocsr"),
         ("lpmdp.solve(ring, lpmdp.Wasserstein(0.5, metric=lambda x, y: 1))", "Use a graph"),
     ],
@@ -42,3 +48,13 @@ def test_value_iteration_gives_up_instead_of_answering():
     model = lpmdp.MDP([[[0, 1]], [[1, 0]]], [[0], [1]], 0.999999)
     with pytest.raises(lpmdp.ConvergenceError, match="1,000 sweeps"):
         lpmdp.solve(model, method="value-iteration", max_iterations=1000)
+
+
+def test_exact_total_variation_compares_no_pairs_of_states(monkeypatch):
+    """Its estimate of work counts none."""
+    asked, power = [], Discrete.power
+    monkeypatch.setattr(Discrete, "power", lambda *given: asked.append(given) or power(*given))
+    model, ball = lpmdp.load("queue-admission", capacity=50), lpmdp.TotalVariation(0.1)
+    exact = lpmdp.solve(model, ball, exact=True).value
+    assert len(asked) <= 2
+    assert exact.astype(float) == pytest.approx(lpmdp.solve(model, ball).value)

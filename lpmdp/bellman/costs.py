@@ -16,6 +16,8 @@ from lpmdp.model.geometry import Geometry
 CHEAPEST, DEAREST = 1e-150, 1e100
 #: Mass that floats neglect, far below the rounding that error bounds allow for.
 DUST = 1e-30
+#: The exact costs that are remembered. Each takes about 200 bytes.
+_KEPT_COSTS = 2_000_000
 
 
 class FloatCosts:
@@ -87,5 +89,6 @@ class ExactCosts(dict[tuple[int, int], Rational]):
     def __missing__(self, pair: tuple[int, int]) -> Rational:
         cost = self.geometry.power(*pair, self.order, self.bits)
         self.is_rational &= cost.is_point
-        self[pair] = self[pair[::-1]] = cost.high
+        if len(self) < _KEPT_COSTS:
+            self[pair] = self[pair[::-1]] = cost.high
         return cost.high

@@ -15,7 +15,7 @@ from lpmdp.ambiguity.intervals import IntervalSets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import BITS
-from lpmdp.model.geometry import Discrete, Points
+from lpmdp.model.geometry import Discrete
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import TableRewards
 
@@ -74,10 +74,8 @@ def _comparisons(sets: Ambiguity | None) -> float:
     geometry, kernel = sets.geometry, sets.model.kernel
     if sets.reach.listed_only:
         return float((kernel.lengths**2).sum()) / 16
-    is_ordered = isinstance(geometry, Discrete) or (
-        isinstance(geometry, Points) and geometry.is_line
-    )
     # With a table of rewards, rows cannot share what they find.
     is_table = isinstance(sets.reach.rewards, TableRewards)
     scans = len(kernel.successor) * geometry.size / 16 if is_table else 0
-    return scans + (0 if is_ordered else geometry.size**2 / 2)
+    # Where the value falls steadily, each source looks at all states on its lower side.
+    return scans + (0 if isinstance(geometry, Discrete) else geometry.size**2 / 2)

@@ -30,11 +30,11 @@ _BLANK = Space(
 )  # fmt: skip
 
 
-class _OnDemand(dict[int, Array]):
-    def __init__(self, compute: Callable[[int], Array]) -> None:
+class _OnDemand(dict[int, memoryview]):
+    def __init__(self, compute: Callable[[int], memoryview]) -> None:
         self._compute = compute
 
-    def __missing__(self, key: int) -> Array:
+    def __missing__(self, key: int) -> memoryview:
         return self.setdefault(key, self._compute(key))
 
 
@@ -45,14 +45,16 @@ def arrange(costs: FloatCosts | ExactCosts, *, table: bool = False, search: bool
     `search`, only `cost_between` has to work.
     """
     geometry = costs.geometry
+    if isinstance(geometry, Discrete):
+        both = costs if isinstance(costs, ExactCosts) else frozen(costs.of(np.array([[0.0, 1.0]])))
+        return _BLANK._replace(kind=DISCRETE, costs=both)
     if isinstance(costs, ExactCosts):
-        nearest = _OnDemand(lambda i: np.argsort(geometry.distances_from(i)).tolist())
+        # A memoryview yields Python's integers, as a list does, in a tenth of the room.
+        nearest = _OnDemand(lambda i: np.argsort(geometry.distances_from(i)).astype("i4").data)
         disorder = 1 - costs.order * (mpq(1, 2**30) + 4 * mpq(geometry.rounding))
         return _BLANK._replace(costs=costs, nearest=nearest, disorder=max(disorder, 0))
 
     lengths = _BLANK._replace(shrink=1 / costs.unit, exponent=costs.order)
-    if isinstance(geometry, Discrete):
-        return lengths._replace(kind=DISCRETE)
     if geometry.size > SMALL and not table:
         if isinstance(geometry, Points):
             return _tree(lengths, geometry, search)

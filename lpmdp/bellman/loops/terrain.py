@@ -15,12 +15,13 @@ class Space(NamedTuple):
 
     kind: int
     #: TABLE: all costs, and for each state the others from near to far. That order comes from
-    #: floats, so a later state may be cheaper by the factor `disorder`.
+    #: floats, so a later state may be cheaper by the factor `disorder`. DISCRETE: the costs from
+    #: state 0 to itself and to state 1, which are all that there are.
     costs: Any
     nearest: Any
     disorder: Any
-    #: Other kinds: the cost is (length · `shrink`)^`exponent`, where the length of a Euclidean
-    #: vector is left squared.
+    #: TREE and GRAPH: the cost is (length · `shrink`)^`exponent`, where the length of a
+    #: Euclidean vector is left squared.
     shrink: float
     exponent: float
     squared: bool
@@ -125,7 +126,7 @@ def cost_between(space: Space, first: int, second: int) -> Any:
     if space.kind == TABLE:
         return space.costs[first, second]
     if space.kind == DISCRETE:
-        return cost_of_length(space, 1.0 if first != second else 0.0)
+        return space.costs[0, 1 if first != second else 0]
     length = 0.0
     for axis in range(space.points.shape[1]):
         gap = abs(space.points[first, axis] - space.points[second, axis])
