@@ -148,7 +148,7 @@ class ListedRewards(Rewards):
             return replace(self, elsewhere=Numbers.read([rule], "the reward")[np.zeros(count, int)])
         live = np.flatnonzero(listing.choices.is_live[listing.row])
         worst_first = live[np.argsort(sign * self.values.defining[live], kind="stable")]
-        source = np.full(count, worst_first[0])
+        source = np.full(count, worst_first[0] if len(live) else 0)
         if rule == "destination":
             entered, first = np.unique(listing.successor[worst_first], return_index=True)
             source[entered] = worst_first[first]
