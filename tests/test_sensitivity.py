@@ -172,6 +172,19 @@ def test_an_uncertain_bound_is_given_by_its_upper_end():
     assert sweep(model, [1], ball).bound[0] == lpmdp.verify(model, ball, backend="compiled").bound
 
 
+@pytest.mark.parametrize("tilt", [1e-9, 1e-11, 1e-12, 3e-13])
+def test_a_switch_between_almost_parallel_actions_is_in_order_and_within_its_error(tilt):
+    """State 0 switches at 0.3, which rounding hides until after state 1 has, at 0.301."""
+    laws, rewards = np.zeros((2, 4, 2, 4))
+    laws[:, :, 2], rewards[:2, 0], rewards[1, 1] = 1, [1, 1, 1, 0], 0.699
+    rewards[0, 1] = [1 - 0.3 * tilt] * 3 + [0.7 * tilt]
+    result = sweep(MDP(laws, rewards, 0.5), [0, 0.9], TotalVariation())
+    first, second = result.switches
+    assert result.stable_radius == first.radius <= second.radius
+    assert all(abs(s.radius - [0.3, 0.301][s.state]) <= s.error for s in result.switches)
+    assert result.switch_loss < 1e-9
+
+
 def test_a_stretch_of_ties_switches_only_where_the_old_action_falls_behind():
     # Both actions pay 2 − 2ε up to 0.4, where action 1 pulls ahead: it is optimal throughout.
     tied = one_decision([[1, 0, 0], [0.4, 0.6, 0]], [[2, 1, 0], [2.6, 1.6, 0.6]])

@@ -18,8 +18,8 @@ _STEEP = 0.08
 _NARROWEST = 1e-7
 
 
-def mesh(prober: Prober, radii: Sequence[float]) -> Iterator[Probe]:
-    """Ascending probes from the first of `radii` to the last, made as they are needed."""
+def mesh(prober: Prober, radii: Sequence[float], ends: tuple[Probe, Probe]) -> Iterator[Probe]:
+    """Ascending probes, made on demand. `ends` are those of the first radius and the last."""
     span = radii[-1] - radii[0]
     coarse = (
         prober.probe(radius)
@@ -27,9 +27,8 @@ def mesh(prober: Prober, radii: Sequence[float]) -> Iterator[Probe]:
         if high > low
         for radius in np.linspace(low, high, math.ceil(_CELLS * (high - low) / span) + 1)[1:]
     )
-    top, left, before = prober.probe(radii[-1]), prober.probe(radii[0]), None
+    (left, top), before = ends, None
     steep = _STEEP * magnitude(top.value - left.value) + 1e-9 * magnitude(top.value)
-    yield left
     ahead = deque(islice(coarse, 2))
     while ahead:
         right, after = ahead[0], ahead[1] if len(ahead) > 1 else None

@@ -58,12 +58,13 @@ class _Defeat(NamedTuple):
 def follow(prober: Prober, radii: Sequence[float], most: int) -> Course:
     """The switches from the first of some ascending radii to the last, or until past `most`."""
     order = budget_order(prober.setting)
+    top, bottom = prober.probe(radii[-1]), prober.probe(radii[0])
     for _ in range(_MOST_SEARCHES):
-        defeats, played, last = _search(prober, radii, most)
+        defeats, played, last = _search(prober, radii, (bottom, top), most)
         switches = _named(prober, defeats, played.copy())
         if order is None:
             return Course(switches, None)
-        audit = _audit(prober, order, defeats, played, (prober.probe(radii[0]), last))
+        audit = _audit(prober, order, defeats, played, (bottom, last))
         if not audit.missed:
             break
         radii = sorted({*radii, *audit.missed})
@@ -71,18 +72,18 @@ def follow(prober: Prober, radii: Sequence[float], most: int) -> Course:
 
 
 def _search(
-    prober: Prober, radii: Sequence[float], most: int
+    prober: Prober, radii: Sequence[float], ends: tuple[Probe, Probe], most: int
 ) -> tuple[list[_Defeat], Array, Probe]:
     """The defeats in order, the rows that are held after them, and the probe where it ended."""
-    probes, defeats = mesh(prober, radii), list[_Defeat]()
-    left = next(probes)
-    held = left.is_optimal
+    left, resolution = ends[0], RESOLUTION * min(radii[-1], 1)
+    held, defeats = left.is_optimal, list[_Defeat]()
+    since = np.full(len(left.value), left.radius)  # Each state's last switch.
     with Progress("Locating switches", "radii") as progress:
-        for end in probes:
+        for end in mesh(prober, radii, ends):
             ahead, cuts = [end], 0
             while ahead and len(defeats) <= most:
                 right = ahead[-1]
-                width = max(RESOLUTION * min(radii[-1], 1), 1e-14 * right.radius)
+                width = max(resolution, 1e-14 * right.radius)
                 beaten = ~prober.each_state(np.logical_or, held & right.is_optimal)
                 if beaten.any() and right.radius - left.radius > width:
                     cuts += 1
@@ -92,17 +93,18 @@ def _search(
                     inside = np.clip(radius, left.radius + width / 2, right.radius - width / 2)
                     ahead.append(prober.probe(float(inside)))
                     continue
-                if beaten.any():
-                    states = np.flatnonzero(beaten).tolist()
-                    found = [_defeat(prober, state, held, left, ahead) for state in states]
-                    # States that switch together, up to rounding, stay in their own order.
-                    defeats += sorted(found, key=lambda defeat: round(1e3 * defeat.radius / width))
+                for state in np.flatnonzero(beaten).tolist():
+                    defeat = _defeat(prober, state, held, left, ahead, ends)
+                    since[state] = max(since[state], defeat.radius)
+                    defeats.append(defeat._replace(radius=float(since[state])))
                     cuts = 0
                 held = right.is_optimal & (held | beaten[prober.choices.state])
                 left = ahead.pop()
                 progress.advance(switches=len(defeats))
             if len(defeats) > most:
                 break
+    # A slow defeat shows late. States that switch together, up to rounding, keep their own order.
+    defeats.sort(key=lambda defeat: round(1e3 * defeat.radius / resolution))
     return defeats, prober.first_best(held), left
 
 
@@ -118,7 +120,14 @@ def _first_crossing(prober: Prober, left: Probe, right: Probe, held: Array, beat
     return float(left.radius + (right.radius - left.radius) * (before / (before - after)).min())
 
 
-def _defeat(prober: Prober, state: int, held: Array, left: Probe, ahead: list[Probe]) -> _Defeat:
+def _defeat(
+    prober: Prober,
+    state: int,
+    held: Array,
+    left: Probe,
+    ahead: list[Probe],
+    ends: tuple[Probe, Probe],
+) -> _Defeat:
     """That of one state, which is beaten at `ahead[-1]` and was not at `left`."""
     right, rows = ahead[-1], np.arange(*prober.choices.start[state : state + 2])
     ours, winners = rows[held[rows]], rows[right.is_optimal[rows]]
@@ -126,13 +135,17 @@ def _defeat(prober: Prober, state: int, held: Array, left: Probe, ahead: list[Pr
     def lead(probe: Probe) -> float:
         return float(probe.regret[winners].min() - probe.regret[ours].min())
 
+    def fall(probe: Probe) -> float:
+        """How much the lead falls between `left` and a probe on either side of it."""
+        return (start - lead(probe)) * (1 if probe.radius > left.radius else -1)
+
     # The slope of the lead is taken over a stretch long enough to rise above the noise.
     noise, start = max(left.noise, right.noise), lead(left)
-    far = next((p for p in reversed(ahead) if start - lead(p) > 8 * noise), None)
-    far = far or min(ahead, key=lead)
-    run = (far.radius - left.radius) / max(start - lead(far), noise / 8)
+    far = next((probe for probe in reversed(ahead) if fall(probe) > 8 * noise), None)
+    stretches = [far] if far else [max(ahead, key=fall), max(ends, key=fall)]
+    run = max(abs(p.radius - left.radius) / max(fall(p), noise / 8) for p in stretches)
     radius = min(left.radius + start * run, right.radius)
-    return _Defeat(max(radius, 0.0), ours[0], float(right.radius - left.radius + noise * run))
+    return _Defeat(radius, ours[0], float(right.radius - left.radius + noise * run))
 
 
 def _named(prober: Prober, defeats: list[_Defeat], played: Array) -> tuple[Switch, ...]:
