@@ -83,6 +83,14 @@ def fraction(value: Rational) -> Fraction:
     return Fraction(cast(Fraction, _LowestTerms(top, bottom)))
 
 
+def decimal_exponent(size: Rational) -> int:
+    """The largest k with 10^k ≤ `size`, for a positive `mpq` of any length."""
+    exponent = int(size.numerator.num_digits() - size.denominator.num_digits()) + 2
+    while mpq(10) ** exponent > size:
+        exponent -= 1
+    return exponent
+
+
 def fraction_text(value: Rational) -> str:
     """`195/17` or `3`, of any length: `str` refuses a Fraction of over 4,300 digits."""
     return str(_as_mpq(value))

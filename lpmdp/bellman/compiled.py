@@ -55,7 +55,7 @@ class CompiledStep(Step):
         self._read_rewards(balls, frozen(budget), prices)
 
         rows, count = self.rows, len(budget)
-        # Past a quarter of a law's width, nature changes the value too much for that to help.
+        # The ordinary value is a good first guess only up to a quarter of a law's width.
         is_weak = 4 * balls.radius <= self.model.kernel.widest * balls.geometry.separation
         self.starts_ordinary = is_weak and not (rows.listed_only or len(rows.table))
         on_line = len(rows.line) > 0

@@ -92,8 +92,9 @@ def _sweep_groups(
 
 @compilable
 def _copy_rows(laws: Laws, rows: Array, copy: Laws, first: int, last: int) -> None:
+    # Each max(…, 0) tells numba that an index is not negative, which saves a test in the loop.
     for place in range(max(first, 0), last):
-        row, to = rows[place], max(copy.start[place], 0)  # Signs that numba knows cost no test.
+        row, to = rows[place], max(copy.start[place], 0)
         for entry in range(laws.start[row], laws.start[row + 1]):
             copy.successor[to], copy.probability[to] = (
                 laws.successor[entry],

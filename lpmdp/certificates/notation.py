@@ -4,7 +4,7 @@ from typing import Any
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import Rational, fraction_text, mpq
+from lpmdp.arithmetic.rationals import Rational, decimal_exponent, fraction_text, mpq
 from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
@@ -61,10 +61,7 @@ def texts(numbers: Array | list[Any]) -> list[str]:
 
 def power_of_ten(size: Rational) -> Rational:
     """The largest power of ten that is at most `size` > 0."""
-    estimate = mpq(10) ** (size.numerator.num_digits() - size.denominator.num_digits() + 2)
-    while estimate > size:
-        estimate /= 10
-    return estimate
+    return mpq(10) ** decimal_exponent(size)
 
 
 def widened(size: Interval) -> Interval:

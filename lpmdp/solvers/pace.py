@@ -91,8 +91,9 @@ class Pace:
         is_stuck = self._stalls > self._memory and span <= roundings * noise
         self.is_at_floor = self.slack <= noise / 4 and (span <= noise / 4 or is_stuck)
 
-        doubt = 5 if self._may_skimp else 1.5  # Beside a dear sweep, a suspicion is reason enough.
-        self._solve_lags = self.unsolved > self.accuracy and span <= doubt * self.unsolved
+        # Where sweeps are dear, solve further even if that explains only a fifth of the span.
+        factor = 5 if self._may_skimp else 1.5
+        self._solve_lags = self.unsolved > self.accuracy and span <= factor * self.unsolved
 
         # Near its end Newton's method squares its rate, unless sloppy rounds hold it back.
         rate = min(max(span / self._last, 0.03), 1.0) if 0 < self._last < math.inf else 1.0

@@ -12,7 +12,7 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, elementwise, frozen, magnitude, offsets, published
 from lpmdp.arithmetic.intervals import BITS
-from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
+from lpmdp.arithmetic.rationals import ROUNDOFF, decimal_exponent, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
 from lpmdp.display import Block, Printable, Table, column, counted, shown, with_gaps
@@ -171,15 +171,11 @@ class Solution(Printable):
 
     @cached_property
     def _decimals(self) -> int:
-        """The places to which an enclosure's centre is rounded: its error is 0.9 to 9 of the last.
+        """The places to which an enclosure's centre is rounded.
 
-        With that rounding, the centre is off by less than one in the place before.
+        The error is at most 9 units of the last place, so with the rounding it stays below 10.
         """
-        error = self.fixed_point.error
-        decimals = error.denominator.num_digits() - error.numerator.num_digits() + 2
-        while error > 9 / mpq(10) ** decimals:
-            decimals -= 1
-        return int(decimals)
+        return decimal_exponent(9 / self.fixed_point.error)
 
     def _shortened(self, values: Array) -> Array:
         """The centre of an enclosure needs no more digits than are right."""

@@ -121,7 +121,7 @@ def solve_setting(
     model = setting.model
     method = one_of(str(method).replace("_", "-"), ("auto", *METHODS), "method")
     method = _NEWTON if method == "auto" else method
-    width = _read_tolerance(tolerance)
+    width = read_tolerance(tolerance)
     most = METHODS[method] if max_iterations is None else whole(max_iterations, "max_iterations", 1)
     if setting.horizon is not None:
         if start is not None:
@@ -181,7 +181,8 @@ class _Job(NamedTuple):
         return Optimising(step, rows) if self.policy is None else Following(step, self.policy)
 
 
-def _read_tolerance(tolerance: Any) -> Rational:
+def read_tolerance(tolerance: Any) -> Rational:
+    """The error that a solve may leave."""
     width = rational(tolerance, "the tolerance")
     if not width > 0:
         raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")

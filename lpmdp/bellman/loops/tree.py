@@ -74,8 +74,8 @@ def leave_trail(space: Space, terrain: Terrain, source: int, destination: int) -
 
 @inlined
 def _follow_trail(space: Space, terrain: Terrain, trails: Array, at: Vertex, best: Move) -> Move:
-    """A good early candidate rules out most boxes, and most members of a leaf."""
-    state = at.source + 0
+    """Try the first state below `at` along the last sweep's moves. That rules out most boxes."""
+    state = at.source + 0  # Adding 0 gives numba one type of integer.
     for _ in range(_LONGEST_TRAIL):
         state = int(trails[state])
         gain = at.level - terrain.f[state]

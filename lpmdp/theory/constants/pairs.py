@@ -81,7 +81,8 @@ def _shifts_of_one_law(kernel: Kernel, geometry: Geometry, rows: Array) -> Array
     entries = kernel.start[rows[candidates], None] + np.arange(width)
     steps = points[kernel.successor[entries]] - points[kernel.choices.state[rows[candidates], None]]
     weights = kernel.weights.defining[entries]
-    # Any law is a sound choice. One that most rows share has the median of every statistic.
+    # Any law would be correct here. If most rows share one, the row with the median of any
+    # statistic has it.
     statistic = (steps.sum(axis=2) + kernel.weights.floats[entries]) @ np.arange(1, width + 1)
     usual = np.argsort(statistic)[len(candidates) // 2]
     same = (steps == steps[usual]).all(axis=(1, 2)) & (weights == weights[usual]).all(axis=1)

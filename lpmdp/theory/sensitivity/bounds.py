@@ -25,7 +25,6 @@ class Bounds(NamedTuple):
 def bounds_along(solutions: Sequence[Solution], true_kernel: Kernel, tolerance: Any) -> Bounds:
     """The bounds for solutions of one problem at ascending radii."""
     widest, missing = solutions[-1], (None,) * len(solutions)
-
     try:
         evidence = gather(widest, true_kernel, tolerance)
         rate = evidence.instance_rate
@@ -50,7 +49,7 @@ def _account(evidence: Evidence) -> str:
             verdict = "undecided" if hypothesis.holds is None else "inapplicable"
             return f"{source} is {verdict}: {hypothesis.witness}."
     assert evidence.constants is not None
-    # An enclosure of 0 has a middle that is not 0.
+    # A constant that may be 0 is printed as 0, not as the middle of its enclosure.
     reward, kernel = (float(c.size) if c.size.low > 0 else 0 for c in evidence.constants)
     clauses = [
         f"The bound is that of {source} ({'ii' if evidence.is_centred else 'i'})",

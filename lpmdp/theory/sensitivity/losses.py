@@ -56,7 +56,7 @@ class Audit:
         for _round in range(halvings):
             worst, _, left, right, rivals = cells[0]
             radius = (left.radius + right.radius) / 2
-            if 0 < 100 * left.radius < right.radius:  # A range far too wide.
+            if 0 < 100 * left.radius < right.radius:  # Halve the orders of magnitude instead.
                 radius = math.sqrt(left.radius * right.radius)
             if -worst <= max(self._goal, self.loss) or not left.radius < radius < right.radius:
                 break
@@ -78,7 +78,7 @@ class Audit:
         at_ends = np.maximum(*(end.q[rivals] - end.q[played[state]] for end in (left, right)))
         lead = at_ends + above[states:] + below[state] + alpha * spread
         by_leads = lead.max(initial=0) / rate
-        # Values only fall as the radius grows, which says more of a wide cell.
+        # A second bound, better for wide cells: V and V^π only fall as the radius grows.
         fall = (left.value - right.value).max() + left.stop.point.error + right.stop.point.error
         by_fall = fall + (right.regret[played].max() + right.noise) / rate
         return Cell(-float(min(by_leads, by_fall)), left.radius, left, right, rivals[lead > 0])
@@ -107,6 +107,7 @@ class Audit:
         bulge = np.maximum(
             2 * low_mean - low_first - low_last, 2 * high_mean - high_first - high_last
         )
+        # The bilinear mix of the four corners differs from the chord by 4t(1 − t) times this.
         twist = (low_last + high_first - low_first - high_last) / 4
         noise = 8 * max(noises)
         return sag + np.maximum(-twist, 0) + noise, bulge + np.maximum(twist, 0) + noise

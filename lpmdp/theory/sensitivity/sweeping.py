@@ -5,16 +5,14 @@ from typing import Any
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein
-from lpmdp.arithmetic.rationals import rational
 from lpmdp.bellman.backends import Setting
-from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
 from lpmdp.progress import Progress
 from lpmdp.solvers.continuation import Continuation, Stop, with_radius
 from lpmdp.solvers.horizon import read_horizon
 from lpmdp.solvers.solution import Solution
-from lpmdp.solvers.solving import solve_setting
+from lpmdp.solvers.solving import read_tolerance, solve_setting
 from lpmdp.theory.sensitivity.probes import probe_work
 from lpmdp.theory.sensitivity.radii import read_radii
 from lpmdp.theory.sensitivity.result import Sweep
@@ -73,9 +71,7 @@ def sweep(
     if max_switches is None:
         max_switches = max(SWITCH_WORK // probe_work(widest), _FEWEST_SWITCHES)
     most, true_kernel = whole(max_switches, "max_switches", 0), read_true_kernel(model, true)
-    allowed = rational(tolerance, "the tolerance")
-    if allowed <= 0:
-        raise InputError(f"the tolerance is {tolerance}. Use a positive number, such as 1e-8.")
+    allowed = read_tolerance(tolerance)
 
     path = Continuation(widest, ball)
     answers: list[Stop | Solution] = []
