@@ -243,3 +243,13 @@ def test_near_ties_at_the_rounding_floor_end_the_solve():
     solution = solve(model, tolerance=1e-13, max_iterations=150)
     assert solution.error_bound < 1e-10
     assert np.abs(solution.value - solve(model).value).max() <= 1e-8
+
+
+def test_news_crosses_a_long_chain_in_few_rounds():
+    """Policy iteration alone would turn one state upstream in each round."""
+    model = load("river-swim", length=1000, discount="0.9999")
+    solution = solve(model, max_iterations=200)
+    assert set(solution.policy) == {"up"}
+    upstream = np.eye(1000) - 0.9999 * model.kernel[:, 1]
+    truth = np.linalg.solve(upstream, 20.0 * (np.arange(1000) == 999))
+    assert solution.value == pytest.approx(truth, rel=1e-10)

@@ -78,6 +78,8 @@ def iterate(
                 pace.steer(residual)
                 v = _newton_step(operator, v, residual - middle, pace, pace.stride)
                 v = _let_nature_answer(operator, v, pace)
+                for _ in range(pace.lookahead):
+                    v = _centred(operator.apply(v, pace.slack)[0])
             else:
                 v = _centred(image)
 

@@ -31,6 +31,7 @@ class Pace:
         self._memory, self._is_game = memory, is_game
         self._is_small = len(step.model.states) <= DENSE_STATES
         self._may_skimp = step.has_nature and len(step.model.kernel.successor) > _LARGE
+        self._sweep_cost = 64 if step.has_nature else 4  # In products with the chain.
         # While news spreads through a large model, its residual may stand still for many rounds.
         self._patience = 3 if self._is_small else 40
         self._record = self._last = self._last_spread = math.inf
@@ -58,6 +59,17 @@ class Pace:
     def nature_rounds(self) -> int:
         """How often nature should answer the agent's policy before he changes it again."""
         return self._idle + self._patience if self._is_game and self._is_overdue else 0
+
+    @property
+    def lookahead(self) -> int:
+        """The steps of value iteration to add to a round, at about the cost of its linear solve.
+
+        Policy iteration carries a better action only one state along a chain in each round. Each
+        of these steps carries it about as far, at a fraction of the cost.
+        """
+        if self._is_small or self._idle < self._patience:
+            return 0
+        return int(min(self.products, MOST_PRODUCTS) / self._sweep_cost)
 
     def steer(self, residual: Array) -> None:
         """Trust the linear solve less while the players undo each other's work all over the model.
