@@ -15,7 +15,7 @@ DENSE_ENTRIES = 100_000_000
 CVXPY_SWEEP = 100_000_000
 #: Pairs of laws, or of listed rewards, that the search for a Lipschitz constant may compare.
 LAW_PAIRS = 2_000_000_000
-#: States of a model solved in exact arithmetic.
+#: In exact arithmetic: the states that all lead to one another, or those of a certificate.
 EXACT_STATES = 5_000
 #: Digits expected in one exact value, and in all of them together.
 EXACT_DIGITS, EXACT_TOTAL = 500_000, 2_000_000_000

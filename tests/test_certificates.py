@@ -509,3 +509,9 @@ def test_what_cannot_be_proved_is_refused():
             lpmdp.certify(model, ball)
     with pytest.raises(InputError, match="true model"):
         lpmdp.certify(model, None, true)
+
+
+def test_either_back_end_leads_to_the_same_proved_value(cli):
+    line = "certify machine-replacement --radius 1/4 --json --out proof.json --backend"
+    values = [json.loads(cli(*line.split(), name).out)["value"] for name in ("compiled", "cvxpy")]
+    assert values[0] == values[1] and values[0][0] == "195/17"

@@ -76,6 +76,8 @@ def certify(
     nature: str = "pessimistic",
     theorem: bool = True,
     tolerance: Any = "1e-30",
+    backend: str = "auto",
+    solver: str | None = None,
 ) -> Certificate:
     """Solve exactly, and gather a proof of the value, the policy and the verdict on Theorem 3.1.
 
@@ -87,13 +89,15 @@ def certify(
         theorem: False leaves the theorem out. So does a ball that it does not speak of, or a
             model too large for a coupling between each two neighbouring laws.
         tolerance: Where costs are irrational, the width of the enclosure of the value.
+        backend: Who finds the policies in floats, before rationals take over; as for `solve`.
+        solver: As for `solve`.
 
     >>> import lpmdp
     >>> certificate = certify(lpmdp.load("coin-toss"), lpmdp.Wasserstein(radius=0.5))
     >>> certificate.value[5], certificate.verdict
     (Fraction(670321705757178033, 18356279237158371328), 'holds')
     """
-    setting = Setting.of(model, ball_for(model, ball), nature=nature)
+    setting = Setting.of(model, ball_for(model, ball), backend, solver, nature)
     width = rational(tolerance, "the tolerance")
     if not mpq(1, 10**500) <= width <= 1:
         raise InputError(f"the tolerance is {tolerance}. Use a number from 1e-500 to 1.")

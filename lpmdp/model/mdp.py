@@ -195,7 +195,7 @@ class MDP(Printable):
         if self.discount == 1:
             raise InputError(
                 "the discount is 1. Without a horizon it must lie strictly between 0 and 1: lower "
-                "it, or give `solve` or `verify` --horizon N (in Python, horizon=)."
+                "it, or add --horizon N (in Python, horizon=)."
             )
 
     def headline(self) -> str:

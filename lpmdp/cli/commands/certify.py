@@ -28,7 +28,8 @@ from lpmdp.cli.truth import chosen_truth, true_options
     metavar="NUMBER",
     help="The width of the enclosure, where costs are irrational.",
 )
-@click.option("--exact", is_flag=True, hidden=True)  # Habit may add it; a proof always is.
+@shared.backend_options
+@shared.always_exact_option
 @shared.json_option
 def command(**options: Any) -> None:
     """Solve MODEL exactly, and write a proof of its value, its policy and Theorem 3.1's verdict.
@@ -51,6 +52,7 @@ def command(**options: Any) -> None:
         nature=options["nature"],
         theorem=not options["value_only"],
         tolerance=options["tolerance"],
+        **shared.backend_settings(options),
     )
     certificate.save(out)
     show(certificate.proof, certificate.document, options["as_json"])

@@ -76,7 +76,7 @@ def command(**options: Any) -> None:
     Examples:
       lpmdp search --claim 'gap <= 0.9 * bound' --out found.toml
       lpmdp search --claim theorem-3.1-i --drop in-ball
-      lpmdp search --maximize 'gap / bound' --assume 'L_P >= 1/2'
+      lpmdp search --maximize 'gap / bound' --assume 'L_P >= 1/2' --instances 10000
     """
     from lpmdp.conjectures.searching import search
 

@@ -42,7 +42,7 @@ def solve_twice(setting: Setting, backend: str, tolerance: Any, seed: int) -> Cr
         return CrossCheck(only, only.cvxpy_steps, account)
     compiled = solve_setting(replace(setting, backend="compiled"), tolerance=tolerance)
     if backend == "compiled":
-        return CrossCheck(compiled, 0, "Solved by the compiled solver alone, as asked.")
+        return CrossCheck(compiled, 0, "Solved by the compiled solver alone.")
     from lpmdp.bellman.programs.conic import UnsolvedError
 
     try:
