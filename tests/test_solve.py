@@ -232,3 +232,16 @@ def test_names_stay_text_in_a_notebook():
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
     assert "<i>" not in page
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_an_array_of_probabilities_means_what_its_rows_do(exact):
+    model, ball = load("slippery-grid", width=3, height=2), Wasserstein(0.25, metric="manhattan")
+    table = np.random.default_rng(0).dirichlet(np.ones(4), 6).round(6)
+    table[0] = 0, 0.5, 0, 0.5
+    whole, by_row = (evaluate(model, rows, ball, exact=exact) for rows in (table, table.tolist()))
+    assert whole.policy == by_row.policy and sum(whole.policy[1].values()) == 1
+    assert whole.value.tolist() == by_row.value.tolist()
+    table[1, 0] = np.nan
+    with pytest.raises(lpmdp.InputError, match="the policy: state"):
+        evaluate(model, table, ball)

@@ -1,12 +1,14 @@
 """Stationary policies, between the user's labels and the rows of a model."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, offsets, published
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, offsets, published
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.display import number
 from lpmdp.errors import InputError, located
@@ -15,12 +17,41 @@ from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.labels import Label, Labels, label_text
 
+#: Parallel lists of a state, an action that it plays, and that action's weight.
+_Entries = tuple[Any, Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Each of the `given` weights divided by the sum of its run `start[s]:start[s + 1]`."""
+
+    start: Array
+    given: Numbers
+
+    @cached_property
+    def floats(self) -> Array:
+        """The shares in floats."""
+        return self._divided(self.given.floats)
+
+    @cached_property
+    def exact(self) -> Array:
+        """The shares in rationals, which most solves never need."""
+        return self._divided(self.given.exact)
+
+    def of(self, exact: bool) -> Array:
+        """The shares in the chosen arithmetic."""
+        return self.exact if exact else self.floats
+
+    def _divided(self, weights: Array) -> Array:
+        sums = np.add.reduceat(weights, self.start[:-1])
+        return frozen(weights / np.repeat(sums, np.diff(self.start)))
+
 
 class Mixture(NamedTuple):
     """State s plays the rows `start[s]:start[s + 1]` of a policy, with these probabilities."""
 
     start: Array
-    weights: Numbers
+    weights: Shares
 
 
 class Policy(NamedTuple):
@@ -71,26 +102,46 @@ def read_policy(policy: Any, choices: Choices) -> Policy:
         policy = in_state_order(policy, states, None)
         if isinstance(policy, str) or not hasattr(policy, "__len__") or len(policy) != len(states):
             raise InputError(f"it needs one entry for each of the {len(states)} states.")
-        state: list[int] = []
-        action: list[int] = []
-        weight: list[Any] = []
-        is_terminal = choices.is_terminal.tolist()
-        for s, decision in enumerate(policy):
-            try:
-                law = {0: 1} if is_terminal[s] else _read_decision(decision, choices.actions)
-            except InputError as error:  # `located` would spell out every state, which is slow.
-                raise InputError(f"state {states.text(s)}: {error}") from None
-            state += [s] * len(law)
-            action += law.keys()
-            weight += law.values()
-        rows = choices.rows(np.array(state), np.array(action))
+        state, action, weight = _of_table(policy, choices) or _state_by_state(policy, choices)
+        rows = choices.rows(np.asarray(state), np.asarray(action))
     if len(rows) == len(states):
         return Policy(rows)
-    return Policy(rows, Mixture(offsets(np.bincount(state)), Numbers.read(weight, "the policy")))
+    start = offsets(np.bincount(state))
+    return Policy(rows, Mixture(start, Shares(start, Numbers.read(weight, "the policy"))))
+
+
+def _of_table(policy: Any, choices: Choices) -> _Entries | None:
+    """An (S, A) array of floats all at once, unless some row needs a closer look."""
+    states, actions = choices.states, choices.actions
+    if not (type(policy) is np.ndarray and policy.dtype == float):
+        return None
+    if policy.shape != (len(states), len(actions)) or any(isinstance(a, tuple) for a in actions):
+        return None  # A row could be an action that is a vector.
+    table = np.where(choices.is_terminal[:, None], np.arange(len(actions)) == 0, policy)
+    if not (table.min() >= 0 and magnitude(table.sum(axis=1) - 1) < SUM_TOLERANCE / 2):
+        return None
+    state, action = np.nonzero(table)
+    return state, action, table[state, action]
+
+
+def _state_by_state(policy: Any, choices: Choices) -> _Entries:
+    state: list[int] = []
+    action: list[int] = []
+    weight: list[Any] = []
+    is_terminal = choices.is_terminal.tolist()
+    for s, decision in enumerate(policy):
+        try:
+            law = {0: 1} if is_terminal[s] else _read_decision(decision, choices.actions)
+        except InputError as error:  # `located` would spell out every state, which is slow.
+            raise InputError(f"state {choices.states.text(s)}: {error}") from None
+        state += [s] * len(law)
+        action += law.keys()
+        weight += law.values()
+    return state, action, weight
 
 
 def _read_decision(decision: Any, actions: Labels) -> dict[int, Any]:
-    """The positive probabilities of one state's actions, by index."""
+    """The positive weights of one state's actions, by index."""
     if isinstance(decision, int | str | np.number):
         return {actions.index(decision): 1}
     if decision is None:
@@ -106,4 +157,4 @@ def _read_decision(decision: Any, actions: Labels) -> dict[int, Any]:
     if min(law.values(), default=0) < 0 or abs(total - 1) > SUM_TOLERANCE:
         written = ", ".join(map(spell, law.values()))
         raise InputError(f"the probabilities are {written}. They must be ≥ 0 and sum to 1.")
-    return {action: weight / total for action, weight in sorted(law.items()) if weight}
+    return {action: weight for action, weight in sorted(law.items()) if weight}

@@ -66,5 +66,5 @@ CALLS = [
     Call("solve(model, ball)", "states", 10, 10_000, solving(0.5)),
     Call("solve(model, ball)", "states, under a graph", 10, 3000, solving(0.5, tree)),
     Call("solve(model, ball)", "states, under a matrix", 10, 100, solving(0.5, roots)),
-    Call("evaluate", "states", 10, 10_000, evaluating),
+    Call("evaluate, a randomised policy", "states", 10, 10_000, evaluating),
 ]
