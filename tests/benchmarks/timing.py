@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 from tabulate import tabulate
@@ -25,15 +26,16 @@ class Call(NamedTuple):
 def timed(job, seconds=0.5):
     """The least time of `job` over about `seconds` of runs, and its result.
 
-    A job that is longer than that runs once, so the caller warms up any compiler first.
+    A slower job gets four runs if they fit in five times as long, because its first ones pay for
+    fresh memory. A long job runs once, so the caller warms up any compiler first.
     """
-    best, deadline = float("inf"), time.perf_counter() + seconds
-    while True:
+    best, start = float("inf"), time.perf_counter()
+    for run in count(1):
         began = time.perf_counter()
         result = job()
         ended = time.perf_counter()
         best = min(best, ended - began)
-        if ended > deadline:
+        if ended - start > (seconds if run >= 4 else 5 * seconds):
             return best, result
 
 
