@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from itertools import count
 from typing import NamedTuple
 
 from tabulate import tabulate
@@ -29,13 +28,13 @@ def timed(job, seconds=0.5):
     A slower job gets four runs if they fit in five times as long, because its first ones pay for
     fresh memory. A long job runs once, so the caller warms up any compiler first.
     """
-    best, start = float("inf"), time.perf_counter()
-    for run in count(1):
+    best, runs, start = float("inf"), 0, time.perf_counter()
+    while True:
         began = time.perf_counter()
         result = job()
         ended = time.perf_counter()
-        best = min(best, ended - began)
-        if ended - start > (seconds if run >= 4 else 5 * seconds):
+        best, runs = min(best, ended - began), runs + 1
+        if ended - start > (seconds if runs >= 4 else 5 * seconds):
             return best, result
 
 
