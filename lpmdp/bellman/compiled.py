@@ -29,6 +29,8 @@ _NO_TABLE = frozen(np.empty((0, 0)))
 _SHORTEST_LINE = 16
 #: Inner-loop steps for each entry of the kernel, roughly.
 _EFFORT, _LINE_EFFORT = 20, 4
+#: Those of a survey, for each state.
+_SURVEY_EFFORT = {TREE: 20, GRAPH: 200}
 _PLANE_ROUNDING = 160 * ROUNDOFF
 
 
@@ -175,7 +177,8 @@ class CompiledStep(Step):
         if self.space.kind == GRAPH:  # One search may cross the whole graph.
             work *= 1 + len(v) // 200
         shared = future if self.arrival is None else future + scale * self.arrival
-        lowest = fastest(survey, len(shared), exact=exact)(self.space, shared, self.lows)
+        effort = _SURVEY_EFFORT.get(self.space.kind, 1) if len(self.lows) else 1
+        lowest = fastest(survey, effort * len(v), exact=exact)(self.space, shared, self.lows)
         least = shared[lowest]
         if rows.listed_only:  # Unlisted states are infinitely bad for nature.
             shared, least = np.full_like(shared, np.inf), np.inf
