@@ -108,6 +108,11 @@ def number(value: Any) -> str:
     return f"{value + 0.0:.7g}" if isinstance(value, float) else fraction_text(value)
 
 
+def error_text(bound: Any) -> str:
+    """An error bound to two digits. It is raised by 5% first, so that rounding cannot lower it."""
+    return f"{float(bound) * 1.05:.1e}"
+
+
 def at_most(value: Any) -> str:
     """An upper bound to seven digits, rounded up so that it still is one."""
     digits = Context(prec=7, rounding=ROUND_CEILING).create_decimal(f"{float(value):.13g}")

@@ -19,7 +19,7 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, frozen, magnitude
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.backends import Setting
-from lpmdp.display import Block, Printable, Table, column, number, shown, with_gaps
+from lpmdp.display import Block, Printable, Table, column, error_text, number, shown, with_gaps
 from lpmdp.errors import SolverError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label
@@ -67,7 +67,7 @@ class LinearProgram(Printable):
             self.occupancy.table(),
             f"Primal objective {number(float(self.primal.value))}, dual objective "
             f"{number(float(self.dual.value))} (cvxpy with {self.solver}).\n"
-            f"Error in the {word}s at most {self.error_bound * 1.05:.1e}.",
+            f"Error in the {word}s at most {error_text(self.error_bound)}.",
         ]
 
 

@@ -12,7 +12,7 @@ from lpmdp.ambiguity.wasserstein import Wasserstein, WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers, magnitude, published, zeros
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.bellman.backends import Setting
-from lpmdp.display import Block, Printable, Table, column, number
+from lpmdp.display import Block, Printable, Table, column, error_text, number
 from lpmdp.errors import InputError
 from lpmdp.model import building
 from lpmdp.model.geometry import Points
@@ -50,7 +50,7 @@ class WorstCase(Printable):
         rows = [[*map(label_text, pair), mass] for pair, mass in zip(moves, masses, strict=True)]
         headline = f"Worst case {number(kind(self.value))}"
         if self.error_bound:
-            headline += f" ± {float(self.error_bound) * 1.05:.1e}"
+            headline += f" ± {error_text(self.error_bound)}"
         if self.multiplier is not None:
             headline += f", with multiplier {number(kind(self.multiplier))}"
         headline += "."

@@ -15,7 +15,7 @@ from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import ROUNDOFF, decimal_exponent, mpq
 from lpmdp.bellman.backends import Setting
 from lpmdp.bellman.step import Step
-from lpmdp.display import Block, Printable, Table, column, counted, shown, with_gaps
+from lpmdp.display import Block, Printable, Table, column, counted, error_text, shown, with_gaps
 from lpmdp.files import PathLike
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
@@ -204,7 +204,7 @@ class Solution(Printable):
         if self.cvxpy_steps:
             effort += f", {counted(self.cvxpy_steps, self.setting.program_noun)}"
         method = self.method.replace("-", " ")
-        error, how = f"{self.error_bound * 1.05:.1e}", f"{method}, {self.backend}: {effort}"
+        error, how = error_text(self.error_bound), f"{method}, {self.backend}: {effort}"
         if self.setting.backend == "cvxpy" and self.setting.sets is None:
             how += "; without a ball, no step needs cvxpy"
         if self.is_proved:

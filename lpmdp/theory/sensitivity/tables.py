@@ -8,7 +8,7 @@ import numpy as np
 
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.rationals import rational, spell
-from lpmdp.display import Block, Table, column, counted, number, shown, with_gaps
+from lpmdp.display import Block, Table, column, counted, error_text, number, shown, with_gaps
 from lpmdp.model.labels import label_text
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def switch_blocks(sweep: "Sweep") -> list[Block]:
         lines.insert(0, "No action changes.")
     if switches:
         worst = max(switch.error for switch in switches)
-        lines.append(f"Switches: {len(switches):,}, each located to {worst * 1.05:.1e}.")
+        lines.append(f"Switches: {len(switches):,}, each located to {error_text(worst)}.")
     lines.append(_certainty(sweep))
     indices = shown(len(switches))
     rows = [
@@ -86,7 +86,7 @@ def _certainty(sweep: "Sweep") -> str:
     loss = max(loss, ordinary_loss)
     if loss == 0:
         return "Proved: no switch is missing in between."
-    return f"Proved: a switch missed in between would gain at most {loss * 1.05:.1e}."
+    return f"Proved: a switch missed in between would gain at most {error_text(loss)}."
 
 
 def _accuracy(sweep: "Sweep") -> str:
@@ -98,7 +98,7 @@ def _accuracy(sweep: "Sweep") -> str:
         )
     sweeps = counted(sum(solution.iterations for solution in sweep.solutions), "sweep")
     backend = sweep.solutions[-1].backend
-    return f"Values have error at most {sweep.error_bound * 1.05:.1e} ({backend}: {sweeps})."
+    return f"Values have error at most {error_text(sweep.error_bound)} ({backend}: {sweeps})."
 
 
 def _short(radius: Fraction) -> str:

@@ -10,7 +10,17 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, frozen, magnitude
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, fraction, rational, spell
-from lpmdp.display import Block, Printable, Table, at_most, column, number, shown, with_gaps
+from lpmdp.display import (
+    Block,
+    Printable,
+    Table,
+    at_most,
+    column,
+    error_text,
+    number,
+    shown,
+    with_gaps,
+)
 from lpmdp.errors import one_of
 from lpmdp.model.labels import Labels
 from lpmdp.solvers.solution import Solution
@@ -280,9 +290,7 @@ class Verification(Printable):
         if evidence.gap_error:
             kind = "Irrational costs: gaps are enclosures," if self.exact else "Gaps are"
             kind += "" if self.robust.is_proved else " thought to be"
-            lines.append(
-                f"{self.account} {kind} correct to {float(evidence.gap_error) * 1.05:.1e}."
-            )
+            lines.append(f"{self.account} {kind} correct to {error_text(evidence.gap_error)}.")
         else:
             lines.append(self.account)
         if self.enclosures and self.exact:
