@@ -14,6 +14,7 @@ from lpmdp.arithmetic.rationals import fraction, parse, rational, spell
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import ChoiceRewards, ListedRewards, Rewards
+from lpmdp.model.words import reward_word
 
 
 class Ball(ABC):
@@ -89,7 +90,7 @@ class Reach:
             return cls(rewards, True, "Nature stays on the listed transitions.")
         if not rewards.is_complete:
             raise InputError(
-                f"the {_reward_word(model)}s depend on the next state but are given only for "
+                f"the {reward_word(model)}s depend on the next state but are given only for "
                 "listed transitions, and nature moves mass to others. Add --support listed to keep "
                 "nature on them, or --unlisted-reward VALUE|destination|worst (in Python, support= "
                 "or unlisted_reward=)."
@@ -148,7 +149,7 @@ class Ambiguity(ABC):
 
 def priced_rewards(model: MDP, rule: Any) -> tuple[Rewards, str]:
     """The rewards under a rule for unlisted transitions (or None), and that rule in words."""
-    rewards, word = model.rewards, _reward_word(model)
+    rewards, word = model.rewards, reward_word(model)
     if isinstance(rewards, ChoiceRewards) and rule is not None:
         # Such rewards extend to every destination by themselves, but a stated rule comes first.
         rewards = ListedRewards(rewards.values[model.kernel.row], model.kernel)
@@ -157,10 +158,6 @@ def priced_rewards(model: MDP, rule: Any) -> tuple[Rewards, str]:
     named = {"worst": f"the worst listed {word}", "destination": f"their destination's {word}"}
     price = named.get(rule) or f"{word} {spell(rule)}"
     return rewards.completed(rule, model.sign), f"unlisted transitions have {price}"
-
-
-def _reward_word(model: MDP) -> str:
-    return "reward" if model.sense == "max" else "cost"
 
 
 def _read_unlisted_reward(rule: Any) -> Any:

@@ -19,6 +19,7 @@ from lpmdp.conjectures.outcome import certificate_path
 from lpmdp.conjectures.subject import Case
 from lpmdp.display import Block, Table, shown, with_gaps
 from lpmdp.files import writing_together
+from lpmdp.model.words import reward_word
 from lpmdp.theory.constants.smallest import reward_table
 
 _PRINTED = ("gap", "bound", "instance_bound", "L_r", "L_P", "L_V", "L_V_true", "true_distance")
@@ -128,7 +129,7 @@ class RobustCase(Case):
         }
         if model.true_kernel:
             columns["true law"] = [_vector(self._law(model.true_kernel, row)) for row in rows]
-        name = "reward" if model.sense == "max" else "cost"
+        name = reward_word(model)
         columns[f"{name} by next state"] = [
             *map(_vector, reward_table(model, np.array(rows), True))
         ]

@@ -26,6 +26,7 @@ from lpmdp.model.building import Entries, terminal_mask
 from lpmdp.model.cells import label_cell, position_of
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
+from lpmdp.model.words import reward_word
 
 TABLE = Layout(
     ("state", "action", "next_state"),
@@ -245,7 +246,7 @@ def write_csv(model: MDP, path: Path) -> list[str]:
         columns["probability"] = number_texts(listed.probability)
     else:
         columns["lower"], columns["upper"] = map(number_texts, (listed.probability, listed.upper))
-    columns["reward" if model.sense == "max" else "cost"] = number_texts(listed.reward)
+    columns[reward_word(model)] = number_texts(listed.reward)
     if choices.is_terminal.any() and not state_ids:
         columns["terminated"] = choices.is_terminal[listed.successor].astype(int)
     ball: Any = model.ball

@@ -76,11 +76,6 @@ def action_legend(axes: Axes, model: MDP, actions: Array) -> None:
     axes.legend(handles, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def value_word(model: MDP) -> str:
-    """`value` or `cost`."""
-    return "value" if model.sense == "max" else "cost"
-
-
 def case_name(solution: Solution) -> str:
     """`worst case`, or `best case` if nature is optimistic."""
     return "best case" if solution.setting.is_optimistic else "worst case"

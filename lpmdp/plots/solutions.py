@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from lpmdp.arithmetic.arrays import Array, offsets
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
+from lpmdp.model.words import value_word
 from lpmdp.plots.axes import (
     FEW,
     action_colours,
@@ -19,7 +20,6 @@ from lpmdp.plots.axes import (
     expect,
     likeliest_rows,
     name_states,
-    value_word,
 )
 from lpmdp.plots.canvas import INK, caption, new_axes, styled
 from lpmdp.solvers.solution import Solution

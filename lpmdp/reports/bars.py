@@ -6,7 +6,8 @@ import numpy as np
 from matplotlib.colors import to_hex
 
 from lpmdp.display import Table, counted
-from lpmdp.plots.axes import FEW, action_colours, actions_played, case_name, value_word
+from lpmdp.model.words import value_word
+from lpmdp.plots.axes import FEW, action_colours, actions_played, case_name
 from lpmdp.plots.canvas import GREY, RED
 from lpmdp.plots.reply import Reply
 from lpmdp.solvers.solution import Solution

@@ -24,6 +24,7 @@ from lpmdp.errors import SolverError
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
+from lpmdp.model.words import value_word
 from lpmdp.solvers.chains import envelope
 from lpmdp.solvers.occupancy import Occupancy, read_initial
 from lpmdp.solvers.policies import Policy, decision_text
@@ -60,7 +61,7 @@ class LinearProgram(Printable):
             (decision_text(self.policy[s]) for s in indices),
             strict=True,
         )
-        word = "value" if setting.model.sense == "max" else "cost"
+        word = value_word(setting.model)
         return [
             setting.description(),
             Table(["state", word, "action"], with_gaps(indices, cells), "lrl"),

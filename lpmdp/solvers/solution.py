@@ -20,6 +20,7 @@ from lpmdp.files import PathLike
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
+from lpmdp.model.words import value_word
 from lpmdp.solvers.iteration import FixedPoint
 from lpmdp.solvers.policies import Policy, decision_text
 from lpmdp.solvers.tables import solution_frame, write_solution
@@ -216,7 +217,7 @@ class Solution(Printable):
         states, indices = self.model.states, shown(len(self.model.states))
         table = {
             "state": [states.text(s) for s in indices],
-            "value" if self.model.sense == "max" else "cost": self.cells(self.value[indices]),
+            value_word(self.model): self.cells(self.value[indices]),
             "action": [decision_text(self.policy[s]) for s in indices],
         }
         if len(indices) == len(states) and self.method != "evaluation":

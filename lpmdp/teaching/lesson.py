@@ -17,6 +17,7 @@ from lpmdp.bellman.step import Step
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.rewards import Rewards
+from lpmdp.model.words import reward_word
 from lpmdp.solvers.policies import Policy
 from lpmdp.solvers.solving import solve_setting
 
@@ -129,7 +130,7 @@ class Lesson:
     @property
     def noun(self) -> str:
         """`reward` or `cost`."""
-        return "reward" if self.model.sense == "max" else "cost"
+        return reward_word(self.model)
 
     @cached_property
     def is_numbered(self) -> bool:

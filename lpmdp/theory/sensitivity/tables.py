@@ -10,6 +10,7 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.rationals import rational, spell
 from lpmdp.display import Block, Table, column, counted, error_text, number, shown, with_gaps
 from lpmdp.model.labels import label_text
+from lpmdp.model.words import value_word
 
 if TYPE_CHECKING:
     from lpmdp.theory.sensitivity.result import Sweep
@@ -20,7 +21,7 @@ _RADII_SHOWN = 42
 def radius_blocks(sweep: "Sweep", focus: int) -> list[Block]:
     """A row for each radius, with the value of the state at position `focus`, and a legend."""
     indices = shown(len(sweep.grid), _RADII_SHOWN)
-    word = "value" if sweep.model.sense == "max" else "cost"
+    word = value_word(sweep.model)
 
     def cells(values: Any) -> list[str]:
         known = [value for value in values if value is not None]
