@@ -19,6 +19,11 @@ from lpmdp.model.mdp import MDP
 _POLICY = Layout(("state", "action"), ("probability",), "state, action")
 
 
+def is_policy_file(text: str) -> bool:
+    """Whether an option's value names a file, as opposed to listing actions."""
+    return text.lower().endswith((".csv", ".tsv", ".json"))
+
+
 def read_policy_file(path: PathLike, model: MDP) -> dict[Label, Any]:
     """The policy in a file, as `lpmdp.evaluate` takes it. Both outputs of `solve` are such files.
 

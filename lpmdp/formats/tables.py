@@ -1,14 +1,11 @@
 """Transition tables: CSV and TSV files with one transition in each row."""
 
-import csv
 import re
 import shlex
 from difflib import get_close_matches
 from fractions import Fraction
-from itertools import chain
 from numbers import Real
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,7 +20,7 @@ from lpmdp.formats.labelling import read_labels
 from lpmdp.formats.sheets import Layout, Sheet, read_sheet
 from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.building import Entries, terminal_mask
-from lpmdp.model.cells import label_cell, position_of
+from lpmdp.model.cells import csv_lines, label_cell, position_of
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.words import reward_word
@@ -252,11 +249,7 @@ def write_csv(model: MDP, path: Path) -> list[str]:
     ball: Any = model.ball
     if _has_plain_radii(ball):
         columns["radius"] = number_texts(radii_by_row(ball.radius, choices))[listed.row]
-    # A writer returns what its file's `write` does, so this one turns a row into a line.
-    lines = SimpleNamespace(write=lambda line: line[:-1])
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
-    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
-    write_lines(path, map(writer.writerow, chain([columns], zip(*columns.values(), strict=True))))
+    write_lines(path, csv_lines(path, columns, zip(*columns.values(), strict=True)))
     return listed.losses
 
 

@@ -1,16 +1,17 @@
 """Labels and numbers as the cells of a CSV file, and back."""
 
 import csv
-import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from numbers import Rational
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from lpmdp.arithmetic.rationals import fraction, parse, rational, spell
 from lpmdp.errors import InputError
-from lpmdp.files import PathLike, write_text
+from lpmdp.files import PathLike
 from lpmdp.model.labels import Label, Labels, label_text
 
 #: A spreadsheet would run a cell that begins so. An apostrophe in front keeps it text.
@@ -73,11 +74,12 @@ def number_cell(value: Any) -> str:
     return spell(value if isinstance(value, Rational) else rational(value))
 
 
-def write_cells(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write a CSV file, or a TSV file if the suffix says so."""
-    text = io.StringIO()
+def csv_lines(
+    path: PathLike, header: Iterable[str], rows: Iterable[Sequence[Any]]
+) -> Iterator[str]:
+    """The lines of a CSV file, or of a TSV file if the suffix says so, without their ends."""
+    # A writer returns what its file's `write` does, so this one turns a row into a line.
+    lines = SimpleNamespace(write=lambda line: line[:-1])
     delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(rows)
-    write_text(path, text.getvalue())
+    writer = csv.writer(lines, delimiter=delimiter, lineterminator="\n")
+    return map(writer.writerow, chain([header], rows))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpmdp.errors import InputError
-from lpmdp.files import PathLike
-from lpmdp.model.cells import label_cell, number_cell, write_cells
+from lpmdp.files import PathLike, write_text
+from lpmdp.model.cells import csv_lines, label_cell, number_cell
 from lpmdp.model.labels import Label
 
 if TYPE_CHECKING:
@@ -36,7 +36,8 @@ def write_solution(solution: "Solution", path: PathLike) -> None:
     for name in columns.keys() & {"value", "probability"}:
         columns[name] = map(number_cell, columns[name])
     rows = zip(*columns.values(), repeat(number_cell(solution.error_bound)))
-    write_cells(path, [*columns, _accuracy_name(solution)], rows)
+    lines = csv_lines(path, [*columns, _accuracy_name(solution)], rows)
+    write_text(path, "\n".join(lines) + "\n")
 
 
 def require_table(path: PathLike) -> None:

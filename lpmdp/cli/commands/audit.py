@@ -73,13 +73,13 @@ def _decisions(options: shared.Options, name: str, model: "MDP") -> Any:
     """A policy from `a,b,c`, a TOML list or table, or a file."""
     from lpmdp.delegation.reading import read_decisions
     from lpmdp.formats.documents.schema import parse_document
-    from lpmdp.formats.policies import read_policy_file
+    from lpmdp.formats.policies import is_policy_file, read_policy_file
 
     text = options[name]
     if text is None:
         return None
     with located(f"--{name}"):
-        if text.lower().endswith((".csv", ".tsv", ".json")):
+        if is_policy_file(text):
             return read_policy_file(text, model)
         if text.lstrip().startswith(("[", "{")):
             return read_decisions(parse_document(f"it = {text}", "TOML")["it"], model)

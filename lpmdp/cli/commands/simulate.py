@@ -94,11 +94,11 @@ def command(**options: Any) -> None:
 
 
 def _given_policy(text: str, model: "MDP") -> tuple[Any, ...]:
-    from lpmdp.formats.policies import read_policy_file
+    from lpmdp.formats.policies import is_policy_file, read_policy_file
     from lpmdp.solvers.policies import read_policy
     from lpmdp.teaching.typed import typed_policy
 
-    if not text.lower().endswith((".csv", ".tsv", ".json")):
+    if not is_policy_file(text):
         return typed_policy(text, model)
     return read_policy(read_policy_file(text, model), model.choices).labelled(model.choices)
 
