@@ -138,6 +138,8 @@ class _ConicForm:
         is_doubtful = self._anywhere_in_cone(abs(self.coefficient) < _UNSEEN * largest[self.cone])
         is_doubtful &= ~self._anywhere_in_cone(~self.is_law[self.column]) & (self.constant != 0)
         rows = np.unique(self.cone[is_doubtful & (self.cone < self.linear)])
+        if not len(rows):
+            return
         equalities, size = self.dims.zero, np.where(largest > 0, largest, 1)[: self.linear]
         matrix = csr_array(diags_array(1 / size) @ self.matrix[: self.linear])
         for row in rows.tolist():
