@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from timing import OPTIONS
+
 folder = Path(__file__).parent
-files = [folder / f"bench_{name}.py" for name in sys.argv[1:]] or sorted(folder.glob("bench_*.py"))
-for file in files:
-    subprocess.run([sys.executable, file], check=True)
+files = [folder / f"bench_{name}.py" for name in OPTIONS.names] or sorted(folder.glob("bench_*.py"))
+runs = [subprocess.run([sys.executable, file, *sys.argv[1:]], check=False) for file in files]
+sys.exit(any(run.returncode for run in runs))

@@ -1,8 +1,6 @@
 """Every command as a whole process, from its start to its exit.
 
-The arguments choose among the parts `start`, `small` and `large`; further words choose commands,
-as in `bench_commands.py large solve fit`. Times leave out the one-off compilation, which
-makes the first run of this file take some minutes.
+Times leave out the one-off compilation, which makes the first run of this file take some minutes.
 """
 
 import os
@@ -11,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -46,13 +45,14 @@ SMALL = [
 # The same, with a size n. Each runs at n and at 10 n.
 QUEUE = "queue-admission --set capacity={n}"
 RIVER = "river-swim --set length={n} --discount 0.5"
+CERTIFY_QUEUE = f"certify {QUEUE} --radius 0.3 --out proof-{{n}}.json"
 LARGE = [
     (f"info {QUEUE}", "states", 30_000),
     (f"solve {QUEUE} --radius 0.3", "Error at most", 7_000),
     (f"solve {QUEUE} --radius 0.3 --exact", "Exact", 13),
     (f"verify {RIVER} --radius 0.3", "holds", 10_000),
     (f"sweep {QUEUE} --radii 0:0.6:0.1", "radius", 700),
-    (f"certify {QUEUE} --radius 0.3 --out proof-{{n}}.json", "proof-", 13),
+    (CERTIFY_QUEUE, "proof-", 13),
     ("check proof-{n}.json", "Accepted", 13),
     ("search --claim 'gap <= bound' --instances {n}", "No counterexample", 7_000),
     ("exercise --variants {n} --out homework-{n}", "variants", 3),
@@ -64,7 +64,14 @@ LARGE = [
     (f"audit {QUEUE}", "admit", 10_000),
     ("delegate ring --method monte-carlo --runs {n}", "regret", 7_000),
 ]
-LOG_LENGTHS = 300, 30_000, 300_000
+# An empty prefix hides the bytecode of every package, the standard library's too.
+CACHES = {"kept": {}, "none": {"PYTHONPYCACHEPREFIX": "empty", "NUMBA_CACHE_DIR": "empty"}}
+STARTS = [
+    ("--help", "kept", "numpy", "2×"),
+    ("check proof.json", "kept", "numpy", "2×"),
+    (VERIFY, "kept", "cvxpy", "4×"),
+    (VERIFY, "none", "cvxpy", "10×"),
+]
 
 
 def launch(*arguments, **variables):
@@ -74,12 +81,13 @@ def launch(*arguments, **variables):
     return subprocess.Popen([sys.executable, *arguments], env=environment, **pipe)
 
 
+@cache
 def import_time(module):
     def job():
         with launch("-c", f"import {module}") as process:
             assert process.wait() == 0
 
-    return timed(job, 1.5)[0]
+    return timed(job, 0.5)[0]
 
 
 def run(line, expected, *, patient=True, **variables):
@@ -101,6 +109,12 @@ def run(line, expected, *, patient=True, **variables):
 
 
 def once(line, expected, **options):
+    for word in line.split():
+        if word.startswith("log-") and not Path(word).exists():
+            write_log(int(Path(word).stem.removeprefix("log-")))
+        if line.startswith("check") and word.startswith("proof") and not Path(word).exists():
+            size = Path(word).stem.removeprefix("proof-")
+            run(CERTIFY_QUEUE.format(n=size) if size.isdigit() else CERTIFY, word)
     return timed(lambda: run(line, expected, **options), 0)
 
 
@@ -118,74 +132,30 @@ def write_log(length):
     pd.DataFrame(steps).to_csv(f"log-{length}.csv", index=False)
 
 
-def start():
-    run(CERTIFY, "proof.json")
-    imports = {module: import_time(module) for module in ("numpy", "cvxpy")}
-    # An empty prefix hides the bytecode of every package, the standard library's too.
-    empty = {"PYTHONPYCACHEPREFIX": "no-bytecode", "NUMBA_CACHE_DIR": "no-machine-code"}
-    rows = []
-    for line, expected, variables, module, target in [
-        ("--help", "Commands", {}, "numpy", 2),
-        ("check proof.json", "Accepted", {}, "numpy", 2),
-        (VERIFY, "0.737869", {}, "cvxpy", 4),
-        (VERIFY, "0.737869", empty, "cvxpy", 10),
-    ]:
-        repeats = 1 if variables else 3
-        seconds = min(once(line, expected, **variables)[0] for _ in range(repeats))
-        ratio = seconds / imports[module]
-        rows.append(
-            [
-                f"`{line}`" + (", with no cache at all" if variables else ""),
-                duration(seconds),
-                f"`import {module}`, {duration(imports[module])}",
-                times(ratio),
-                f"{target}×" + ("" if ratio <= target else ", missed"),
-            ]
-        )
-    show("Starting", ["command", "time", "beside", "ratio", "target"], rows)
+def start(line, caches, module, _):
+    expected, variables = dict(SMALL).get(line, "Commands"), CACHES[caches]
+    seconds = min(once(line, expected, **variables)[0] for _ in range(1 if variables else 3))
+    return duration(seconds), duration(import_time(module)), times(seconds, import_time(module))
 
 
-def small(jobs):
-    rows = []
-    for number, (line, expected) in enumerate(jobs):
-        cache = Path(f"machine-code-{number}")
-        seconds, announced = once(line, expected, patient=False, NUMBA_CACHE_DIR=str(cache))
-        if announced:
-            seconds = warm_time(line, expected)
-        else:
-            assert not cache.exists(), f"{line} compiled in silence"
-        rows.append([f"`{line}`", duration(seconds), "yes" if announced else "no"])
-    show("Small inputs", ["command", "time", "its first run compiles"], rows)
+def small(line):
+    expected, folder = dict(SMALL)[line], Path(tempfile.mkdtemp(dir="."), "machine-code")
+    seconds, announced = once(line, expected, patient=False, NUMBA_CACHE_DIR=str(folder))
+    assert announced or not folder.exists(), f"{line} compiled in silence"
+    return duration(
+        warm_time(line, expected) if announced else seconds
+    ), "yes" if announced else "no"
 
 
-def large(jobs):
-    rows = []
-    for line, expected, size in jobs:
-        usual, tenfold = (warm_time(line.format(n=n), expected) for n in (size, 10 * size))
-        figures = duration(usual), duration(tenfold), times(tenfold / usual)
-        rows.append([f"`{line.format(n='N')}`", f"{size:,}", *figures])
-    show("Large inputs", ["command", "N", "at N", "at 10 N", "growth"], rows)
+def large(line):
+    expected, size = next(job[1:] for job in LARGE if job[0] == line)
+    usual, tenfold = (warm_time(line.format(n=n), expected) for n in (size, 10 * size))
+    return size, duration(usual), duration(tenfold), times(tenfold, usual)
 
 
-def main(words):
-    parts = words & {"start", "small", "large"} or {"start", "small", "large"}
-    commands = words - parts
-    if "check" in commands:
-        commands.add("certify")  # It writes what `check` reads.
-
-    def chosen(jobs):
-        return [job for job in jobs if not commands or job[0].split()[0] in commands]
-
-    for length in LOG_LENGTHS:
-        write_log(length)
-    if "start" in parts:
-        start()
-    if "small" in parts:
-        small(chosen(SMALL))
-    if "large" in parts:
-        large(chosen(LARGE))
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        main(set(sys.argv[1:]))
+with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+    headers = "command", "caches", "beside importing", "target", "time", "the import", "ratio"
+    show("Starting", headers, start, STARTS)
+    show("Small inputs", ["command", "time", "its first run compiles"], small, zip(dict(SMALL)))
+    headers = "command", "n", "at n", "at 10 n", "growth"
+    show("Large inputs", headers, large, [job[:1] for job in LARGE])

@@ -1,75 +1,27 @@
 """The average, total and reaching criteria against mdpsolver and Storm, and robust against not.
 
-Times are processor times of the solve alone, with each tool's model already built. Storm's is that
-of its faster sound method, or of its rational engine. `bench_criteria.py 100000` adds a size.
+Times are of the solve alone, with each tool's model already built. Storm's is that of its faster
+sound method, or of its rational engine.
 """
 
 import logging
-import multiprocessing
 import sys
 import tempfile
-import time
-from contextlib import suppress
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import mdpsolver
 import numpy as np
 import stormpy
 from families import goal_grid, sparse
-from timing import duration, show, times
+from timing import OPTIONS, duration, peer, show, timed, times
 
 import lpmdp
 
 TOLERANCE = 1e-6
-#: The processor seconds after which a peer is stopped.
-PATIENCE = 2
-
-
-def clocked(job, clock=time.process_time):
-    began = clock()
-    result = job()
-    return clock() - began, result
-
-
-def quickest(run):
-    """The time and result of a `run`. A short one is repeated: it has paid for fresh memory."""
-    seconds, result = run()
-    return min(seconds, run()[0]) if seconds < 0.1 else seconds, result
-
-
-def _patiently(prepare, sender):
-    import resource
-
-    def run():
-        unlimited = resource.RLIM_INFINITY
-        resource.setrlimit(resource.RLIMIT_CPU, (unlimited, unlimited))
-        job = prepare()
-        limit = int(time.process_time()) + 1 + PATIENCE
-        resource.setrlimit(resource.RLIMIT_CPU, (limit, unlimited))
-        # Under a limit, Linux advances the clock of a process only every few milliseconds.
-        return clocked(job, time.thread_time)
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    sender.send(quickest(run))
-
-
-def peer(*preparers):
-    """The least time among a peer's methods and its answer, each run in a process of its own."""
-    results = []
-    for prepare in preparers:
-        receiver, sender = multiprocessing.Pipe(duplex=False)
-        process = multiprocessing.get_context("fork").Process(
-            target=_patiently, args=(prepare, sender)
-        )
-        process.start()
-        sender.close()
-        with suppress(EOFError):
-            results.append(receiver.recv())
-        process.join()
-    return min(results, key=lambda result: result[0], default=(None, None))
+BALL = lpmdp.Wasserstein(0.05)
 
 
 def family(pattern, size, criterion):
@@ -117,9 +69,11 @@ def mdpsolver_job(model, algorithm):
     return job
 
 
-def storm_job(path, criterion, number, method):
-    build = stormpy.build_model_from_drn
-    built, environment = (build[number] if number else build)(path), stormpy.Environment()
+def storm_job(model, criterion, number, method):
+    build, environment = stormpy.build_model_from_drn, stormpy.Environment()
+    with tempfile.TemporaryDirectory() as folder:
+        lpmdp.save(model, path := Path(folder, "model.drn"))
+        built = (build[number] if number else build)(path)
     settings = {"environment": environment}
     if method:
         iteration = environment.solver().min_max()
@@ -133,75 +87,64 @@ def storm_job(path, criterion, number, method):
     return lambda: Fraction(str(stormpy.model_checking(built, query, **settings).get_value(0)))
 
 
-def storm(model, criterion, number, *methods):
-    with tempfile.TemporaryDirectory() as folder:
-        lpmdp.save(model, path := Path(folder, "model.drn"))
-        return peer(*(partial(storm_job, path, criterion, number, method) for method in methods))
-
-
 def solved(model, question, ball=None, exact=False):
     job = partial(lpmdp.solve, model, ball, tolerance=TOLERANCE, exact=exact, **question)
-    seconds, solution = quickest(partial(clocked, job))
+    seconds, solution = timed(job)
     assert solution.error_bound <= TOLERANCE and not solution.unrounded
     return seconds, solution.value[0]
 
 
-def compared(ours, theirs, error=4 * TOLERANCE):
-    if theirs[0] is None:
-        return [duration(ours[0]), f"over {PATIENCE} s", f"over {times(PATIENCE / ours[0])}"]
-    assert abs(ours[1] - theirs[1]) <= error, (ours, theirs)
-    return [duration(ours[0]), duration(theirs[0]), times(theirs[0] / ours[0])]
+def against_a_peer(pattern, size, criterion, rival):
+    model, question = family(pattern, size, criterion)
+    storm, ball, error = partial(partial, storm_job, model, criterion), None, 4 * TOLERANCE
+    if rival == "mdpsolver":
+        methods = [partial(mdpsolver_job, model, name) for name in ("mpi", "vi")]
+    elif rival == "Storm, sound":
+        methods = [storm(None, f"{name}_VALUE_ITERATION") for name in ("OPTIMISTIC", "SOUND")]
+    elif rival == "Storm, rational":
+        methods, error = [storm(stormpy.Rational, None)], 0
+    else:
+        ball, error = intervals(model), 1e-4
+        bounds = ball.model(
+            model.choices.grid(model.rewards.values.floats, 0),
+            1,
+            terminal=model.choices.is_terminal,
+            labels={"goal": model.labels.positions["goal"]},
+        )
+        methods = [partial(storm_job, bounds, criterion, stormpy.Interval, "VALUE_ITERATION")]
+    ours, value = solved(model, question, ball, exact=not error)
+    theirs = peer(methods, ours, lambda answer: abs(answer - value) <= error)
+    return duration(ours), duration(theirs), times(theirs, ours)
 
 
-def warm_up(ball):
+def against_the_ordinary_solve(pattern, size, criterion):
+    model, question = family(pattern, size, criterion)
+    ordinary, *robust = (solved(model, question, x)[0] for x in (None, intervals(model), BALL))
+    return duration(ordinary), *(times(seconds, ordinary) for seconds in robust)
+
+
+def warm_up():
     """Compile the loops and import the libraries, on models that take every path."""
-    for pattern in "random", "grid":
-        for criterion in "average", "total", "reach":
+    for pattern in PATTERNS:
+        for criterion in PEERS:
             model, question = family(pattern, 400, criterion)
-            for sets in None, ball, intervals(model):
+            for sets in None, BALL, intervals(model):
                 lpmdp.solve(model, sets, **question)
         lpmdp.solve(model, exact=True, **question)
 
 
-def main(sizes):
-    sys.set_int_max_str_digits(0)
-    logging.disable()  # What a .drn file cannot hold does not matter here.
-    ball, rows, robust = lpmdp.Wasserstein(0.05), [], []
-    warm_up(ball)
-    for pattern in "random", "grid":
-        for criterion in "average", "total", "reach":
-            for size in sizes:
-                model, question = family(pattern, size, criterion)
-                case = [pattern, f"{len(model.states):,}", criterion]
-                ours, boxed = solved(model, question), solved(model, question, intervals(model))
-                if criterion == "average":
-                    theirs = peer(*(partial(mdpsolver_job, model, name) for name in ("mpi", "vi")))
-                    rows.append([*case, "mdpsolver", *compared(ours, theirs)])
-                else:
-                    sound = "OPTIMISTIC_VALUE_ITERATION", "SOUND_VALUE_ITERATION"
-                    theirs = storm(model, criterion, None, *sound)
-                    rows.append([*case, "Storm, sound", *compared(ours, theirs)])
-                    bounds = intervals(model).model(
-                        model.choices.grid(model.rewards.values.floats, 0),
-                        1,
-                        terminal=model.choices.is_terminal,
-                        labels={"goal": model.labels.positions["goal"]},
-                    )
-                    theirs = storm(bounds, criterion, stormpy.Interval, "VALUE_ITERATION")
-                    rows.append([*case, "Storm, intervals", *compared(boxed, theirs, 1e-4)])
-                ratios = (
-                    times(each[0] / ours[0]) for each in (boxed, solved(model, question, ball))
-                )
-                robust.append([*case, duration(ours[0]), *ratios])
-        model, question = family(pattern, 1000, "reach")
-        ours = solved(model, question, exact=True)
-        theirs = storm(model, "reach", stormpy.Rational, None)
-        case = [pattern, f"{len(model.states):,}", "reach, exact"]
-        rows.append([*case, "Storm, rational", *compared(ours, theirs, 0)])
-    case = ["pattern", "states", "criterion"]
-    show("Without a discount", [*case, "peer", "lpmdp", "its time", "peer / lpmdp"], rows)
-    show("Robust against ordinary", [*case, "ordinary", "intervals", "Wasserstein"], robust)
-
+PATTERNS, STORM = ["random", "grid"], ["Storm, sound", "Storm, intervals"]
+PEERS = {"average": ["mdpsolver"], "total": STORM, "reach": STORM}
+CASES = list(product(PATTERNS, [1000, 10_000] + [100_000] * OPTIONS.large, PEERS))
 
 if __name__ == "__main__":
-    main([1000, 10_000, *map(int, sys.argv[1:])])
+    sys.set_int_max_str_digits(0)
+    logging.disable()  # What a .drn file cannot hold does not matter here.
+    warm_up()
+    first = "pattern", "states", "criterion"
+    cases = [(*case, rival) for case in CASES for rival in PEERS[case[2]]]
+    cases += [(pattern, 1000, "reach", "Storm, rational") for pattern in PATTERNS]
+    headers = *first, "peer", "lpmdp", "its time", "peer / lpmdp"
+    show("Without a discount", headers, against_a_peer, cases)
+    headers = *first, "ordinary", "intervals", "Wasserstein"
+    show("Robust against ordinary", headers, against_the_ordinary_solve, CASES)

@@ -6,23 +6,18 @@ from timing import duration, show, timed, times
 import lpmdp
 
 BALL = lpmdp.Wasserstein("1/2")
+MODELS = {"coin-toss": {}, "queue-admission": {"capacity": 29}}
 
 
-def row(model, target):
+def row(name, target):
+    model = lpmdp.load(name, **MODELS[name])
     lpmdp.solve(model, BALL, backend="cvxpy")  # Loads cvxpy.
     once, solution = timed(lambda: lpmdp.solve(model, BALL, backend="cvxpy"))
     whole, found = timed(lambda: lpmdp.curve(model, up_to=1))
     assert np.abs(found.at("1/2").astype(float) - solution.value).max() <= 1e-7
-    size = f"{model.name}, {len(model.states)} states"
-    return [size, len(found.pieces), duration(whole), duration(once), times(whole / once), target]
+    figures = duration(whole), duration(once), times(whole, once)
+    return len(model.states), len(found.pieces), *figures
 
 
-if __name__ == "__main__":
-    show(
-        "The exact curve on [0, 1]",
-        ["model", "pieces", "curve", "one cvxpy solve", "curve / solve", "target"],
-        [
-            row(lpmdp.load("coin-toss"), "1×"),
-            row(lpmdp.load("queue-admission", capacity=29), "100×"),
-        ],
-    )
+headers = "model", "target", "states", "pieces", "curve", "one cvxpy solve", "curve / solve"
+show("The exact curve on [0, 1]", headers, row, [("coin-toss", "1×"), ("queue-admission", "100×")])

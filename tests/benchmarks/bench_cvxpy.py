@@ -3,7 +3,7 @@
 import cvxpy as cp
 import families
 import numpy as np
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, show, timed, times
 
 import lpmdp
 from lpmdp.bellman.wasserstein_lp import CvxpyStep
@@ -41,21 +41,15 @@ def value_iteration(backup, size, by_span):
     return v + middle * DISCOUNT / (1 - DISCOUNT)
 
 
-def measure(family, size, whole):
+def measure(family, size):
     arrays, ball = getattr(families, family)(size), lpmdp.Wasserstein(RADIUS)
     compiled, solution = timed(lambda: lpmdp.solve(arrays.model(DISCOUNT), ball))
     backups = [cvxpy_backup(arrays, solver) for solver in ("ECOS", "HIGHS")]
     runs = [(*timed(lambda backup=backup: backup(solution.value)), backup) for backup in backups]
     once, image, backup = min(runs, key=lambda run: run[0])
     assert np.allclose(image, solution.value, atol=1e-6)
-    row = [
-        family.replace("_", " "),
-        size,
-        duration(compiled),
-        duration(once),
-        times(once / compiled),
-    ]
-    if not whole:
+    row = [duration(compiled), duration(once), times(once, compiled)]
+    if size > 20:  # The loop would take minutes.
         return row
     ours, other = timed(lambda: lpmdp.solve(arrays.model(DISCOUNT), ball, backend="cvxpy"))
     loops = [
@@ -74,39 +68,12 @@ def own_backup(family, size):
     step, rows = CvxpyStep(ball.around(model)), np.arange(len(model.choices))
     once, (q, _) = timed(lambda: step.values(solution.value, rows))
     assert np.allclose(q, solution.q.ravel(), atol=1e-8)
-    return [
-        family.replace("_", " "),
-        size,
-        duration(compiled),
-        duration(once),
-        times(once / compiled),
-    ]
+    return duration(compiled), duration(once), times(once, compiled)
 
 
-if __name__ == "__main__":
-    lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
-    cases = [
-        ("coin_toss", 11, True),
-        ("random_dense", 20, True),
-        ("coin_toss", 51, False),
-        ("random_dense", 50, False),
-    ]
-    show(
-        "Against one backup of the cvxpy back end, with the model built",
-        ["family", "states", "compiled solve", "one cvxpy backup", "backup / compiled"],
-        [own_backup(family, size) for family, size, _ in cases],
-    )
-    show(
-        "Against a loop over cvxpy",
-        [
-            "family",
-            "states",
-            "compiled solve",
-            "one backup of the loop",
-            "backup / compiled",
-            "cvxpy back end",
-            "textbook loop / back end",
-            "span-tested loop / back end",
-        ],
-        [measure(*case) for case in cases],
-    )
+lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
+cases = [("coin_toss", 11), ("random_dense", 20), ("coin_toss", 51), ("random_dense", 50)]
+first = "family", "states", "compiled solve", "one backup", "backup / compiled"
+show("Against one backup of the cvxpy back end, with the model built", first, own_backup, cases)
+headers = *first, "cvxpy back end", "textbook loop / back end", "span-tested loop / back end"
+show("Against a loop over cvxpy", headers, measure, cases if OPTIONS.large else cases[:1])

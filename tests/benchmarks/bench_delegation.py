@@ -26,7 +26,7 @@ def drifting(count, size, actions=3):
         return delegation.Hypothesis(model, advisor, random.integers(actions, size=size))
 
     hypotheses = [hypothesis() for _ in range(count)]
-    return delegation.Problem(hypotheses, eta=1e-6, period=4, name=f"{count} alike, {size} states")
+    return delegation.Problem(hypotheses, eta=1e-6, period=4)
 
 
 def stepped(problem, lengths):
@@ -53,8 +53,19 @@ def stepped(problem, lengths):
     return timed(loop, 0)
 
 
-def against_a_loop(problem, runs):
+PROBLEMS = {
+    "doors": lambda: delegation.load("doors"),
+    "ring, 1 − γ = 10⁻²": lambda: delegation.load("ring"),
+    "ring, 1 − γ = 10⁻⁸": lambda: delegation.load("ring", discount=1 - Fraction(1, 10**8)),
+    "lock": lambda: delegation.load("lock"),
+    "2 alike, 5 states": partial(drifting, 2, 5),
+    "8 alike, 20 states": partial(drifting, 8, 20),
+}
+
+
+def against_a_loop(name, runs):
     """Both take the very same steps, from one random stream."""
+    problem = PROBLEMS[name]()
     simulator = simulation.Simulator(problem, HORIZON)
     records = np.zeros((runs, simulation.STEPS + 1))
 
@@ -68,38 +79,21 @@ def against_a_loop(problem, runs):
     assert delegations == records[:, simulation.DELEGATIONS].sum()
     steps = sum(lengths)
     cells = (f"{seconds / steps * 1e9:,.0f} ns" for seconds in (fast, slow))
-    return [problem.name, f"{steps:,}", *cells, times(slow / fast)]
+    return [steps, *cells, times(slow / fast)]
 
 
-def both_methods(title, problem):
+def both_methods(name):
+    problem = PROBLEMS[name]()
     slow, solved = timed(partial(delegation.evaluate, problem), 0.2)
     fast, sampled = timed(partial(delegation.evaluate, problem, method="monte-carlo"), 0.2)
     low, high = sampled.agent.interval.regret
     assert low <= solved.regret <= high
     estimate = f"{sampled.regret:.5f} ± {max(high - sampled.regret, sampled.regret - low):.5f}"
-    return [title, f"{solved.regret:.6f}", duration(slow), estimate, duration(fast)]
+    return [f"{solved.regret:.6f}", duration(slow), estimate, duration(fast)]
 
 
-def main():
-    ring = delegation.load("ring", discount=1 - Fraction(1, 10**8))
-    jobs = (ring, 500), (drifting(2, 5), 30), (drifting(8, 20), 30)
-    show(
-        "Delegative agent: time of a step, on one core",
-        ["problem", "steps", "simulation", "Python loop", "ratio"],
-        [against_a_loop(*job) for job in jobs],
-    )
-    problems = {
-        "doors": delegation.load("doors"),
-        "ring, 1 − γ = 10⁻²": delegation.load("ring"),
-        "ring, 1 − γ = 10⁻⁸": ring,
-        "lock": delegation.load("lock"),
-    }
-    show(
-        "Delegative agent: mean regret",
-        ["problem", "enumeration", "time", "Monte Carlo, 20,000 runs each", "time"],
-        [both_methods(*pair) for pair in problems.items()],
-    )
-
-
-if __name__ == "__main__":
-    main()
+headers = "problem", "runs", "steps", "simulation", "Python loop", "ratio"
+cases = ("ring, 1 − γ = 10⁻⁸", 500), ("2 alike, 5 states", 30), ("8 alike, 20 states", 30)
+show("Delegative agent: time of a step, on one core", headers, against_a_loop, cases)
+headers = "problem", "enumeration", "time", "Monte Carlo, 20,000 runs each", "time"
+show("Delegative agent: mean regret", headers, both_methods, zip(list(PROBLEMS)[:4]))

@@ -1,10 +1,6 @@
-"""Exact solves against float ones and against Storm's rational engine; checking and certifying.
-
-`--large` waits a quarter of an hour for each of Storm's answers, instead of four seconds.
-"""
+"""Exact solves against float ones and Storm's rational engine; checking and certifying."""
 
 import json
-import multiprocessing
 import sys
 import tempfile
 from fractions import Fraction
@@ -13,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, peer, show, timed, times
 
 import lpmdp
 from lpmdp.certificates import checker
@@ -68,21 +64,26 @@ def exactly(model, ball=None):
     return lpmdp.solve(model, ball, exact=True).value
 
 
-def against_floats():
-    coins, dense, ball = lpmdp.load("coin-toss"), dense_model(), lpmdp.Wasserstein(0.5)
-    lpmdp.solve(dense, ball)
-    lpmdp.bellman_step(coins, ball, 0, 0, backend="cvxpy")
-    step = RobustProblem.of(dense, ball, "cvxpy").step()
-    backup = partial(step.values, lpmdp.solve(dense, ball).value, np.arange(len(dense.choices)))
-    rows = []
-    for name, model, peer, job in (
-        ("coin toss", coins, "float solve", partial(lpmdp.solve, coins, ball)),
-        ("dense, 50 × 5", dense, "one cvxpy backup", backup),
-    ):
-        (ours, value), (theirs, _) = timed(partial(exactly, model, ball)), timed(job)
-        assert np.allclose(value.astype(float), lpmdp.solve(model, ball).value, atol=1e-7)
-        rows.append([name, duration(ours), peer, duration(theirs), times(ours / theirs)])
-    show("Exact robust solves", ["model", "exact", "against", "its time", "exact / that"], rows)
+BALL = lpmdp.Wasserstein(0.5)
+MODELS = {
+    "coin toss": lambda: (lpmdp.load("coin-toss"), BALL),
+    "coin toss, 51 states": lambda: (lpmdp.load("coin-toss", coins=50), BALL),
+    "dense, 50 × 5": lambda: (dense_model(), BALL),
+    "band, 300 states": lambda: (sparse_model("band", 300), BALL),
+    "random, 500 states, no ball": lambda: (sparse_model("random", 500), None),
+}
+
+
+def against_floats(name, other):
+    model, ball = MODELS[name]()
+    floats, job = lpmdp.solve(model, ball).value, partial(lpmdp.solve, model, ball)
+    if other == "one cvxpy backup":
+        lpmdp.bellman_step(model, ball, 0, 0, backend="cvxpy")  # Loads cvxpy.
+        step = RobustProblem.of(model, ball, "cvxpy").step()
+        job = partial(step.values, floats, np.arange(len(model.choices)))
+    (ours, value), (theirs, _) = timed(partial(exactly, model, ball)), timed(job)
+    assert np.allclose(value.astype(float), floats, atol=1e-7)
+    return duration(ours), duration(theirs), times(ours, theirs)
 
 
 def ordinary_model(pattern, size):
@@ -93,56 +94,35 @@ def ordinary_model(pattern, size):
     return sparse_model(pattern, size)
 
 
-def storm_answer(pattern, size):
-    seconds, result = timed(storm_job(ordinary_model(pattern, size)), 0.2)
-    return seconds, {s: str(result.get_value(s)) for s in range(0, size, size // 20)}
+def against_storm(pattern, size):
+    model = ordinary_model(pattern, size)
+    ours, value = timed(partial(exactly, model))
+    assert np.allclose(value.astype(float), lpmdp.solve(model).value, atol=1e-7)
+
+    def is_right(result):
+        states = range(0, size, size // 20)
+        return all(Fraction(str(result.get_value(s))) == value[s] for s in states)
+
+    theirs = peer([partial(storm_job, model)], ours, is_right)
+    digits = len(str(max(x.denominator for x in value)))
+    return digits, duration(ours), duration(theirs), times(theirs, ours)
 
 
-def against_storm(patterns, patience):
-    """Storm runs in a process of its own, which is stopped after `patience` seconds."""
-    sys.set_int_max_str_digits(0)
-    for _ in range(3):  # Loads SciPy and the compiled backup.
-        lpmdp.solve(sparse_model("random", 5000)), exactly(sparse_model("random", 200))
-    rows = []
-    for pattern in patterns:
-        gave_up = False
-        for size in 100, 300, 1000, 2000:
-            model = ordinary_model(pattern, size)
-            ours, value = timed(partial(exactly, model), 0.2)
-            assert np.allclose(value.astype(float), lpmdp.solve(model).value, atol=1e-7)
-            storm = ["not run", ""]
-            if not gave_up:
-                with multiprocessing.get_context("fork").Pool(1) as pool:
-                    try:
-                        theirs, some = pool.apply_async(storm_answer, (pattern, size)).get(patience)
-                        assert all(Fraction(text) == value[s] for s, text in some.items())
-                        storm = [duration(theirs), times(theirs / ours)]
-                    except multiprocessing.TimeoutError:
-                        gave_up, storm = True, [f"stopped at {patience} s", ""]
-            digits = len(str(max(x.denominator for x in value)))
-            rows.append([pattern, size, digits, duration(ours), *storm])
-    headers = ["pattern", "states", "digits", "lpmdp", "Storm", "Storm / lpmdp"]
-    show("Exact ordinary solves", headers, rows)
+def checking(name):
+    model, ball = MODELS[name]()
+    writing, text = timed(lambda: lpmdp.certify(model, ball).to_json())
+    reading, _ = timed(lambda: checker.prove(json.loads(text)))
+    size = f"{len(text) / 1000:,.0f} kB"
+    return size, duration(writing), duration(reading), times(reading, writing)
 
 
-def checking():
-    ball, rows = lpmdp.Wasserstein(0.5), []
-    for name, model, sets in (
-        ("coin toss", lpmdp.load("coin-toss"), ball),
-        ("coin toss, 51 states", lpmdp.load("coin-toss", coins=50), ball),
-        ("dense, 50 × 5", dense_model(), ball),
-        ("band, 300 states", sparse_model("band", 300), ball),
-        ("random, 500 states, no ball", sparse_model("random", 500), None),
-    ):
-        writing, text = timed(lambda m=model, b=sets: lpmdp.certify(m, b).to_json())
-        reading, _ = timed(lambda text=text: checker.prove(json.loads(text)))
-        size = f"{len(text) / 1000:,.0f} kB"
-        rows.append([name, size, duration(writing), duration(reading), times(reading / writing)])
-    headers = ["model", "file", "certify (with its own check)", "check", "check / certify"]
-    show("Certificates", headers, rows)
-
-
-if __name__ == "__main__":
-    against_floats()
-    checking()
-    against_storm(PATTERNS, 900 if "--large" in sys.argv else 4)
+sys.set_int_max_str_digits(0)
+lpmdp.solve(sparse_model("random", 5000)), exactly(sparse_model("random", 200))  # Loads the loops.
+cases = ("coin toss", "float solve"), ("dense, 50 × 5", "one cvxpy backup")
+headers = "model", "against", "exact", "its time", "exact / that"
+show("Exact robust solves", headers, against_floats, cases)
+headers = "model", "file", "certify (with its own check)", "check", "check / certify"
+show("Certificates", headers, checking, zip(MODELS))
+cases = [(x, size) for x in PATTERNS for size in [100, 300] + [1000, 2000] * OPTIONS.large]
+headers = "pattern", "states", "digits", "lpmdp", "Storm", "Storm / lpmdp"
+show("Exact ordinary solves", headers, against_storm, cases)

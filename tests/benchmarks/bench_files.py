@@ -1,16 +1,17 @@
 """Loading a million rows, beside `pandas.read_csv` on the same file. The target is within 3×.
 
-With the argument `checkers`, it loads the files of PRISM and Storm instead, beside stormpy.
+The files of PRISM and Storm are loaded beside stormpy.
 """
 
-import sys
 import tempfile
 import tracemalloc
+from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, show, timed, times
 
 import lpmdp
 from lpmdp.formats.explicit.prism_writing import write_tra
@@ -85,57 +86,48 @@ def check(model, frame):
     assert np.isclose(model.rewards.expected(model.kernel).sum(), expected, rtol=1e-9)
 
 
-def peak_bytes(job, path):
+def beside_pandas(name):
+    job, make = CASES[name]
+    make(ROWS, np.random.default_rng(0)).to_csv("rows.csv", index=False)
+    theirs, frame = timed(lambda: pd.read_csv("rows.csv"))
+    ours, model = timed(lambda: job("rows.csv"), 0.5)
+    check(model, frame)
+    return duration(theirs), duration(ours), times(ours, theirs)
+
+
+def peak_bytes(name, rows):
+    job, make = CASES[name]
+    make(rows, np.random.default_rng(0)).to_csv("rows.csv", index=False)
     tracemalloc.start()
-    job(path)
+    job("rows.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak
+    return [peak // rows]
 
 
-def main(words=()):
-    """Runs the cases whose names hold one of `words`, or all of them."""
-    rows, memory = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.csv")
-        for name, (job, make) in CASES.items():
-            if words and not any(word in name for word in words):
-                continue
-            make(ROWS, np.random.default_rng(0)).to_csv(path, index=False)
-            theirs, frame = timed(lambda: pd.read_csv(path))
-            ours, model = timed(lambda job=job: job(path), 1)
-            check(model, frame)
-            rows.append([name, duration(theirs), duration(ours), times(ours / theirs)])
-            peak = peak_bytes(job, path)
-            frame = make(ROWS // 4, np.random.default_rng(0))
-            frame.to_csv(path, index=False)
-            memory.append(
-                [name, f"{peak_bytes(job, path) / (ROWS // 4):.0f}", f"{peak / ROWS:.0f}"]
-            )
-    show("Loading a million rows", ["file", "pandas.read_csv", "lpmdp", "ratio"], rows)
-    show("Peak bytes for each row", ["file", "250,000 rows", "1,000,000 rows"], memory)
-
-
-def model_checkers():
-    """The same million transitions in the files of PRISM and Storm."""
+@cache
+def checkers_files():
+    """Write the same million transitions for PRISM and Storm. Returns them, and Storm's time."""
     import stormpy
 
     frame = table(ROWS, np.random.default_rng(0)).assign(reward=lambda rows: rows.state % 7)
-    with tempfile.TemporaryDirectory() as folder:
-        drn, tra, rows = Path(folder, "m.drn"), Path(folder, "m.tra"), []
-        model = lpmdp.from_dataframe(frame, 0.9)
-        write_drn(model, drn)
-        write_tra(model, tra)
-        theirs, _ = timed(lambda: stormpy.build_model_from_drn(str(drn)), 1)
-        for path in drn, tra:
-            ours, model = timed(lambda path=path: load_table(path), 1)
-            check(model, frame)
-            rows.append([path.suffix, duration(theirs), duration(ours), times(ours / theirs)])
-    show("Loading a million transitions", ["file", "stormpy, .drn", "lpmdp", "ratio"], rows)
+    model = lpmdp.from_dataframe(frame, 0.9)
+    write_drn(model, Path("m.drn"))
+    write_tra(model, Path("m.tra"))
+    return frame, timed(lambda: stormpy.build_model_from_drn("m.drn"), 0.5)[0]
 
 
-if __name__ == "__main__":
-    if sys.argv[1:] == ["checkers"]:
-        model_checkers()
-    else:
-        main(sys.argv[1:])
+def beside_storm(suffix):
+    frame, theirs = checkers_files()
+    ours, model = timed(lambda: load_table(f"m{suffix}"), 0.5)
+    check(model, frame)
+    return duration(theirs), duration(ours), times(ours, theirs)
+
+
+with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    headers = "file", "pandas.read_csv", "lpmdp", "ratio"
+    show("Loading a million rows", headers, beside_pandas, zip(CASES))
+    headers = "file", "stormpy, .drn", "lpmdp", "ratio"
+    show("Loading a million transitions", headers, beside_storm, zip([".drn", ".tra"]))
+    cases = [(name, rows) for name in CASES for rows in (ROWS // 4, ROWS)] * OPTIONS.large
+    show("Peak memory", ["file", "rows", "bytes for each row"], peak_bytes, cases)

@@ -1,10 +1,8 @@
 """A shop with 10 orders and 20 demands: building it, and solving it with and without a ball.
 
-The peer is the same ordinary problem as a sparse matrix with mean costs, merged by hand. Give sizes
-as arguments to replace the default ones.
+The peer is the same ordinary problem as a sparse matrix with mean costs, merged by hand.
 """
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -14,7 +12,6 @@ from timing import duration, show, timed, times
 import lpmdp
 from lpmdp.solvers.problem import RobustProblem
 
-SIZES = [int(size) for size in sys.argv[1:]] or [10_000, 100_000]
 DISCOUNT, BALL = 0.95, lpmdp.Wasserstein(0.5)
 
 
@@ -44,9 +41,7 @@ def check(robust):
     assert np.allclose(-q, robust.value[states], rtol=0, atol=1e-6)
 
 
-lpmdp.solve(shop(2000), BALL), lpmdp.solve(shop(2000))  # Loads the compiled loops.
-rows = []
-for size in SIZES:
+def measure(size):
     building, model = timed(partial(shop, size))
     plain, wanted = timed(partial(lpmdp.solve, by_hand(model)))
     ordinary, found = timed(partial(lpmdp.solve, model))
@@ -54,6 +49,9 @@ for size in SIZES:
     assert np.allclose(found.value, wanted.value, rtol=0, atol=1e-6)
     check(robust)
     durations = map(duration, (building, plain, ordinary, seconds))
-    rows.append([f"{size:,}", *durations, times(seconds / ordinary), times(seconds / plain)])
+    return *durations, times(seconds, ordinary), times(seconds, plain)
+
+
+lpmdp.solve(shop(2000), BALL), lpmdp.solve(shop(2000))  # Loads the compiled loops.
 headers = ["states", "build", "by hand, no ball", "no ball", "ball", "÷ no ball", "÷ by hand"]
-show("A ball on the noise", headers, rows)
+show("A ball on the noise", headers, measure, zip([10_000, 100_000]))

@@ -6,9 +6,11 @@ import os
 import resource
 import subprocess
 import sys
+from functools import cache
+from pathlib import Path
 
 import families
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, show, timed, times
 
 import lpmdp
 
@@ -19,7 +21,7 @@ def solve_here(family, size):
     lpmdp.solve(build(400).model(0.95), ball)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     arrays = build(size)
-    seconds, value = timed(lambda: lpmdp.solve(arrays.model(0.95), ball).value, 2)
+    seconds, value = timed(lambda: lpmdp.solve(arrays.model(0.95), ball).value, 0.5)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(
         json.dumps(
@@ -28,30 +30,20 @@ def solve_here(family, size):
     )
 
 
+@cache
 def solve_apart(family, size, threads):
-    command = [sys.executable, __file__, family, str(size)]
+    command = [sys.executable, "-c", f"import bench_scaling as b; b.solve_here({family!r}, {size})"]
     environment = os.environ | {"LPMDP_THREADS": str(threads)}
-    return json.loads(
-        subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
-    )
+    return json.loads(subprocess.check_output(command, env=environment, cwd=Path(__file__).parent))
 
 
-def growth(family, sizes):
-    last = None
-    for size in sizes:
-        seconds, peak, added, digest = solve_apart(family, size, 2)
-        alone, _, _, same = solve_apart(family, size, 1)
-        assert digest == same
-        grown = [times(seconds / last[0]), times(added / last[1])] if last else ["", ""]
-        yield [
-            family.replace("_", " "),
-            f"{size:,}",
-            duration(seconds),
-            f"{peak:,.0f} MB",
-            *grown,
-            times(alone / seconds),
-        ]
-        last = seconds, added
+def growth(family, size):
+    seconds, peak, added, digest = solve_apart(family, size, 2)
+    tenth, _, added_by_tenth, _ = solve_apart(family, size // 10, 2)
+    alone, _, _, same = solve_apart(family, size, 1)
+    assert digest == same
+    ratios = times(seconds, tenth), times(added, added_by_tenth), times(alone, seconds)
+    return duration(seconds), f"{peak:,.0f} MB", *ratios
 
 
 def verifying(family, size):
@@ -60,46 +52,20 @@ def verifying(family, size):
     model = build(size).model(0.9)
     solving, _ = timed(lambda: lpmdp.solve(model, ball))
     seconds, verdict = timed(lambda: lpmdp.verify(model, ball).verdict)
-    return [
-        family.replace("_", " "),
-        f"{size:,}",
-        duration(solving),
-        duration(seconds),
-        times(seconds / solving),
-        verdict,
-    ]
+    return duration(solving), duration(seconds), times(seconds, solving), verdict
 
+
+GROWING = [("slippery_grid", 10**5), ("inventory", 10**4), ("inventory", 10**5)]
+GROWING += [("slippery_grid", 10**6)] * OPTIONS.large
+VERIFIED = [
+    ("inventory", 10**4),
+    ("inventory", 10**5),
+    ("coin_toss", 1001),
+    ("slippery_grid", 10**4),
+]
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        solve_here(sys.argv[1], int(sys.argv[2]))
-        sys.exit()
-    show(
-        "Growth",
-        [
-            "family",
-            "states",
-            "robust solve",
-            "peak memory",
-            "time / last",
-            "added memory / last",
-            "two cores / one",
-        ],
-        [
-            *growth("slippery_grid", [10**4, 10**5, 10**6]),
-            *growth("inventory", [10**3, 10**4, 10**5]),
-        ],
-    )
-    show(
-        "Verifying",
-        ["family", "states", "robust solve", "verify", "ratio", "verdict"],
-        [
-            verifying(*case)
-            for case in [
-                ("inventory", 10**4),
-                ("inventory", 10**5),
-                ("coin_toss", 1001),
-                ("slippery_grid", 10**4),
-            ]
-        ],
-    )
+    first = "family", "states", "robust solve"
+    headers = *first, "peak memory", "time / a tenth's", "added memory / a tenth's"
+    show("Growth", [*headers, "one core / two"], growth, GROWING)
+    show("Verifying", [*first, "verify", "ratio", "verdict"], verifying, VERIFIED)

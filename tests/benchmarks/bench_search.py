@@ -1,9 +1,10 @@
-"""The search against a loop through cvxpy, and on a million instances of the true claims."""
+"""The search against a loop through cvxpy, and on many instances of the true claims."""
 
 import time
+from functools import cache
 
 import numpy as np
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, show, timed, times
 
 import lpmdp
 from lpmdp.conjectures.screen.estimates import BatchQuantities
@@ -22,6 +23,7 @@ REFUTATIONS = {
 }
 
 
+@cache
 def cvxpy_loop(count=24):
     """Seconds an instance. The loop is spared building the models and finding the constants."""
     subject, random = (
@@ -42,37 +44,30 @@ def cvxpy_loop(count=24):
     return np.mean(spent[1:])  # The first pays for importing cvxpy.
 
 
-def compare():
-    lpmdp.search("gap <= bound", FOUR_BY_TWO, instances=10_000)
-    each = cvxpy_loop()
-    seconds, result = timed(lambda: lpmdp.search("gap <= bound", FOUR_BY_TWO, instances=100_000))
+def rate(count):
+    seconds, result = timed(lambda: lpmdp.search("gap <= bound", FOUR_BY_TWO, instances=count))
     assert not result.found
-    rows = [
-        ["a loop through cvxpy", f"{1 / each:,.1f}", ""],
-        ["lpmdp.search", f"{result.met / seconds:,.0f}", times(result.met / seconds * each)],
-    ]
-    show("Instances of 4 states and 2 actions", ["", "a second", "ratio"], rows)
-
-    rows = []
-    for name, arguments in REFUTATIONS.items():
-        seconds, result = timed(lambda arguments=arguments: lpmdp.search(**arguments, seed=1), 0.2)
-        states = len(result.instance.model.states)
-        assert result.found and states <= 3
-        rows.append([name, states, f"{result.tried:,}", duration(seconds), f"{seconds / each:.1f}"])
-    headers = ["conjecture", "states", "tried", "time", "in cvxpy instances"]
-    show("Refutations, shrunk and proved", headers, rows)
+    ours, theirs = result.met / seconds, 1 / cvxpy_loop()
+    return f"{ours:,.0f}", f"{theirs:,.1f}", times(ours, theirs)
 
 
-def true_claims():
-    rows = []
-    for claim in ("theorem-3.1-i", "theorem-3.1-ii", "lemma-4.1"):
-        result = lpmdp.search(claim, instances=1_000_000)
-        assert not result.found
-        rows.append([claim, f"{result.tried:,}", f"{result.met:,}", duration(result.seconds)])
-    assert lpmdp.search(maximize="gap / bound", instances=20_000).value == 1
-    show("No counterexample", ["claim", "tried", "met the hypotheses", "time"], rows)
+def refutation(name):
+    seconds, result = timed(lambda: lpmdp.search(**REFUTATIONS[name], seed=1))
+    states = len(result.instance.model.states)
+    assert result.found and states <= 3
+    return states, result.tried, duration(seconds), f"{seconds / cvxpy_loop():.1f}"
 
 
-if __name__ == "__main__":
-    compare()
-    true_claims()
+def true_claim(claim):
+    result = lpmdp.search(claim, instances=1_000_000 if OPTIONS.large else 50_000)
+    assert not result.found
+    return result.tried, result.met, duration(result.seconds)
+
+
+assert lpmdp.search(maximize="gap / bound", instances=20_000).value == 1
+headers = "instances", "a second", "a loop through cvxpy", "ratio"
+show("Instances of 4 states and 2 actions", headers, rate, [(100_000,)])
+headers = "conjecture", "states", "tried", "time", "in cvxpy instances"
+show("Refutations, shrunk and proved", headers, refutation, zip(REFUTATIONS))
+claims = zip(["theorem-3.1-i", "theorem-3.1-ii", "lemma-4.1"])
+show("No counterexample", ["claim", "tried", "met the hypotheses", "time"], true_claim, claims)

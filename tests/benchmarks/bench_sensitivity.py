@@ -16,7 +16,18 @@ def random_dense(size, actions):
     return lpmdp.MDP(laws, rng.random(laws.shape), 0.95, states=np.arange(size), name="random")
 
 
-def sweep_row(model, top):
+#: Each model, with the largest radius of its sweep.
+SWEPT = {
+    "coin toss, 11 states": lambda: (lpmdp.load("coin-toss"), 1),
+    "inventory": lambda: (lpmdp.load("inventory"), 1),
+    "coin toss, 101 states": lambda: (lpmdp.load("coin-toss", coins=100), 1),
+    "random, 50 × 10": lambda: (random_dense(50, 10), 1),
+    "slippery grid, 40 × 40": lambda: (lpmdp.load("slippery-grid", width=40, height=40), "1/4"),
+}
+
+
+def sweep_row(name):
+    model, top = SWEPT[name]()
     radii = [Fraction(top) * k / 99 for k in range(100)]
     sample = radii[5::10]
     lpmdp.sweep(model, radii[:3]).slope  # noqa: B018 (loads the compiled loops)
@@ -25,8 +36,7 @@ def sweep_row(model, top):
     warm, found = timed(lambda: lpmdp.sweep(model, radii).value, 0.3)
     assert np.abs(found[5::10] - values).max() <= 2e-8
     with_slopes, _ = timed(lambda: lpmdp.sweep(model, radii).slope, 0.1)
-    size = f"{model.name}, {len(model.states):,} × {len(model.actions)}"
-    return [size, duration(cold), duration(warm), f"{warm / cold:.0f}", f"{with_slopes / cold:.0f}"]
+    return [duration(cold), duration(warm), f"{warm / cold:.0f}", f"{with_slopes / cold:.0f}"]
 
 
 def plain_q_learning(model, radius, steps):
@@ -54,7 +64,7 @@ def plain_q_learning(model, radius, steps):
     return q.max(axis=1)
 
 
-def learning_row(coins, steps, plain_steps):
+def learning_row(coins, steps, plain_steps=2000):
     model, ball = lpmdp.load("coin-toss", coins=coins), Wasserstein(0.5)
     exact = lpmdp.learn(model, ball, steps=10).solution.value
     ours, learned = timed(lambda: lpmdp.learn(model, ball, steps=steps))
@@ -63,30 +73,11 @@ def learning_row(coins, steps, plain_steps):
     middle = slice(coins // 2 - 2, coins // 2 + 3)
     assert learned.error < 0.2 and np.abs(value - exact)[middle].max() < 0.3
     rate, plain_rate = steps / ours, plain_steps / theirs
-    return [
-        f"coin-toss, {coins + 1} states",
-        f"{rate:,.0f}",
-        f"{plain_rate:,.0f}",
-        times(rate / plain_rate),
-        f"{learned.error:.2g} after {steps:,} steps",
-    ]
+    return f"{rate:,.0f}", f"{plain_rate:,.0f}", times(rate, plain_rate), f"{learned.error:.2g}"
 
 
-if __name__ == "__main__":
-    problems = [
-        (lpmdp.load("coin-toss"), 1),
-        (lpmdp.load("inventory"), 1),
-        (lpmdp.load("coin-toss", coins=100), 1),
-        (random_dense(50, 10), 1),
-        (lpmdp.load("slippery-grid", width=40, height=40), "1/4"),
-    ]
-    show(
-        "A sweep of 100 radii (target: at most 30 cold solves)",
-        ["model", "cold solve", "sweep", "in cold solves", "with slopes"],
-        [sweep_row(*problem) for problem in problems],
-    )
-    show(
-        "Robust Q-learning, in steps a second (target: 100×)",
-        ["model", "lpmdp", "NumPy and SciPy", "ratio", "error"],
-        [learning_row(10, 1_000_000, 2_000), learning_row(100, 200_000, 2_000)],
-    )
+headers = "model", "cold solve", "sweep", "in cold solves", "with slopes"
+show("A sweep of 100 radii (target: at most 30 cold solves)", headers, sweep_row, zip(SWEPT))
+headers = "coins", "steps", "lpmdp", "NumPy and SciPy", "ratio", "error"
+cases = (10, 1_000_000), (100, 200_000)
+show("Robust Q-learning, in steps a second (target: 100×)", headers, learning_row, cases)

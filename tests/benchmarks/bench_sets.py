@@ -1,9 +1,8 @@
 """Intervals against Storm, total variation against the ordinary solve, and KL against cvxpy.
 
-Each time runs from a built model to its value. Give sizes as arguments to replace the default ones.
+Each time runs from a built model to its value.
 """
 
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -11,17 +10,17 @@ from pathlib import Path
 import numpy as np
 import stormpy
 from scipy.sparse import csr_array
-from timing import duration, show, timed, times
+from timing import OPTIONS, duration, peer, show, timed, times
 
 import lpmdp
 from lpmdp.solvers.problem import RobustProblem
 
 DISCOUNT, ACTIONS, TOLERANCE = 0.95, 4, 1e-8
-SIZES = [int(size) for size in sys.argv[1:]] or [1_000, 10_000, 100_000]
+SIZES = [1_000, 10_000] + [100_000] * OPTIONS.large
 #: Rows that cvxpy solves, from which the time of its whole backup is extrapolated.
 SAMPLE = 60
-#: The states of the models in which every transition is possible.
-DENSE = 1_000
+#: Models in which every transition is possible, with the number of axes of their rewards.
+DENSE = {"dense, r(x, a)": 2, "dense, r(x, a, y)": 3}
 
 
 def garnet(size, rng):
@@ -40,7 +39,7 @@ def torus(size, rng):
 
 def instance(family, size):
     rng = np.random.default_rng(size)
-    successors = np.sort(family(size, rng), axis=1)
+    successors = np.sort({"garnet": garnet, "torus": torus}[family](size, rng), axis=1)
     masses = 0.02 + 0.9 * rng.dirichlet(np.ones(5), len(successors))
     start = np.arange(len(successors) + 1) * 5
     laws = csr_array((masses.ravel(), successors.ravel(), start), (size * ACTIONS, size))
@@ -92,32 +91,36 @@ def solved(model, ball=None):
     return solution
 
 
-def against_storm(model, laws, rewards):
-    lower, upper = laws * 0.8, (laws * 1.2).minimum(1)
-    ours, solution = timed(partial(solved, model, lpmdp.Intervals(lower, upper)), 0.3)
-    theirs, result = timed(partial(storm_values, storm_model(lower, upper, rewards)), 0.3)
-    values = [result.get_value(state) for state in range(len(rewards))]
-    assert abs(solution.value - values).max() <= 2 * TOLERANCE
-    return [duration(ours), duration(theirs), times(theirs / ours)]
+def against_storm(family, size):
+    laws, rewards = instance(family, size)
+    model, lower, upper = lpmdp.MDP(laws, rewards, DISCOUNT), laws * 0.8, (laws * 1.2).minimum(1)
+    ours, solution = timed(partial(solved, model, lpmdp.Intervals(lower, upper)))
+
+    def is_right(result):
+        return abs(solution.value - [*map(result.get_value, range(size))]).max() <= 2 * TOLERANCE
+
+    theirs = peer(
+        [lambda: partial(storm_values, storm_model(lower, upper, rewards))], ours, is_right
+    )
+    return duration(ours), duration(theirs), times(theirs, ours)
 
 
-def against_the_ordinary_solve(model):
-    ordinary, plain = timed(partial(solved, model), 0.3)
-    robust, solution = timed(partial(solved, model, lpmdp.TotalVariation(0.1)), 0.3)
+def against_the_ordinary_solve(family, size):
+    if family in DENSE:
+        rng = np.random.default_rng(0)
+        laws = rng.dirichlet(np.ones(size), (size, ACTIONS))
+        model = lpmdp.MDP(laws, rng.random(laws.shape[: DENSE[family]]), DISCOUNT)
+    else:
+        model = lpmdp.MDP(*instance(family, size), DISCOUNT)
+    ordinary, plain = timed(partial(solved, model))
+    robust, solution = timed(partial(solved, model, lpmdp.TotalVariation(0.1)))
     assert (solution.value < plain.value).all()
-    return [duration(robust), duration(ordinary), times(robust / ordinary)]
+    return duration(robust), duration(ordinary), times(robust, ordinary)
 
 
-def dense_models():
-    rng = np.random.default_rng(0)
-    laws = rng.dirichlet(np.ones(DENSE), (DENSE, ACTIONS))
-    for name, shape in ("dense, r(x, a)", laws.shape[:2]), ("dense, r(x, a, y)", laws.shape):
-        yield [name, f"{DENSE:,}"], lpmdp.MDP(laws, rng.random(shape), DISCOUNT)
-
-
-def against_cvxpy(model):
+def against_cvxpy(family, size):
     """The estimate favours cvxpy: it leaves out building the programs, and the linear solves."""
-    ball = lpmdp.KullbackLeibler(0.05)
+    model, ball = lpmdp.MDP(*instance(family, size), DISCOUNT), lpmdp.KullbackLeibler(0.05)
     ours, solution = timed(partial(solved, model, ball), 0.3)
     step, rows = RobustProblem.of(model, ball, "cvxpy").step(), np.arange(SAMPLE)
     step.values(solution.value, rows)
@@ -128,7 +131,7 @@ def against_cvxpy(model):
 
 
 def main():
-    laws, rewards = instance(garnet, 20_000)
+    laws, rewards = instance("garnet", 2_000)
     for ball in (
         lpmdp.TotalVariation(0.1),
         lpmdp.Intervals(laws / 2, laws),
@@ -136,19 +139,12 @@ def main():
         None,
     ):
         solved(lpmdp.MDP(laws, rewards, DISCOUNT), ball)  # Loads the compiled loops.
-    intervals, variation, divergence = [], [], []
-    for family in garnet, torus:
-        for size in SIZES:
-            laws, rewards = instance(family, size)
-            model, name = lpmdp.MDP(laws, rewards, DISCOUNT), [family.__name__, f"{size:,}"]
-            intervals.append(name + against_storm(model, laws, rewards))
-            variation.append(name + against_the_ordinary_solve(model))
-            divergence.append(name + against_cvxpy(model))
-    variation += [name + against_the_ordinary_solve(model) for name, model in dense_models()]
-    first = ["model", "states"]
-    show("Intervals of ±20%, to 1e-8", [*first, "lpmdp", "Storm", "speed-up"], intervals)
-    show("Total variation 0.1", [*first, "robust", "ordinary", "ratio"], variation)
-    show("Kullback-Leibler 0.05", [*first, "compiled", "cvxpy (estimated)", "speed-up"], divergence)
+    first, cases = ["model", "states"], [(x, size) for x in ("garnet", "torus") for size in SIZES]
+    show("Intervals of ±20%, to 1e-8", [*first, "lpmdp", "Storm", "speed-up"], against_storm, cases)
+    headers, dense = [*first, "robust", "ordinary", "ratio"], [(name, 1000) for name in DENSE]
+    show("Total variation 0.1", headers, against_the_ordinary_solve, cases + dense)
+    headers = [*first, "compiled", "cvxpy (estimated)", "speed-up"]
+    show("Kullback-Leibler 0.05", headers, against_cvxpy, cases)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 """A shared budget against a ball for each pair, from a built model to its value."""
 
-import sys
-import time
 from functools import partial
+from itertools import product
 
 import numpy as np
 from families import sparse
-from timing import duration, show, times
+from timing import duration, show, timed, times
 
 import lpmdp
 
 ACTIONS, DISCOUNT = 5, 0.95
-DENSE, SPARSE = map(int, sys.argv[1:] or (200, 10_000))
+DENSE, SPARSE = 200, 10_000
 
 
 def dense_model(rng, rewards):
@@ -27,16 +26,7 @@ def sparse_model(rng):
     return lpmdp.MDP(laws, rng.random((SPARSE, ACTIONS)), DISCOUNT, states=range(SPARSE))
 
 
-def least_time(job):
-    """In CPU seconds. The first runs pay for compiling."""
-    seconds = []
-    for _ in range(5):
-        start, result = time.process_time(), job()
-        seconds.append(time.process_time() - start)
-    return min(seconds), result
-
-
-rng, rows = np.random.default_rng(0), []
+rng = np.random.default_rng(0)
 MODELS = {
     f"dense {DENSE:,}, r(x, a)": dense_model(rng, 2),
     f"dense {DENSE:,}, r(x, a, y)": dense_model(rng, 3),
@@ -47,17 +37,19 @@ BALLS = {
     "the same, listed": partial(lpmdp.TotalVariation, 0.1, support="listed"),
     "Wasserstein 0.5": partial(lpmdp.Wasserstein, 0.5),
 }
-for name, model in MODELS.items():
-    nominal = lpmdp.solve(model).value
-    for kind, ball in BALLS.items():
-        by_pairs, lower = least_time(partial(lpmdp.solve, model, ball()))
-        shared, found = least_time(partial(lpmdp.solve, model, ball(shared=True)))
-        own = lpmdp.evaluate(model, found.policy, ball(shared=True)).value
-        assert np.abs(own - found.value).max() < 1e-7
-        assert (lower.value <= found.value + 1e-7).all() and (found.value <= nominal + 1e-7).all()
-        mixing = f"{np.mean([len(decision) > 1 for decision in found.policy]):.0%}"
-        rows.append(
-            [name, kind, duration(by_pairs), duration(shared), times(shared / by_pairs), mixing]
-        )
+
+
+def measure(name, kind):
+    model, ball = MODELS[name], BALLS[kind]
+    lower, found = (lpmdp.solve(model, ball(shared=shared)) for shared in (False, True))
+    own, nominal = lpmdp.evaluate(model, found.policy, ball(shared=True)), lpmdp.solve(model)
+    assert np.abs(own.value - found.value).max() < 1e-7
+    assert (lower.value <= found.value + 1e-7).all() and (found.value <= nominal.value + 1e-7).all()
+    by_pairs, _ = timed(partial(lpmdp.solve, model, ball()))
+    shared, _ = timed(partial(lpmdp.solve, model, ball(shared=True)))
+    mixing = f"{np.mean([len(decision) > 1 for decision in found.policy]):.0%}"
+    return duration(by_pairs), duration(shared), times(shared, by_pairs), mixing
+
+
 headers = ["model", "ball", "by pairs", "shared", "ratio", "states that randomise"]
-show(f"Shared budgets, {ACTIONS} actions", headers, rows)
+show(f"Shared budgets, {ACTIONS} actions", headers, measure, product(MODELS, BALLS))

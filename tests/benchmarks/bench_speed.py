@@ -1,19 +1,12 @@
-"""Ordinary and robust solves against QuantEcon and mdpsolver, from arrays to values.
-
-Name families on the command line to run only those.
-"""
-
-import sys
+"""Ordinary and robust solves against QuantEcon and mdpsolver, from arrays to values."""
 
 import families
 import numpy as np
 import peers
-from timing import duration, show, timed, times
+from timing import duration, peer, show, timed, times
 
 import lpmdp
 
-#: Each method of each tool is repeated for about this many seconds, and its best time counts.
-WINDOW = 0.4
 # Family, states, discount, radius, order.
 CASES = [
     ("coin_toss", 11, 0.5, 0.5, 1),
@@ -41,10 +34,10 @@ CASES = [
 ]
 
 
-def fastest_right(methods, truth):
+def fastest_right(methods, ours, truth):
     """The least time among the methods that reach the same answer."""
-    runs = [timed(method, WINDOW) for method in methods]
-    return min(seconds for seconds, value in runs if np.abs(value - truth).max() < 1e-7)
+    jobs = [lambda method=method: method for method in methods]
+    return peer(jobs, ours, lambda value: np.abs(value - truth).max() < 1e-7)
 
 
 def check_robust(model, ball, solution):
@@ -70,22 +63,18 @@ def solved(arrays, discount, ball):
 
 
 def measure(family, size, discount, radius, order):
-    print(family, size, file=sys.stderr)
     arrays = getattr(families, family)(size)
     ball = lpmdp.Wasserstein(radius, order, **arrays.ball)
-    ordinary, plain = timed(lambda: solved(arrays, discount, None), WINDOW)
-    robust, solution = timed(lambda: solved(arrays, discount, ball), WINDOW)
+    ordinary, plain = timed(lambda: solved(arrays, discount, None))
+    robust, solution = timed(lambda: solved(arrays, discount, ball))
     check_robust(solution.model, ball, solution)
     assert max(plain.error_bound, solution.error_bound) <= peers.TOLERANCE
-    quantecon = fastest_right(peers.quantecon_methods(arrays, discount), plain.value)
-    mdpsolver = fastest_right(peers.mdpsolver_methods(arrays, discount), plain.value)
+    quantecon = fastest_right(peers.quantecon_methods(arrays, discount), ordinary, plain.value)
+    mdpsolver = fastest_right(peers.mdpsolver_methods(arrays, discount), ordinary, plain.value)
     return [
-        family.replace("_", " "),
-        f"{size:,}",
-        f"{discount}, {radius}, {order}",
         *map(duration, (quantecon, mdpsolver, ordinary, robust)),
-        times(ordinary / min(quantecon, mdpsolver)),
-        times(robust / quantecon),
+        times(ordinary, min(quantecon, mdpsolver)),
+        times(robust, quantecon),
     ]
 
 
@@ -99,18 +88,5 @@ def warm_up():
 
 if __name__ == "__main__":
     warm_up()
-    show(
-        "Solves",
-        [
-            "family",
-            "states",
-            "α, ε, q",
-            "QuantEcon",
-            "mdpsolver",
-            "ordinary",
-            "robust",
-            "ordinary / best peer",
-            "robust / QuantEcon",
-        ],
-        [measure(*case) for case in CASES if case[0] in sys.argv[1:] or not sys.argv[1:]],
-    )
+    headers = "family", "states", "α", "ε", "q", "QuantEcon", "mdpsolver", "ordinary", "robust"
+    show("Solves", [*headers, "ordinary / best peer", "robust / QuantEcon"], measure, CASES)
