@@ -93,6 +93,13 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     align: str
 
+    @classmethod
+    def of_columns(
+        cls, columns: Mapping[str, Iterable[str]], align: str, indices: Sequence[int]
+    ) -> "Table":
+        """From the cells under each header, in the rows that `shown` gave as `indices`."""
+        return cls(list(columns), with_gaps(indices, zip(*columns.values(), strict=True)), align)
+
     def render(self, style: str) -> str:
         """The table in one of tabulate's formats."""
         from tabulate import tabulate

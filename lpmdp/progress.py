@@ -1,7 +1,10 @@
 """A progress line on standard error, for work that turns out to be long."""
 
 import time
-from typing import Any, Self
+from collections.abc import Collection, Iterator
+from typing import Any, Self, TypeVar
+
+Item = TypeVar("Item")
 
 QUIET_SECONDS = 1.0
 #: Short enough that a line of 80 columns keeps room for the bar and the figures.
@@ -42,3 +45,11 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def tracked(items: Collection[Item], task: str, unit: str) -> Iterator[Item]:
+    """`items`, each of which counts as one unit of work on a progress line."""
+    with Progress(task, unit, len(items)) as progress:
+        for item in items:
+            yield item
+            progress.advance()
