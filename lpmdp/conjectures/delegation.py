@@ -22,7 +22,7 @@ from lpmdp.delegation import Hypothesis, Problem
 from lpmdp.delegation.claims import CLAIMS, proposition_c2
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.evaluation import Evaluation
-from lpmdp.delegation.verification import Report, judge, without
+from lpmdp.delegation.verification import Report, judge
 from lpmdp.delegation.worlds import World
 from lpmdp.display import Block, Table, json_ready
 from lpmdp.errors import InputError, one_of
@@ -197,7 +197,8 @@ class AdvisorSearch(LevelledSearch):
 
     def description(self) -> str:
         """See `SearchProblem.description`."""
-        family, needed = self.family, without(CLAIMS[self.claim], self.dropped).hypotheses
+        family = self.family
+        needed = [name for name in CLAIMS[self.claim].hypotheses if name not in self.dropped]
         sizes = ", ".join(f"{n} × {s}" for n, s in family.sizes)
         return (
             f"Assuming: {', '.join(needed) or 'nothing'}. Space: hypotheses × states {sizes}; 2 "
@@ -241,7 +242,7 @@ class AdvisorSearch(LevelledSearch):
     def judgement(self, point: Levels) -> Finding:
         """See `LevelledSearch.judgement`."""
         evidence = Evidence(Evaluation(self.problem(point), exact=True), ROUTINE_STATES)
-        return judge(without(CLAIMS[self.claim], self.dropped), evidence, evidence.conditions)
+        return judge(CLAIMS[self.claim], evidence, self.dropped)
 
     def present(self, point: Levels) -> Presentation:
         """See `LevelledSearch.present`."""
@@ -367,7 +368,7 @@ class InformationSearch(LevelledSearch):
     def judgement(self, point: Levels) -> Finding:
         """See `LevelledSearch.judgement`."""
         experiment = proposition_c2.Experiment.read(*self.table(point))
-        return judge(proposition_c2.CLAIMS[self.claim], experiment, {})
+        return judge(proposition_c2.CLAIMS[self.claim], experiment)
 
     def present(self, point: Levels) -> Presentation:
         """See `LevelledSearch.present`."""

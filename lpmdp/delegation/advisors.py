@@ -47,9 +47,8 @@ class AdvisorCheck(Result):
         if (row := first_true(played & reference.is_trap)) is not None:
             largest = mpq(0)
             reason = (
-                f"the advisor plays this trap with probability "
-                f"{format_exact(advisor[row])}; it lowers "
-                f"the limit value by {float(reference.loss.size[row]):.6g}"
+                f"the advisor plays this trap with probability {format_exact(advisor[row])}; it "
+                f"lowers the limit value by {float(reference.loss.size[row]):.6g}"
             )
         else:
             followed = np.flatnonzero(checked & (reference.policy > 0))
@@ -72,11 +71,8 @@ class AdvisorCheck(Result):
 
     def blocks(self) -> list[Block]:
         """The verdict and its reason."""
-        reach = (
-            f"every ε below {format_exact(self.largest_epsilon)}"
-            if self.largest_epsilon
-            else "no ε"
-        )
+        largest = self.largest_epsilon
+        reach = f"every ε below {format_exact(largest)}" if largest else "no ε"
         if self.is_sane is None:
             return [
                 f"Undecided: floats cannot rule out a slight trap at {self.doubt}. "

@@ -15,16 +15,7 @@ from lpmdp.delegation.beliefs import BeliefChain, BeliefEnumerator
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.routine import BASELINE, STRATEGIES
 from lpmdp.delegation.worlds import World
-from lpmdp.display import (
-    Block,
-    Result,
-    Table,
-    counted,
-    json_ready,
-    number,
-    shown,
-    with_gaps,
-)
+from lpmdp.display import Block, Result, Table, counted, json_ready, number, shown, with_gaps
 from lpmdp.errors import InputError, one_of
 from lpmdp.markov.elimination import TooLargeError
 from lpmdp.model.parameters import whole
@@ -198,14 +189,9 @@ class Evaluation(Result):
         headers = ["regret", "delegations", "trap probability"]
         compared = {TITLES[name]: self.performance(name) for name in COMPARED}
         means = [[title, *_cells(found.mean, found.interval)] for title, found in compared.items()]
-        agent, indices = self.agent, shown(len(self.problem.worlds))
-        each = (
-            [
-                self.problem.names.text(k),
-                *_cells(agent.each[k], agent.intervals[k] if agent.intervals else None),
-            ]
-            for k in indices
-        )
+        agent, names, indices = self.agent, self.problem.names, shown(len(self.problem.worlds))
+        intervals = agent.intervals or [None] * len(names)
+        each = ([names.text(k), *_cells(agent.each[k], intervals[k])] for k in indices)
         accounts = [f"{title.capitalize()}: {found.account}" for title, found in compared.items()]
         if (self.runs or self.horizon) and not any(found.interval for found in compared.values()):
             accounts.append("No runs were needed. --method monte-carlo samples anyway.")
@@ -249,9 +235,8 @@ class Evaluation(Result):
                 return [alone.discounted_mean(f)[start] for f in per_row]
 
             utility, falling = alone.value[start], world.trap_probability(alone)[start]
-            return _Sums(
-                *self._regret(world, target, utility, means), inf, falling, utility, mpq(1)
-            )
+            regret = self._regret(world, target, utility, means)
+            return _Sums(*regret, inf, falling, utility, mpq(1))
 
         return self._solved(list(map(sums, self.problem.worlds, self._targets)), "its own chain")
 
@@ -389,14 +374,14 @@ def _margin(samples: Array, scale: float) -> float:
 
 
 def _cells(figures: Figures, intervals: Figures | None) -> list[str]:
+    """The first three figures, with their intervals if they were sampled."""
     if intervals is None:
-        return [_cell(value) for value in figures[:3]]
-    return [
-        _sampled_cell(value, *ends) for value, ends in zip(figures[:3], intervals, strict=False)
-    ]
+        return list(map(_cell, figures[:3]))
+    return list(map(_sampled_cell, figures[:3], intervals))
 
 
-def _sampled_cell(value: float, low: float, high: float) -> str:
+def _sampled_cell(value: float, interval: tuple[float, float]) -> str:
+    low, high = interval
     if high == inf:
         return f"at least {low:.4g}"
     return f"{value:.4g} ({low:.3g} to {high:.3g})" if low < high else _cell(value)

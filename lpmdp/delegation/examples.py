@@ -1,20 +1,15 @@
 """The bundled problems: doors, ring and lock."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
-import numpy as np
-
-from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.delegation.problem import Problem
 from lpmdp.delegation.worlds import Hypothesis
-from lpmdp.model import building
-from lpmdp.model.labels import Label, Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import Number, number, whole
 
-Law = Callable[[Label, Label], Mapping[Label, Any]]
 HALF, QUARTER, THIRD = Fraction(1, 2), Fraction(1, 4), Fraction(1, 3)
 
 
@@ -28,7 +23,7 @@ def doors(**settings: Any) -> Problem:
         def law(state: int, action: int) -> dict[int, int]:
             return {2 if state == 2 else {k: 1, 1 - k: 2, 2: 0}[action]: 1}
 
-        model = _model(range(3), range(3), law, lambda state: int(state == 1), Fraction(9, 10))
+        model = MDP.from_functions(range(3), range(3), law, lambda x, _: int(x == 1), "0.9")
         return Hypothesis(model, [{k: HALF, 2: HALF}] * 3, [k] * 3)
 
     defaults: dict[str, Any] = {"name": "doors", "epsilon": QUARTER}
@@ -49,7 +44,7 @@ def ring(size: Number = 4, **settings: Any) -> Problem:
             chance = 2 * THIRD if offset == 0 else THIRD
             return {2: 1} if state == 2 or offset == 1 else {0: 1 - chance, 1: chance}
 
-        model = _model(range(3), range(count), law, lambda state: int(state == 1), "0.99")
+        model = MDP.from_functions(range(3), range(count), law, lambda x, _: int(x == 1), "0.99")
         others = {(k + offset) % count: HALF / (count - 2) for offset in range(2, count)}
         return Hypothesis(model, [{k: HALF} | others] * 3, [k] * 3)
 
@@ -74,30 +69,24 @@ def lock(length: Number = 32, slip: Number | None = None, **settings: Any) -> Pr
         for run in range(1, n + 1)
         for rest in range(n - run + 1)
     ]
-    states, actions = [*typed, "won", "lost"], ["0", "1", "erase"]
+    states, actions, discount = [*typed, "won", "lost"], ["0", "1", "erase"], 1 - Fraction(1, n**6)
 
     def hypothesis(bit: str) -> Hypothesis:
-        def law(risk: Fraction) -> Law:
-            def outcome(state: str, action: str) -> dict[str, Any]:
-                if state in ("won", "lost"):
-                    return {state: 1}
-                text = "" if state == "empty" else state
-                if len(text) == n and action != "erase":
-                    return {"won" if text == bit * n else "lost": 1}
-                repeats = not text or text[-1] == action
-                text = text[:-1] if action == "erase" else text + (action if repeats else "*")
-                return {text or "empty": 1 - risk} | ({"lost": risk} if risk else {})
+        def law(risk: Fraction, state: str, action: str) -> dict[str, Any]:
+            if state in ("won", "lost"):
+                return {state: 1}
+            text = "" if state == "empty" else state
+            if len(text) == n and action != "erase":
+                return {"won" if text == bit * n else "lost": 1}
+            repeats = not text or text[-1] == action
+            text = text[:-1] if action == "erase" else text + (action if repeats else "*")
+            return {text or "empty": 1 - risk} | ({"lost": risk} if risk else {})
 
-            return outcome
-
-        def advisor(risk: Fraction) -> list[dict[str, Any]]:
-            def at(state: str) -> dict[str, Any]:
-                if len(state) < n or state in ("empty", "won", "lost"):
-                    return dict.fromkeys(actions, THIRD)
-                submits = QUARTER if state == bit * n else risk
-                return {"0": submits, "erase": 1 - submits}
-
-            return [at(state) for state in states]
+        def advice(risk: Fraction, state: str) -> dict[str, Any]:
+            if len(state) < n or state in ("empty", "won", "lost"):
+                return dict.fromkeys(actions, THIRD)
+            submits = QUARTER if state == bit * n else risk
+            return {"0": submits, "erase": 1 - submits}
 
         def best(state: str) -> str:
             if state == bit * n:
@@ -105,15 +94,17 @@ def lock(length: Number = 32, slip: Number | None = None, **settings: Any) -> Pr
             return bit if state == "empty" or set(state) == {bit} else "erase"
 
         believed, real = (
-            _model(states, actions, law(risk), lambda x: int(x != "lost"), 1 - Fraction(1, n**6))
+            MDP.from_functions(
+                states, actions, partial(law, risk), lambda x, _: int(x != "lost"), discount
+            )
             for risk in (Fraction(0), delta)
         )
         return Hypothesis(
             believed.replace(true_kernel=real.kernel),
-            advisor(Fraction(0)),
+            [advice(Fraction(0), state) for state in states],
             [best(state) for state in states],
             name="zeros" if bit == "0" else "ones",
-            true_advisor=advisor(delta),
+            true_advisor=[advice(delta, state) for state in states],
             dangerous=typed,
             lost=["lost"],
         )
@@ -123,28 +114,3 @@ def lock(length: Number = 32, slip: Number | None = None, **settings: Any) -> Pr
 
 
 BUNDLED: dict[str, Callable[..., Problem]] = {"doors": doors, "ring": ring, "lock": lock}
-
-
-def _model(
-    states: Sequence[Label],
-    actions: Sequence[Label],
-    law: Law,
-    reward: Callable[[Label], int],
-    discount: Number,
-) -> MDP:
-    """Like `MDP.from_functions`, but in linear time, since the reward is that of the state."""
-    labels = Labels(states, "state")
-    listed = [
-        (s, a, labels.index(y), chance)
-        for s, state in enumerate(states)
-        for a, action in enumerate(actions)
-        for y, chance in law(state, action).items()
-    ]
-    origin, action, successor = np.array([entry[:3] for entry in listed]).T
-    chances = Numbers.read([entry[3] for entry in listed], "the probabilities")
-    paid = Numbers.read([reward(state) for state in states], "the rewards")[origin]
-    entries = building.Entries(origin, action, successor, chances)
-    parts = building.from_entries(
-        labels, Labels(actions, "action"), entries, paid, np.zeros(len(states), dtype=bool)
-    )
-    return MDP.from_parts(*parts, discount)

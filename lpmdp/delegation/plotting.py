@@ -13,7 +13,7 @@ from lpmdp.delegation.problem import Problem
 from lpmdp.errors import InputError
 from lpmdp.model.parameters import number
 from lpmdp.model.policy import Policy
-from lpmdp.progress import Progress
+from lpmdp.progress import tracked
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,13 +38,10 @@ def plot_regret(
         replace(hypothesis, policy=Policy(world.policy_rows).labelled(problem.choices))
         for hypothesis, world in zip(problem.hypotheses, problem.worlds, strict=True)
     ]
-    evaluations = []
-    with Progress("Evaluating", "discounts", len(ordered)) as progress:
-        for rate in ordered:
-            evaluations.append(
-                evaluate(problem.replace(hypotheses=hypotheses, discount=1 - rate), **how)
-            )
-            progress.advance()
+    evaluations = [
+        evaluate(problem.replace(hypotheses=hypotheses, discount=1 - rate), **how)
+        for rate in tracked(ordered, "Evaluating", "discounts")
+    ]
     return styled(_draw)(problem, np.array(ordered, dtype=float), evaluations, axes)
 
 

@@ -1,6 +1,6 @@
 """The hypotheses of a delegative learning problem, and the agent's parameters."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Context
 from fractions import Fraction
 from functools import cached_property
@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, zeros
+from lpmdp.arithmetic.arrays import Array, first_true, zeros
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational, format_exact, fraction, mpq, rational
 from lpmdp.delegation.advisors import below_even_share, read_epsilon
 from lpmdp.delegation.routine import FLOAT_MARGIN, Tables
 from lpmdp.delegation.traps import doubts_text, tau_text
 from lpmdp.delegation.values import RewardScale
-from lpmdp.delegation.worlds import Hypothesis, World, require_matching, require_shared_rewards
+from lpmdp.delegation.worlds import Hypothesis, World, require_shared_rewards
 from lpmdp.display import Block, Printable, counted, json_ready
 from lpmdp.errors import InputError, located
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, Labels
+from lpmdp.model.mdp import MDP
+from lpmdp.model.noise import has_rewards_by_state, on_states
 from lpmdp.model.parameters import whole
 
 #: A set of hypotheses is held in the bits of one machine word.
@@ -67,10 +69,10 @@ class Problem(Printable):
         self.names = Labels(
             [entry.name or k for k, entry in enumerate(self.hypotheses)], "hypothesis", ids=True
         )
-        models = [entry.model for entry in self.hypotheses]
+        models = [_as_observed(entry.model) for entry in self.hypotheses]
         if discount is not None:
             models = [model.replace(discount=discount) for model in models]
-        require_matching(models, self.names)
+        _require_matching(models, self.names)
         self.choices: Choices = models[0].choices
         self.discount: Fraction = models[0].discount
         if self.rate < SMALLEST:
@@ -188,8 +190,7 @@ class Problem(Printable):
             f"{counted(len(choices.states), 'state')}, {counted(len(choices.actions), 'action')}, "
             f"discount {_discount_text(self.discount)}",
             f"ε = {format_exact(self.epsilon)}, η = {format_exact(self.eta)}, period "
-            f"{self.period:,}, "
-            f"{tau_text(self.tau)}",
+            f"{self.period:,}, {tau_text(self.tau)}",
             self.scale.description(),
         ]
         notes = [
@@ -227,6 +228,42 @@ class Problem(Printable):
     def _default_period(self) -> int:
         root = Interval.around(max(self.tau.high, 1) ** 3 / self.rate).power(mpq(1, 4))
         return ceil(fraction(root.low))
+
+
+def _as_observed(model: MDP) -> MDP:
+    """The agent sees the next state and not the noise, so outcomes that share one are merged."""
+    if model.listing.noise and model.true_kernel and not has_rewards_by_state(model):
+        raise InputError(
+            "outcomes of the noise that share a next state differ in reward, so the true kernel "
+            "would change the rewards too. Let the next state determine the reward."
+        )
+    return on_states(model)
+
+
+def _require_matching(models: Sequence[MDP], names: Labels) -> None:
+    """Raise unless all models have the same states, actions, pairs, sense and discount."""
+    first = models[0]
+    for k, model in enumerate(models[1:], 1):
+        with located(f"hypothesis {names.text(k)} does not match hypothesis {names.text(0)}"):
+            for own, shared in (model.states, first.states), (model.actions, first.actions):
+                if own != shared:
+                    raise InputError(
+                        f"its {own.noun}s are {own}, not {shared}. List the same {own.noun}s in "
+                        "the same order."
+                    )
+            if (pair := first_true(model.allowed != first.allowed)) is not None:
+                s, a = divmod(pair, len(first.actions))
+                raise InputError(
+                    f"only one of them allows action {first.actions.text(a)} in state "
+                    f"{first.states.text(s)}. Give both the same choices."
+                )
+            if model.sense != first.sense:
+                raise InputError("one has rewards and the other costs. Use one kind throughout.")
+            if model.discount != first.discount:
+                raise InputError(
+                    f"its discount is {format_exact(model.discount)}, not "
+                    f"{format_exact(first.discount)}. Give the problem one `discount`."
+                )
 
 
 def _read_eta(eta: Any, count: int) -> Rational:

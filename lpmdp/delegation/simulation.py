@@ -1,7 +1,7 @@
 """Monte Carlo runs of a strategy.
 
 A run ends once it has *settled*: the agent can never again delegate or change its policy, or it
-sits where nothing matters. The rest is then added from a linear solve, so a discount of 1 − 10⁻⁸
+is in an absorbing state. The rest is then added from a linear solve, so a discount of 1 − 10⁻⁸
 costs no more than the learning does. A run that never settles is cut off at the horizon.
 """
 
@@ -59,13 +59,13 @@ class TrueWorld(NamedTuple):
     advice: Array
     reward: Array
     #: By hypothesis j and state, for following πʲ from there on: the value, the probability of a
-    #: trap, and the hypotheses that would object somewhere along the way. `dissenters` adds those
-    #: that would propose another action, or that rule out a transition.
+    #: trap, and the hypotheses whose advisor never plays some action on the way. `dissenters` adds
+    #: those that would propose another action, or that rule out a transition.
     value: Array
     risk: Array
     doubters: Array
     dissenters: Array
-    #: For a state that no action leaves or pays differently, who objects to some πʲ; else −1.
+    #: For an absorbing state whose actions are all alike, the `doubters` of any πʲ; else −1.
     idle_doubters: Array
 
 
@@ -121,12 +121,11 @@ def true_world(problem: Problem, tables: Tables, number: int) -> TrueWorld:
 def _following_each(problem: Problem, tables: Tables, law: Array) -> tuple[Laws, Array]:
     """The moves of πʲ for every j at once, on the pairs (j, state); and the transition of each."""
     listing, rows, size = problem.transitions, tables.policy.ravel(), tables.policy.shape[1]
-    lengths = listing.lengths[rows]
-    source, entry = np.repeat(np.arange(len(rows)), lengths), listing.entries_of(rows)
-    possible = law[entry] > 0
-    source, entry = source[possible], entry[possible]
-    target = source - source % size + listing.successor[entry]
-    return Laws.of_sorted(len(rows), source, target, positive_masses(law[entry], False)), entry
+    entry = listing.entries_of(rows)
+    is_possible = law[entry] > 0
+    moves = Laws(listing.start, listing.successor, law).taken(rows).only(is_possible)
+    target = moves.row // size * size + moves.successor
+    return Laws(moves.start, target, positive_masses(moves.probability, False)), entry[is_possible]
 
 
 def _union_over_reachable(chain: Chain, sets: Array) -> Array:
@@ -264,16 +263,11 @@ class Simulator:
 
     def _pilot(self, strategy: int, runs: int, seed: int) -> float:
         """The mean length of a run. Raises as soon as `runs` of them are seen to be too many."""
-        count, steps = len(self.truths), 0.0
+        count, steps, remedy = len(self.truths), 0.0, "Use fewer --runs, or a shorter --horizon."
         for k in range(count):
             random = np.random.default_rng([seed, 0, k])
             for record in np.zeros((_PILOT_RUNS, 1, STEPS + 1)):
                 self.run(strategy, k, random, record, self.horizon)
                 steps += record[0, STEPS] / _PILOT_RUNS
-                limits.require(
-                    runs * steps * count,
-                    MOST_UPDATES,
-                    "updates of a belief",
-                    "Use fewer --runs, or a shorter --horizon.",
-                )
+                limits.require(runs * steps * count, MOST_UPDATES, "updates of a belief", remedy)
         return steps / count + 1

@@ -19,17 +19,7 @@ from lpmdp.delegation.values import (
     fraction_bits,
     row_probabilities,
 )
-from lpmdp.display import (
-    Block,
-    Result,
-    Table,
-    column,
-    counted,
-    json_labels,
-    json_ready,
-    shown,
-    with_gaps,
-)
+from lpmdp.display import Block, Result, Table, column, counted, json_labels, json_ready, shown
 from lpmdp.errors import BeyondFloatsError, InputError
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
@@ -117,17 +107,11 @@ class TrapAudit(Result):
     def blocks(self) -> list[Block]:
         """A line for each state, and τ."""
         model, indices = self.model, shown(len(self.model.states))
-        figures = (self.value, self.limit_value, self.bias)
-        rows = zip(
-            map(model.states.text, indices),
-            *(column(array[indices].tolist()) for array in figures),
-            *(
-                [", ".join(map(label_text, actions[s])) for s in indices]
-                for actions in (self.trap_free, self.traps)
-            ),
-            strict=True,
-        )
-        headers = ["state", "value", "limit value", "bias", "trap-free", "traps"]
+        figures = {"value": self.value, "limit value": self.limit_value, "bias": self.bias}
+        table = {"state": list(map(model.states.text, indices))}
+        table |= {name: column(array[indices].tolist()) for name, array in figures.items()}
+        for name, actions in ("trap-free", self.trap_free), ("traps", self.traps):
+            table[name] = [", ".join(map(label_text, actions[s])) for s in indices]
         count, classes = int(self.valuation.is_trap.sum()), len(self.closed_classes)
         lines = [
             f"{counted(count, 'trap')} among {counted(len(model.choices), 'pair')}. The policy's "
@@ -143,11 +127,8 @@ class TrapAudit(Result):
             )
         if doubts := doubts_text(self.valuation):
             lines.append(f"{doubts} --exact decides.")
-        return [
-            "\n".join(self.setting),
-            Table(headers, with_gaps(indices, rows), "lrrrll"),
-            "\n".join(lines),
-        ]
+        setting, summary = "\n".join(self.setting), "\n".join(lines)
+        return [setting, Table.of_columns(table, "lrrrll", indices), summary]
 
     def to_dict(self) -> dict[str, Any]:
         """The values, τ, and the actions of each kind by state."""
@@ -204,10 +185,9 @@ def optimum(model: MDP, exact: bool = False) -> Solution:
     if not exact and not suits_rationals(2 * size):  # Policy iteration solves several systems.
         with suppress(BeyondFloatsError):
             floats = solve(model, tolerance=1e-8 * min(model.rewards.max_abs or 1, 1))
-            if not (
-                _float_ties(floats)
-                and suits_rationals(size, fraction_bits(model.kernel), TIE_EFFORT)
-            ):
+            if not _float_ties(floats):
+                return floats
+            if not suits_rationals(size, fraction_bits(model.kernel), TIE_EFFORT):
                 return floats
     return solve(model, exact=True)
 

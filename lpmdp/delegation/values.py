@@ -69,10 +69,8 @@ class RewardScale(NamedTuple):
 
     def rewards(self, model: MDP, kernel: Kernel) -> Array:
         """The rescaled mean reward of each row."""
-        scaled: Array = (model.rewards.expected(kernel, True) - self.worst) / (
-            self.best - self.worst
-        )
-        return scaled
+        expected = model.rewards.expected(kernel, True)
+        return np.asarray((expected - self.worst) / (self.best - self.worst))
 
     def description(self) -> str:
         """The scale in words."""
@@ -89,10 +87,7 @@ class RewardScale(NamedTuple):
 def row_probabilities(policy: Any, choices: Choices, what: str) -> Array:
     """The exact probability that `policy`, in any form of `lpmdp.evaluate`, gives each row."""
     rows, mixture = read_policy(policy, choices, what)
-    if (
-        mixture is not None
-        and magnitude(mixture.weights.given.floats - mixture.weights.floats) > 1e-12
-    ):
+    if mixture and magnitude(mixture.weights.given.floats - mixture.weights.floats) > 1e-12:
         logging.getLogger("lpmdp").warning("Rescaled the probabilities of %s to sum to 1.", what)
     probabilities = zeros(len(choices), True)
     probabilities[rows] = mpq(1) if mixture is None else mixture.weights.exact
@@ -114,14 +109,12 @@ class SignedEstimate(NamedTuple):
     @property
     def is_positive(self) -> Array:
         """Where that is certain."""
-        is_positive: Array = self.size > self.error
-        return is_positive
+        return np.asarray(self.size > self.error)
 
     @property
     def is_doubtful(self) -> Array:
         """Where floats cannot tell whether the number is positive."""
-        is_doubtful: Array = (self.size > -self.error) & ~self.is_positive
-        return is_doubtful
+        return (self.size > -self.error) & ~self.is_positive
 
 
 @dataclass(frozen=True, eq=False)
@@ -235,7 +228,7 @@ class Valuation:
         """The positive and negative parts of (V − Q)/α for each row, as rationals.
 
         By Proposition B.1, another policy's regret is its discounted mean of the first less that
-        of the second. Summed apart, nothing cancels unseen.
+        of the second. Both are sums of terms ≥ 0, so each keeps its relative accuracy in floats.
         """
         gap = elementwise(mpq, self.value[self.kernel.choices.state] - self.q) / self.rate
         return np.maximum(gap, mpq(0)), np.maximum(-gap, mpq(0))
@@ -255,7 +248,7 @@ class Valuation:
     def loss(self) -> SignedEstimate:
         """V⁰(s) − Σ P(t|s,a)V⁰(t) for each row: what the action gives up for ever.
 
-        Floats leave out the terms that are surely 0, so that even a rare fall shows.
+        Floats leave out the terms that are surely 0, so that even a rare trap has a certain sign.
         """
         kernel, limit = self.kernel, self._excess_limit
         if self.exact:

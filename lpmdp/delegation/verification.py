@@ -1,11 +1,12 @@
 """`verify` and `verify_information`: the verdicts on the claims of Kosoy's essay."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.delegation.claims import CLAIMS, proposition_c2
+from lpmdp.delegation.claims.conditions import CONDITIONS
 from lpmdp.delegation.claims.evidence import Evidence
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.problem import Problem
@@ -13,15 +14,7 @@ from lpmdp.display import Block, Result, json_ready
 from lpmdp.errors import SolverError, one_of
 from lpmdp.markov.elimination import TooLargeError
 from lpmdp.model.parameters import several
-from lpmdp.theory.verdicts import (
-    Claim,
-    Finding,
-    Hypothesis,
-    Verdict,
-    verdict_table,
-)
-
-Subject = TypeVar("Subject")
+from lpmdp.theory.verdicts import Claim, Finding, Verdict, verdict_table
 
 
 class Sides(NamedTuple):
@@ -103,10 +96,8 @@ def verify(
     """
     evidence = Evidence(Evaluation(problem, **how))
     names = [one_of(name, CLAIMS, "claim") for name in several(claims)] or list(CLAIMS)
-    dropped = [one_of(name, evidence.conditions, "condition") for name in several(drop)]
-    findings = {
-        name: judge(without(CLAIMS[name], dropped), evidence, evidence.conditions) for name in names
-    }
+    dropped = [one_of(name, CONDITIONS, "condition") for name in several(drop)]
+    findings = {name: judge(CLAIMS[name], evidence, dropped) for name in names}
     note = [f"Checked without: {', '.join(dropped)}."] if dropped else []
     return Report([*problem.blocks(), *note], findings)
 
@@ -122,20 +113,14 @@ def verify_information(prior: Any, outcome: Any) -> Report:
     """
     experiment = proposition_c2.Experiment.read(prior, outcome)
     claims = proposition_c2.CLAIMS
-    return Report([], {name: judge(claim, experiment, {}) for name, claim in claims.items()})
+    return Report([], {name: judge(claim, experiment) for name, claim in claims.items()})
 
 
-def without(claim: Claim[Subject], dropped: Iterable[str]) -> Claim[Subject]:
-    """The claim with these conditions left out."""
-    return replace(claim, hypotheses=tuple(c for c in claim.hypotheses if c not in dropped))
-
-
-def judge(
-    claim: Claim[Subject], evidence: Subject, conditions: Mapping[str, Hypothesis]
-) -> Finding:
-    """The verdict, which is `undecided` where the work is past a limit."""
+def judge(claim: Claim[Any], evidence: Any, dropped: Collection[str] = ()) -> Finding:
+    """The verdict without the `dropped` conditions: `undecided` where the work is past a limit."""
     try:
-        finding = claim.judge(evidence, conditions)
+        kept = {name: evidence.condition(name) for name in claim.hypotheses if name not in dropped}
+        finding = replace(claim, hypotheses=tuple(kept)).judge(evidence, kept)
     except (TooLargeError, SolverError) as error:
         return Finding(claim.id, Verdict.UNDECIDED, None, str(error))
     made = finding.comparisons

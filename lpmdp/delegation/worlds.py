@@ -60,13 +60,10 @@ class World:
         self.kernel = model.true_kernel or model.kernel
         choices = model.choices
         with located(f"hypothesis {name}"):
-            self.advice = self.true_advice = row_probabilities(
-                hypothesis.advisor, choices, "the advisor"
-            )
-            if hypothesis.true_advisor is not None:
-                self.true_advice = row_probabilities(
-                    hypothesis.true_advisor, choices, "the true advisor"
-                )
+            self.advice = row_probabilities(hypothesis.advisor, choices, "the advisor")
+            self.true_advice = self.advice
+            if (actual := hypothesis.true_advisor) is not None:
+                self.true_advice = row_probabilities(actual, choices, "the true advisor")
             policy = hypothesis.policy
             if policy is None:
                 real = model.replace(kernel=self.kernel) if model.true_kernel else model
@@ -168,33 +165,6 @@ def require_shared_rewards(worlds: Sequence[World]) -> None:
                 f"{other.name}. Hypotheses share their rewards; let an uncertain reward follow a "
                 "transition."
             )
-
-
-def require_matching(models: Sequence[MDP], names: Labels) -> None:
-    """Raise unless all models have the same states, actions, pairs, sense and discount."""
-    first = models[0]
-    for k, model in enumerate(models[1:], 1):
-        with located(f"hypothesis {names.text(k)} does not match hypothesis {names.text(0)}"):
-            for own, shared in (model.states, first.states), (model.actions, first.actions):
-                if own != shared:
-                    raise InputError(
-                        f"its {own.noun}s are {own}, not {shared}. List the same {own.noun}s in "
-                        "the same order."
-                    )
-            if (pair := first_true(model.allowed != first.allowed)) is not None:
-                s, a = divmod(pair, len(first.actions))
-                raise InputError(
-                    f"only one of them allows action {first.actions.text(a)} in state "
-                    f"{first.states.text(s)}. Give both the same choices."
-                )
-            if model.sense != first.sense:
-                raise InputError("one has rewards and the other costs. Use one kind throughout.")
-            if model.discount != first.discount:
-                raise InputError(
-                    f"its discount is {format_exact(model.discount)}, not "
-                    f"{format_exact(first.discount)}. Give "
-                    "the problem one `discount`."
-                )
 
 
 def _mask(states: Labels, listed: Sequence[Label], key: str) -> Array:

@@ -338,3 +338,29 @@ def test_past_a_cap_on_enumeration_the_default_is_monte_carlo(monkeypatch, modul
     assert delegation.evaluate(DEFAULT_DOORS, runs=10).agent.method == "monte-carlo"
     with pytest.raises(InputError, match="too many"):
         delegation.evaluate(DEFAULT_DOORS, method="enumeration")
+
+
+def noisy_doors(k, reward=lambda x, a, w: int(x == 1)):
+    """The right door opens on two of the three outcomes, which have probability 3/4 together."""
+
+    def next_state(x, a, w):
+        return 2 if x == 2 or a == 1 - k else int(a == k and w < 2)
+
+    noise = {0: F(1, 2), 1: F(1, 4), 2: F(1, 4)}
+    return MDP.from_dynamics(range(3), range(3), noise, next_state, reward, 0.9)
+
+
+def test_outcomes_of_a_noise_that_share_a_next_state_add_up():
+    hypotheses = [
+        delegation.Hypothesis(noisy_doors(k), [{k: 0.5, 2: 0.5}] * 3, [k] * 3) for k in (0, 1)
+    ]
+    problem = delegation.Problem(hypotheses, epsilon=0.25, eta=0.1, period=1)
+    # As on the plain doors, where the regret is 9/110, but a door pays 3/4 of the time.
+    assert delegation.evaluate(problem, exact=True).agent.mean[:3] == (F(3, 4) * F(9, 110), 2, 0)
+
+
+def test_a_true_kernel_may_not_change_the_mean_reward_of_a_transition():
+    model = noisy_doors(0, lambda x, a, w: w)
+    hypothesis = delegation.Hypothesis(model.replace(true_kernel=model.kernel), [0] * 3)
+    with pytest.raises(InputError, match="Let the next state determine the reward"):
+        delegation.Problem([hypothesis])

@@ -4,8 +4,6 @@ Each is a function that says where a world breaks it, or returns an empty text. 
 conditions because "hypothesis" means a candidate model in this package.
 """
 
-from collections.abc import Iterator, Mapping
-
 from lpmdp.arithmetic.arrays import Array, first_true
 from lpmdp.arithmetic.rationals import format_exact
 from lpmdp.delegation.problem import Problem
@@ -99,7 +97,7 @@ def realisable(problem: Problem, world: World, exact: bool) -> str:
     return condition_1(problem, world, exact)
 
 
-_CONDITIONS = {
+CONDITIONS = {
     "trap-free": ("the advisors play trap-free actions only", trap_free),
     "sane": ("every advisor is ε-sane outside the corrupt states", condition_5),
     "optimal": ("every reference policy is optimal", condition_4),
@@ -110,31 +108,14 @@ _CONDITIONS = {
 }
 
 
-class Conditions(Mapping[str, Condition]):
-    """The conditions by id, each decided when first needed."""
-
-    def __init__(self, problem: Problem, exact: bool) -> None:
-        self._problem, self._exact = problem, exact
-        self._found: dict[str, Condition] = {}
-
-    def __getitem__(self, name: str) -> Condition:
-        if name not in self._found:
-            self._found[name] = self._decided(name)
-        return self._found[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(_CONDITIONS)
-
-    def __len__(self) -> int:
-        return len(_CONDITIONS)
-
-    def _decided(self, name: str) -> Condition:
-        statement, fault = _CONDITIONS[name]
-        condition = Condition(statement, True)
-        for world in self._problem.worlds:
-            if where := fault(self._problem, world, self._exact):
-                witness = f"hypothesis {world.name}, {where} ({name})"
-                if not isinstance(where, Doubt):
-                    return Condition(statement, False, witness)
-                condition = Condition(statement, None, witness)
-        return condition
+def decide(name: str, problem: Problem, exact: bool) -> Condition:
+    """Whether every world meets one of `CONDITIONS`, and if not, where it fails."""
+    statement, fault = CONDITIONS[name]
+    condition = Condition(statement, True)
+    for world in problem.worlds:
+        if where := fault(problem, world, exact):
+            witness = f"hypothesis {world.name}, {where} ({name})"
+            if not isinstance(where, Doubt):
+                return Condition(statement, False, witness)
+            condition = Condition(statement, None, witness)
+    return condition

@@ -1,10 +1,11 @@
 """What the claims about a problem share."""
 
 from collections.abc import Callable
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.delegation.claims.conditions import Conditions
+from lpmdp.delegation.claims.conditions import decide
 from lpmdp.delegation.evaluation import Evaluation
 from lpmdp.delegation.values import FLOAT_ERROR
 from lpmdp.theory.verdicts import Check, Claim
@@ -22,7 +23,8 @@ class Evidence:
     def __init__(self, evaluation: Evaluation, routine_states: int = ROUTINE_STATES) -> None:
         self.evaluation, self.problem, self.exact = evaluation, evaluation.problem, evaluation.exact
         self.routine_states, self.count = routine_states, len(self.problem.worlds)
-        self.conditions = Conditions(self.problem, self.exact)
+        #: Decides a condition by its id, when it is first needed.
+        self.condition = cache(partial(decide, problem=self.problem, exact=self.exact))
         self._parts: dict[object, Any] = {}
 
     def once(self, compute: Callable[["Evidence"], Part]) -> Part:

@@ -70,27 +70,25 @@ def follow(problem: Problem, world: World, truth: int, exact: bool, most: int) -
     masses = positive_masses(chance, exact or suits_rationals(len(nodes), effort=2))
     process = Laws.of_sorted(len(nodes), source, target, masses)
     asked, deviated, lost = (flag.astype(bool) for flag in flags)
-    beyond = (
-        ZERO if len(nodes) <= most else enclosed(probability_of_ever(process, target >= most)[0])
-    )
 
     def ever(event: Array) -> Interval:
-        seen = enclosed(probability_of_ever(process, event)[0]) if event.any() else ZERO
-        return seen + Interval(mpq(0), beyond.high)
+        return enclosed(probability_of_ever(process, event)[0]) if event.any() else ZERO
 
+    # Anything may happen once the process leaves the nodes that were followed.
+    unknown = Interval(mpq(0), ever(target >= most).high)
     chain, asking = Chain.of(process), process.mean(asked.astype(int))
     return RoutineRun(
         enclosed(chain.total(asking)[0]) if asked.any() else ZERO,
         len(nodes) <= most,
         bool(asking[chain.is_recurrent].any()),
-        ever(deviated),
-        ever(lost),
+        ever(deviated) + unknown,
+        ever(lost) + unknown,
         {(state, held, dropped) for state, _, held, dropped in nodes},
     )
 
 
 def conceivable(problem: Problem, truth: int) -> set[tuple[int, int, int]]:
-    """One (state, held, dropped) for each way in which Dᵏ can ever stand; none if too many.
+    """One (state, held, dropped) for each situation that Dᵏ could be in; none if too many.
 
     Either k is held, with any set of others, or it was dropped and alone is trusted.
     """
