@@ -71,8 +71,12 @@ def peer(methods, ours, is_right):
         signal.setitimer(signal.ITIMER_REAL, patience)
         seconds, answer = timed(job, 0)
         signal.setitimer(signal.ITIMER_REAL, 0)
+        until = time.perf_counter() + 0.2
+        while seconds < 0.5 and time.perf_counter() < until:
+            # Prepared afresh, since mdpsolver would start from its last answer.
+            seconds = min(seconds, timed(method(), 0)[0])
         if is_right(answer):
-            sender.send(seconds if seconds > 1 else min(seconds, timed(job)[0]))
+            sender.send(seconds)
 
     found = []
     for method in methods:
