@@ -11,11 +11,11 @@ import sys
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import ROUND_CEILING, Context
 from string import Template
 from typing import Any, NamedTuple
 
-from lpmdp.arithmetic.rationals import fraction_text, rational
+from lpmdp.arithmetic.intervals import decimal_text
+from lpmdp.arithmetic.rationals import fraction_text, mpq, rational
 from lpmdp.errors import one_of
 from lpmdp.markup import html_text, latex_text, markdown_text, maths, plain_text, typeset, wrapped
 
@@ -332,28 +332,40 @@ def error_text(bound: Any) -> str:
 
 
 def at_most(value: Any) -> str:
-    """An upper bound to seven digits, rounded up so that it still is one."""
-    digits = Context(prec=7, rounding=ROUND_CEILING).create_decimal(f"{float(value):.13g}")
-    return number(float(digits))
+    """An upper bound, rounded up to seven digits. A float's noise, past thirteen, is left out."""
+    return decimal_text(mpq(value) - abs(mpq(value)) / 10**13, 7, "up")
 
 
-def column(values: Sequence[Any], error: float = 0) -> list[str]:
+def column(values: Sequence[Any], error: float | None = None) -> list[str]:
     """Numbers formatted alike, so that their decimal points line up.
 
     Floats get at most six decimals. They get at most ten digits, unless the least would then keep
-    fewer than four. Small ones get no digit below `error`.
+    fewer than four. Where their `error` is known, small ones get no digit below it, and none that
+    exceeds it is shown as 0.
+
+    >>> column([0.5, 1.25e-8, 1e-13], error=1e-12)
+    ['0.500000', '1.25e-08', '0.000000']
     """
     if not all(isinstance(value, float) for value in values):
         return [number(value) for value in values]
-    largest = max(map(abs, filter(math.isfinite, values)), default=0.0)
+    largest, noise = max(map(abs, filter(math.isfinite, values)), default=0.0), error or 0
+
+    def scientific(value: float, size: float, most: int) -> str:
+        places = int(math.log10(min(max(size / noise, 1), 2 * 10**most))) if noise else most
+        return format(value, f"z.{places}e")
+
     if largest < 1e-2:
-        values = [0.0 if abs(value) <= error else value for value in values]
-    if largest <= min(error, 1e-2) or 1e-2 <= largest < 1e9:
-        least = min((abs(x) for x in values if max(error, 5e-7) < abs(x) <= largest), default=1e9)
-        places = min(max(10 - len(str(int(largest))), 3 - math.floor(math.log10(least))), 6)
-        return [format(value, f"z.{places}f") for value in values]
-    places = int(math.log10(min(max(largest / error, 1), 2e6))) if error else 6
-    return [format(value, f"z.{places}e") for value in values]
+        values = [0.0 if abs(value) <= noise else value for value in values]
+    if not (largest <= min(noise, 1e-2) or 1e-2 <= largest < 1e9):
+        return [scientific(value, largest, 6) for value in values]
+    least = min((abs(x) for x in values if max(noise, 5e-7) < abs(x) <= largest), default=1e9)
+    places = min(max(10 - len(str(int(largest))), 3 - math.floor(math.log10(least))), 6)
+    return [
+        scientific(x, abs(x), 2)
+        if error is not None and error < abs(x) <= 5e-7
+        else format(x, f"z.{places}f")
+        for x in values
+    ]
 
 
 def counted(count: int, noun: str) -> str:

@@ -91,10 +91,10 @@ class Interval:
         if self.is_point and len(whole := fraction_text(self.low)) <= 12:
             return whole
         if rounding != "nearest":
-            return mark + _decimal(self._chosen(rounding), 7, rounding)
+            return mark + decimal_text(self._chosen(rounding), 7, rounding)
         if not self.is_sharp:
-            return f"[{_decimal(self.low, 4, 'down')}, {_decimal(self.high, 4, 'up')}]"
-        return mark + _decimal(0 if self.low <= 0 <= self.high else self.middle, 7, rounding)
+            return f"[{decimal_text(self.low, 4, 'down')}, {decimal_text(self.high, 4, 'up')}]"
+        return mark + decimal_text(0 if self.low <= 0 <= self.high else self.middle, 7, rounding)
 
     def _chosen(self, rounding: Rounding) -> Rational:
         return {"nearest": self.middle, "up": self.high, "down": self.low}[rounding]
@@ -168,7 +168,7 @@ def logarithm(value: Interval | Rational) -> Interval:
     return Interval(mpq(low), mpq(high))
 
 
-def _decimal(value: Rational, digits: int, rounding: Rounding) -> str:
+def decimal_text(value: Rational, digits: int, rounding: Rounding) -> str:
     """`value` to so many significant digits, even past the range of floats."""
     if not value:
         return "0"

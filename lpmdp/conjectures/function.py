@@ -1,10 +1,7 @@
 """Conjectures written in Python."""
 
-import inspect
 import numbers
 from collections.abc import Callable
-from contextlib import ExitStack
-from hashlib import sha256
 from pickle import PicklingError
 from typing import Any
 
@@ -17,6 +14,7 @@ from lpmdp.conjectures.exact_numbers import ExactNumber, Undefined, doubted
 from lpmdp.conjectures.guard import Guard
 from lpmdp.conjectures.instance import Instance, JudgedInstance, ScreenedInstance, ScreenRoute
 from lpmdp.conjectures.quantities import Estimates, ExactInstance
+from lpmdp.conjectures.snapshot import Snapshot, digest
 from lpmdp.errors import InputError
 from lpmdp.routing import through
 
@@ -35,27 +33,20 @@ class PythonConjecture(UserConjecture):
     def __init__(self, function: Callable[[Instance], Any], role: str, on_grid: bool) -> None:
         self.function, self.is_quantity = function, role == "maximize"
         self._is_hypothesis, self._on_grid = role == "assume", on_grid
+        self._uncalled = Snapshot(function)
         name = getattr(function, "__name__", "<lambda>")
         nouns = {"maximize": "value of the function", "assume": "the hypothesis"}
         self.statement = nouns.get(role, "the conjecture")
         self.statement += "" if name == "<lambda>" else f" `{name}`"
 
     def fingerprint(self) -> str:
-        """A digest of the function's code, and of the code and data of its module that it uses."""
-        import cloudpickle  # type: ignore[import-untyped, unused-ignore]
-
-        module = inspect.getmodule(getattr(self.function, "func", self.function))
-        with ExitStack() as stack:
-            # Pickled by name, as is usual, an edited function would look the same.
-            if module and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-            try:
-                return sha256(cloudpickle.dumps(self.function)).hexdigest()
-            except (PicklingError, TypeError) as error:
-                raise InputError(
-                    f"{self.statement} cannot be saved ({error}). Leave out --resume (resume=)."
-                ) from None
+        """See `Conjecture.fingerprint`."""
+        try:
+            return digest(self.function)
+        except (PicklingError, TypeError) as error:
+            raise InputError(
+                f"{self.statement} cannot be saved ({error}). Leave out --resume (resume=)."
+            ) from None
 
     def scores(self, estimates: Estimates) -> Array:
         """See `UserConjecture.scores`."""
@@ -64,7 +55,7 @@ class PythonConjecture(UserConjecture):
         def sides(index: int) -> tuple[Any, Any]:
             instance = ScreenedInstance(estimates, index)
             try:
-                answer = self._answer(instance)
+                answer = self._answer(self.function, instance)
             except (Undefined, ZeroDivisionError, OverflowError):
                 return np.nan, np.nan
             # As a pair, True is 0 ≤ 1 and False is 1 ≤ 0.
@@ -76,10 +67,19 @@ class PythonConjecture(UserConjecture):
         return np.asarray(left) if self.is_quantity else margin(left, right)
 
     def judge(self, exact: ExactInstance) -> ExactResult:
-        """See `Conjecture.judge`."""
+        """See `Conjecture.judge`. A copy of the function that was never called must agree."""
+        result = self._judged(self.function, exact)
+        if result[:2] != self._judged(self._uncalled.restored(), exact)[:2]:
+            raise InputError(
+                f"{self.statement} gives two answers for one instance, so it depends on its "
+                "earlier calls or on chance. Let it depend on the instance alone."
+            )
+        return result
+
+    def _judged(self, function: Callable[[Instance], Any], exact: ExactInstance) -> ExactResult:
         guard = Guard()
         with guard.active():
-            answer = self._answer(JudgedInstance(exact, guard))
+            answer = self._answer(function, JudgedInstance(exact, guard))
         if isinstance(answer, bool):
             is_rounded, has_exact_side = guard.saw_rounding, False
         else:
@@ -106,9 +106,11 @@ class PythonConjecture(UserConjecture):
             result = result._replace(holds=False if fails_clearly else None)
         return result._replace(is_rounded=is_rounded)
 
-    def _answer(self, instance: Instance) -> bool | tuple[Any, Any]:
-        """What the function returns for `instance`, as a truth value or a pair."""
-        answer = self.function(instance)
+    def _answer(
+        self, function: Callable[[Instance], Any], instance: Instance
+    ) -> bool | tuple[Any, Any]:
+        """What `function` returns for `instance`, as a truth value or a pair."""
+        answer = function(instance)
         if isinstance(answer, bool | np.bool_) and not self.is_quantity:
             return bool(answer)
         pair = (answer, 0) if self.is_quantity else answer

@@ -19,6 +19,7 @@ from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.errors import InputError
 from lpmdp.files import replacing
 from lpmdp.formats.assembling import TransitionTable, require_discount
+from lpmdp.formats.documents.reading import with_scenarios
 from lpmdp.formats.documents.schema import Heading, parse_document
 from lpmdp.formats.documents.writing import heading, inline
 from lpmdp.formats.writing import Transitions, needs_every_destination, true_listing
@@ -154,7 +155,7 @@ def _stored_model(arrays: Mapping[str, Array], name: str) -> MDP:
         if "radius" in arrays and ball is not None:
             radii = _numbers(arrays, "radius", (len(choices),))
             changes["ball"] = replace(ball, radius=choices.grid(radii.as_argument(), 0))
-    return model.replace(**changes)
+    return with_scenarios(model.replace(**changes), top)
 
 
 def _array(arrays: Mapping[str, Array], key: str, kinds: str, dimensions: int) -> Array:

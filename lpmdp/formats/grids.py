@@ -211,6 +211,7 @@ def no_header(layout: Layout, where: str = "") -> InputError:
 def text_grid(path: Path, layout: Layout) -> Grid:
     """From a file whose cells are separated by commas, semicolons, tabs, bars or spaces."""
     is_large = path.is_file() and LARGE_BYTES < path.stat().st_size <= limits.FILE_BYTES
+    is_large &= not layout.is_verbatim
     text = None if is_large else read_text(path)
     head = _first_lines(path) if text is None else list(islice(io.StringIO(text), _SAMPLE_LINES))
     splits = {d: [_split(line, d) for line in head[: TITLE_LINES + 1]] for d in _DELIMITERS}

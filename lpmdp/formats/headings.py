@@ -13,18 +13,16 @@ from lpmdp.model.parameters import several
 #: The header is looked for in this many lines.
 TITLE_LINES = 100
 
-#: The headings of each role, best first, without case, spaces or punctuation.
+#: The headings of each role, best first, without case, spaces or punctuation. Any other role is
+#: headed by its name.
 HEADINGS = {
     "state": "state idstatefrom fromstate statefrom currentstate from s observation obs source",
     "action": "action idaction a",
     "next_state": "nextstate idstateto tostate stateto statenext newstate next to snext nexts sp "
     "sprime nextobservation nextobs successor destination target",
     "probability": "probability prob p transitionprobability",
-    "lower": "lower",
-    "upper": "upper",
     "reward": "reward rewards r",
     "cost": "cost costs",
-    "radius": "radius",
     "terminated": "terminated terminal done",
     "count": "count counts",
     "outcome": "idoutcome outcome model scenario",
@@ -47,6 +45,8 @@ class Layout:
     example: str
     #: What the other columns of a wide table are headed by, `state` or `action`, if it may be one.
     across: str | None = None
+    #: Whether cells must keep their spelling, since 3.50 says more than 3.5.
+    is_verbatim: bool = False
     #: Whether the user can say which column has which role.
     is_nameable: bool = False
     #: The user's own headings or positions for some roles. With none, no column has the role.
@@ -79,7 +79,8 @@ class Layout:
         names = ["" if i in taken else simplified(heading) for i, heading in enumerate(header)]
         for role in *self.required, *self.optional:
             if role not in roles:
-                roles[role] = [names.index(x) for x in HEADINGS[role].split() if x in names][:1]
+                known = HEADINGS.get(role, role.replace("-", "")).split()
+                roles[role] = [names.index(x) for x in known if x in names][:1]
         return {role: found for role, found in roles.items() if found}
 
 

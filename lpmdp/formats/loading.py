@@ -27,19 +27,16 @@ class Kind(NamedTuple):
 
 KINDS = {
     ".toml": Kind("documents.reading:read_toml", "documents.writing:write_toml", True),
-    ".json": Kind("tables:read_json", "documents.writing:write_json", True),
+    ".json": Kind("tables:read_table", "documents.writing:write_json", True),
     ".npz": Kind("archive:read_npz", "archive:write_npz", True),
-    ".csv": Kind("tables:read_table", "tables:write_csv", False),
-    ".tsv": Kind("tables:read_table", "tables:write_csv", False),
+    ".csv": Kind("tables:read_table", "csv_writing:write_csv", False),
+    ".tsv": Kind("tables:read_table", "csv_writing:write_csv", False),
     ".tra": Kind("explicit.prism:read_tra", "explicit.prism_writing:write_tra", False),
     ".drn": Kind("explicit.storm:read_drn", "explicit.storm:write_drn", False),
 }
 #: Tables are also read from files that are never written.
-_READERS = {suffix: kind.reader for suffix, kind in KINDS.items()} | {
-    ".txt": "tables:read_table",
-    ".xlsx": "tables:read_workbook",
-    ".ods": "tables:read_workbook",
-}
+_READERS = {suffix: kind.reader for suffix, kind in KINDS.items()}
+_READERS |= dict.fromkeys([".txt", ".xlsx", ".ods"], "tables:read_table")
 _GYMNASIUM = "gym:"
 
 

@@ -4,13 +4,11 @@ import re
 import shlex
 from collections.abc import Mapping
 from difflib import get_close_matches
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.radii import radii_by_row
 from lpmdp.ambiguity.scenarios import Scenarios
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true
@@ -20,13 +18,12 @@ from lpmdp.files import read_text
 from lpmdp.formats.assembling import TransitionTable, some
 from lpmdp.formats.documents.reading import from_document
 from lpmdp.formats.documents.schema import parse_document
-from lpmdp.formats.grids import records_grid
+from lpmdp.formats.grids import WORKBOOKS, records_grid
 from lpmdp.formats.labelling import listed_states, read_labels, stated_order
 from lpmdp.formats.layouts import long_table, workbook_table
 from lpmdp.formats.sheets import Sheet, listed
-from lpmdp.formats.writing import Transitions, number_texts, write_lines
 from lpmdp.model.building import Entries, terminal_mask
-from lpmdp.model.cells import csv_lines, label_cell, position_of
+from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.payoffs import stated_payoffs
@@ -39,21 +36,6 @@ def read_table(
     path: Path,
     discount: Any,
     *,
-    columns: Any = None,
-    rewards: Any = None,
-    outcome: Any = None,
-    terminal: Any = None,
-    states: Any = None,
-) -> MDP:
-    """The model in a table of text. `outcome` picks one of several, or is `mean` or `worst`."""
-    table = long_table(path, columns, rewards)
-    return table_model(table, discount, outcome, terminal, states, path.stem)
-
-
-def read_workbook(
-    path: Path,
-    discount: Any,
-    *,
     sheet: Any = None,
     columns: Any = None,
     rewards: Any = None,
@@ -61,20 +43,24 @@ def read_workbook(
     terminal: Any = None,
     states: Any = None,
 ) -> MDP:
-    """The same for a workbook. `sheet` lists those that hold the transitions."""
-    table = workbook_table(path, columns, rewards, sheet)
+    """The model in a table of text, a workbook, or JSON.
+
+    `sheet` lists those that hold the transitions. `outcome` picks one of several models, or is
+    `mean` or `worst`.
+    """
+    if path.suffix.lower() in WORKBOOKS:
+        table = workbook_table(path, columns, rewards, sheet)
+    elif sheet is not None:
+        raise InputError("it has no parameter 'sheet', for it is no workbook. Leave that out.")
+    elif path.suffix.lower() == ".json":
+        return _read_json(path, discount, columns, rewards, outcome, terminal, states)
+    else:
+        table = long_table(path, columns, rewards)
     return table_model(table, discount, outcome, terminal, states, path.stem)
 
 
-def read_json(
-    path: Path,
-    discount: Any,
-    *,
-    columns: Any = None,
-    rewards: Any = None,
-    outcome: Any = None,
-    terminal: Any = None,
-    states: Any = None,
+def _read_json(
+    path: Path, discount: Any, columns: Any, rewards: Any, outcome: Any, terminal: Any, states: Any
 ) -> MDP:
     """A model file; or a table's records, alone or under the key `transitions`."""
     document = parse_document(read_text(path), "JSON")
@@ -387,45 +373,3 @@ def _with_radii(model: MDP, sheet: Sheet, listing: TransitionTable) -> MDP:
         "An earlier row gives this state and action another one. Repeat the same radius.",
     )
     return model.replace(ball=Wasserstein(model.choices.grid(radii[source].as_argument(), 0)))
-
-
-def write_csv(model: MDP, path: Path) -> list[str]:
-    """Write a transition table. Ids get the headings of CRAAM, which mark them as such."""
-    listed = Transitions.of(model, with_unlisted=True)
-    paid = np.flatnonzero(model.payoffs.as_given)  # Each gets a row that stays, and ends there.
-    states, actions = (
-        np.array([label_cell(label) for label in labels], dtype=object)
-        for labels in (model.states, model.actions)
-    )
-    state_ids, action_ids = (
-        labels.ids and all(type(label) is int and label >= 0 for label in labels)
-        for labels in (model.states, model.actions)
-    )
-    choices = model.choices
-    row, successor = np.append(listed.row, choices.start[paid]), np.append(listed.successor, paid)
-    columns = {
-        "idstatefrom" if state_ids else "state": states[choices.state[row]],
-        "idaction" if action_ids else "action": actions[choices.action[row]],
-        "idstateto" if state_ids else "next_state": states[successor],
-    }
-    masses = {"probability": listed.probability}
-    if listed.upper is not None:
-        masses = {"lower": listed.probability, "upper": listed.upper}
-    for heading, mass in masses.items():
-        columns[heading] = np.append(number_texts(mass), ["1"] * len(paid))
-    rewards = number_texts(listed.reward), number_texts(model.payoffs[paid])
-    columns[model.reward_word] = np.concatenate(rewards)
-    if len(paid) or (choices.is_terminal.any() and not state_ids):
-        columns["terminated"] = choices.is_terminal[successor].astype(int)
-    ball: Any = model.ball
-    if _has_plain_radii(ball):
-        columns["radius"] = number_texts(radii_by_row(ball.radius, choices))[row]
-    write_lines(path, csv_lines(path, columns, zip(*columns.values(), strict=True)))
-    return listed.losses
-
-
-def _has_plain_radii(ball: Any) -> bool:
-    """A column `radius` means a ball of order 1, whose metric is left to the coordinates."""
-    if type(ball) is not Wasserstein or isinstance(ball.radius, Fraction | None):
-        return False
-    return ball.order == 1 and not ball.shared and str(ball.metric) in ("None", "euclidean")

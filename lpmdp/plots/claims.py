@@ -64,6 +64,11 @@ def _theorem(problem: RobustProblem) -> dict[str, Any]:
     return {"color": INK, "linewidth": 2, "label": label}
 
 
+def gap_title(is_centred: bool) -> str:
+    """Under a true law apart from the centre, the gap also holds the error of the nominal one."""
+    return "what robustness costs" if is_centred else "the robust value against the true one"
+
+
 @styled
 def gap_by_radius(result: Sweep, theorem: Any, instance: Any, axes: Axes) -> Axes:
     """The gaps of a sweep under two bounds, each with a number or None for every radius."""
@@ -89,7 +94,8 @@ def gap_by_radius(result: Sweep, theorem: Any, instance: Any, axes: Axes) -> Axe
         axes.plot(
             radii, gaps[:, group[0]], color=colour, label=_named(result.model, group), **style
         )
-    axes.set(xlabel="radius ε", ylabel=gap_formula(result.model), title="What robustness costs")
+    title = gap_title(result.true_kernel is result.model.kernel).capitalize()
+    axes.set(xlabel="radius ε", ylabel=gap_formula(result.model), title=title)
     axes.legend(loc="upper left")
     return axes
 
@@ -125,7 +131,8 @@ def _gap_by_state(result: Verification, axes: Axes) -> None:
         axes.plot(gaps, ".", color=BLUE, markersize=3, label="gap", rasterized=True)
     axes.update_datalim([(0, 0)])
     name_states(axes.xaxis, result.states)
-    axes.set(xlabel="state", ylabel=gap_formula(result.robust.model), title="What robustness costs")
+    title = gap_title(result.evidence.is_centred).capitalize()
+    axes.set(xlabel="state", ylabel=gap_formula(result.robust.model), title=title)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 

@@ -31,7 +31,7 @@ from lpmdp.model.parameters import whole
 from lpmdp.plots.axes import FEW, case_name, policy_name
 from lpmdp.plots.bars import gaps, law_charts, value_chart
 from lpmdp.plots.canvas import plain, rendered, styled
-from lpmdp.plots.claims import gap_by_radius
+from lpmdp.plots.claims import gap_by_radius, gap_title
 from lpmdp.plots.solutions import has_grid
 from lpmdp.progress import Progress
 from lpmdp.sensitivity.radii import read_radii
@@ -171,7 +171,7 @@ def report(
                 )
             progress.advance()
 
-    title = title or f"{model.name or 'MDP'}: what robustness costs"
+    title = title or f"{model.name or 'MDP'}: {gap_title(swept.true_kernel is model.kernel)}"
     page = _page(swept, solutions, verifications, start, title, units or "")
     result = Report(page, swept, tuple(verifications))
     if out is not None:

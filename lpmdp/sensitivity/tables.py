@@ -27,25 +27,27 @@ def radius_blocks(sweep: "Sweep", focus: int) -> list[Block]:
     indices = shown(len(sweep.grid), _RADII_SHOWN)
     word = sweep.problem.criterion.value_word(sweep.model)
 
-    def cells(values: Any) -> list[str]:
+    def cells(values: Any, error: float | None = None) -> list[str]:
         known = [value for value in values if value is not None]
-        texts = iter(column(known if sweep.is_exact else [float(value) for value in known]))
+        texts = iter(column(known if sweep.is_exact else list(map(float, known)), error))
         return ["-" if value is None else next(texts) for value in values]
 
     table = {
         "radius": [_short(sweep.grid[k]) for k in indices],
-        word: cells(sweep.value[indices, focus]),
+        word: cells(sweep.value[indices, focus], float(sweep.error_bound)),
     }
     followed = f"The {word} is that of state {sweep.model.states.text(focus)}"
     if sweep.has_slopes:
         table["slope"] = cells(sweep.slopes_at(indices)[:, focus])
         followed += ", and the slope is its derivative in the radius, from the right"
     largest, noise = sweep.gap[indices].max(axis=1), sweep.error_bound + sweep.true.error_bound
-    table["largest gap"] = cells([gap if abs(gap) > noise else 0 * gap for gap in largest])
+    table["largest gap"] = cells(
+        [gap if abs(gap) > noise else 0 * gap for gap in largest], float(noise)
+    )
     bounds = sweep.bounds_at(indices)
     for name, bound in ("bound", bounds.theorem), ("instance bound", bounds.instance):
         if any(entry is not None for entry in bound):
-            table[name] = cells(bound)
+            table[name] = cells(bound, 0)
     alignment = "l" + "r" * (len(table) - 1)
     if sweep.problem.is_shared:
         table["action"] = [decision_text(sweep.solutions[k].policy[focus]) for k in indices]

@@ -298,10 +298,10 @@ class Solution(Result, ABC):
         scale = mpq(10) ** self._decimals
         return elementwise(lambda x: x if abs(x) == np.inf else round(x * scale) / scale, values)
 
-    def cells(self, values: Array) -> list[str]:
+    def cells(self, values: Array, *, is_bounded: bool = True) -> list[str]:
         """Values for a table. An enclosure's centre is a decimal marked `~`, never a fraction."""
         if self.is_exact or not self.is_rational:
-            return column(values.tolist())
+            return column(values.tolist(), float(self.error_bound) if is_bounded else None)
         places = max(self._decimals, 0)
         return [
             str(x) if abs(x) == np.inf else f"~{Decimal(f'{mpq(x) * 10**places}e-{places}'):f}"

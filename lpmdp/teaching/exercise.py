@@ -13,11 +13,13 @@ from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.rationals import fraction_text, rational
 from lpmdp.display import FORMATS, ROWS, Block, Heading, Result
 from lpmdp.errors import InputError, located, one_of
-from lpmdp.files import PathLike, write_text, writing_together
-from lpmdp.formats.documents.writing import to_document, toml_text
+from lpmdp.files import PathLike, read_text, write_text, writing_together
+from lpmdp.formats.documents.schema import parse_document, read_table
+from lpmdp.formats.documents.writing import inline, to_document, toml_text
 from lpmdp.markup import maths
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
+from lpmdp.solvers.horizon import FiniteHorizon
 from lpmdp.teaching.data import restated
 from lpmdp.teaching.gradebook import part_name
 from lpmdp.teaching.iterations import ITERATIONS, action_texts, policy_iteration, value_iteration
@@ -39,6 +41,8 @@ from lpmdp.teaching.typesetting import Document, readable, vector
 
 #: The most states in a problem, and the most problems for one seed.
 STATES, VARIANTS = 5, 1000
+#: A model holds no criterion, so its file begins with this comment if the sheet has another.
+_GOAL = "# `lpmdp exercise --check` reads this line: "
 
 
 class Question(NamedTuple):
@@ -127,7 +131,9 @@ class Exercise(Result):
         stored, losses = to_document(self.model)
         if losses:
             raise InputError(f"answers could not be checked against the model's file: {losses[0]}")
-        return documents | {f"model-{self.variant}.toml": toml_text(stored)}
+        return documents | {
+            f"model-{self.variant}.toml": _goal_line(self._lesson) + toml_text(stored)
+        }
 
     def save(
         self, folder: PathLike, style: str | None = None, *, force: bool = False
@@ -299,6 +305,24 @@ def exercise(
         raise InputError("a drawn problem is discounted, and has its own ball. Give a model too.")
     random, states = Random(f"{seed}/{variant}"), whole(states, "states", 3, STATES)
     return Exercise(seed, variant, draw_problem(random, states, f"variant-{variant}"), exact)
+
+
+def _goal_line(lesson: Lesson) -> str:
+    criterion = lesson.problem.criterion
+    goal: dict[str, Any] = {"criterion": lesson.criterion}
+    if isinstance(criterion, FiniteHorizon):
+        goal = {"horizon": criterion.stages, "terminal_rewards": list(lesson.start)}
+    return f"{_GOAL}{inline(goal, ' = ')}\n" * (lesson.criterion != "discounted")
+
+
+def sheet_goal(source: str) -> dict[str, Any]:
+    """The keywords of the criterion that a sheet asks about, if `source` is its model's file."""
+    with located(source):
+        line = read_text(source).partition("\n")[0] if source.endswith(".toml") else ""
+        if not line.startswith(_GOAL):
+            return {}
+        goal = parse_document(line.replace(_GOAL, "goal = ").rstrip(), "TOML")["goal"]
+        return read_table(goal, ["criterion", "horizon", "terminal_rewards"])
 
 
 def write_folder(folder: PathLike, files: dict[str, str], force: bool) -> list[Path]:

@@ -1,17 +1,17 @@
 """Marking a class's table of answers."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from lpmdp.display import Block, Result, Table
 from lpmdp.errors import InputError, located, one_of
-from lpmdp.files import PathLike, read_text, refuse_overwriting, write_text
+from lpmdp.files import PathLike, refuse_overwriting, write_text
+from lpmdp.formats.headings import Layout
+from lpmdp.formats.layouts import read_grid
 from lpmdp.model.cells import csv_lines, label_cell
 from lpmdp.model.labels import label_text
 from lpmdp.model.parameters import whole
@@ -19,6 +19,8 @@ from lpmdp.teaching.marking import Finding
 
 #: The function that marks each part of a sheet.
 Parts = Mapping[str, Callable[[Any], Finding]]
+_PARTS = "value policy ordinary-value ordinary-policy step multiplier v1 v2 objective"
+_CLASS = Layout(("student",), ("variant", *_PARTS.split()), "student, value", is_verbatim=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,32 +59,31 @@ def mark_class(path: PathLike, parts: Parts | Callable[[int], Parts]) -> Gradebo
     If `parts` is a function of the variant, the table needs the column `variant` too.
     """
     with located(path):
-        text = read_text(path)
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
-        lines = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        header = list(map(_plain, next(lines, [])))
-        while header and not header[-1]:  # Spreadsheets save empty columns too.
-            header.pop()
+        columns = {}
+        for column in read_grid(path, _CLASS).columns:
+            if not (name := _plain(column.noun)):
+                remedy = "It has no heading. Put each list in quotes."
+                replace(column, noun="cell").refuse(~column.is_blank, remedy)
+            elif columns.setdefault(name, column) is not column:
+                raise InputError(f"two columns are headed {column.noun!r}. Keep one.")
         own = ["student", "variant"] if callable(parts) else ["student"]
-        if not set(own) <= set(header) or len(set(header)) < len(header):
-            raise InputError(f"its first line needs {' and '.join(own)}, and no heading twice.")
-        if "variant" in header and not callable(parts):
+        if lacking := [name for name in own if name not in columns]:
+            raise InputError(f"the header has no column `{lacking[0]}`. Add it.")
+        if "variant" in columns and not callable(parts):
             raise InputError("it has variants. Give --check their folder, not one model.")
         parts_of = cache(parts) if callable(parts) else lambda _: parts
         students = []
-        for cells in filter(any, lines):
-            with located(f"line {lines.line_num}"):
-                if any(cells[len(header) :]):
-                    raise InputError("it has more cells than headings. Put each list in quotes.")
-                answers = dict(zip(header, cells + [""] * len(header), strict=False))
-                student: dict[str, Any] = {name: answers.pop(name) for name in own}
+        for row, cells in enumerate(zip(*(x.cells for x in columns.values()), strict=True)):
+            answers = dict(zip(columns, map(str, cells), strict=True))
+            student: dict[str, Any] = {name: answers.pop(name).strip() for name in own}
+            try:
                 if callable(parts):
                     student["variant"] = whole(student["variant"], "the variant", 1)
                 judges = parts_of(student.get("variant", 1))
                 marks = {x: _judged(judges[part_name(x, judges)], answers[x]) for x in answers}
+            except InputError as error:
+                raise InputError(f"{columns['student'].place(row)}: {error}") from None
             students.append(student | marks | {"score": list(marks.values()).count("right")})
-        if not students:
-            raise InputError("it has no answers. Add a row for each student.")
     return Gradebook(path, students)
 
 

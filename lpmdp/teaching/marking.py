@@ -19,8 +19,8 @@ from lpmdp.solvers.solve import read_values
 from lpmdp.teaching.lesson import Lesson
 from lpmdp.teaching.typesetting import Document, readable
 
-#: An answer never needs more decimal places than this.
-_ENOUGH_PLACES = 8
+#: An entry with more digits than this comes from a solver, and may be off in this decimal place.
+_SOLVER_DIGITS = 8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,8 +57,9 @@ def mark(
     Args:
         model: The problem.
         ball: Nature's sets. Without one the answer is to the ordinary problem.
-        value: A number for each state, as a list or as text such as `"1, 7/2, 4.33"`. One with
-            three digits, or two decimal places, is right if the true value rounds to it.
+        value: A number for each state, as a list or as text such as `"1, 7/2, 4.33"`. A decimal is
+            right if the true value rounds to it, and it has three significant digits, or two as
+            in 0.33.
         policy: An action for each state, as a list or as text.
         goal: The criterion, as for `solve`.
     """
@@ -139,9 +140,16 @@ def _half_unit(entry: Any) -> Rational:
 
 def _margin(entry: Any) -> Rational:
     """How far from the truth an entry may be, by the way it is written."""
-    if "/" in str(entry) or (len(_decimal(entry).digits) < 3 and _decimal(entry).exponent > -2):
+    if "/" in str(entry):
         return mpq(0)
-    return max(_half_unit(entry), mpq(1, 10**_ENOUGH_PLACES))
+    _, digits, exponent = _decimal(entry)
+    if len(digits) < (3 if exponent > -2 else 2):
+        return mpq(0)
+    if len(digits) > _SOLVER_DIGITS and exponent < 0:
+        return max(_half_unit(entry), mpq(1, 10**_SOLVER_DIGITS))
+    # The zeros that end a whole number may only fill places: 14900 has three digits.
+    significant = max(len("".join(map(str, digits)).rstrip("0")), 3)
+    return _half_unit(entry) * 10 ** (len(digits) - significant if exponent == 0 else 0)
 
 
 def mark_policy(lesson: Lesson, answer: Any) -> Finding:

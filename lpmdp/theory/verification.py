@@ -343,8 +343,8 @@ class Verification(Result):
 
         table = {
             "state": [self.states.text(s) for s in indices],
-            maths("V_true"): cells(self.true.value),
-            maths("V"): cells(self.robust.value),
+            maths("V_true"): cells(self.true.value, self.error_bound),
+            maths("V"): cells(self.robust.value, self.error_bound),
             "gap": cells(self.gap, self.error_bound),
         }
         bound = self._quantities["bound"]

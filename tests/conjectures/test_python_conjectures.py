@@ -112,6 +112,48 @@ def test_an_answer_cached_while_screening_proves_nothing():
         search(lambda i: identity(i.reward_span + 1), TINY, instances=64)
 
 
+class Record:
+    largest = 0
+
+    def __call__(self, i):
+        self.largest = max(self.largest, int(100 * i.gap))
+        return 100 * i.gap + 1 >= self.largest
+
+
+def by_default(i, first={}):  # noqa: B006
+    return first.setdefault("gap", int(100 * i.gap)) <= 100 * i.gap
+
+
+def by_closure():
+    calls = 0
+
+    def claim(i):
+        nonlocal calls
+        calls += 1
+        return calls < 5
+
+    return claim
+
+
+@pytest.mark.parametrize("claim", [Record(), by_default, by_closure()])
+def test_a_function_that_remembers_earlier_calls_proves_nothing(claim):
+    """Each is true on its first call, whatever the instance."""
+    with pytest.raises(InputError, match="earlier calls"):
+        search(claim, TINY, instances=64)
+
+
+def test_a_function_may_keep_a_log(tmp_path):
+    seen = []
+    with (tmp_path / "log").open("w") as file:
+
+        def claim(i):
+            seen.append(i.exact)
+            print(i.gap, file=file)
+            return i.gap, 0
+
+        assert search(claim, TINY, instances=16).found and any(seen)
+
+
 def test_a_number_that_a_set_of_floats_cannot_find_proves_nothing():
     def identity(i):
         return i.radius * 0 + 0.1 in {0.1} and i.gap > 1e9

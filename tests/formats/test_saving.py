@@ -17,13 +17,13 @@ from lpmdp.ambiguity.radii import radii_by_row
 WHOLE_FORMATS = ["toml", "json", "npz"]
 
 
-def chain(ball=None, states=(0, Fraction(1, 3), 2.5), **settings):
+def chain(ball=None, states=(0, Fraction(1, 3), 2.5), unit=1, **settings):
     """Ragged actions, a terminal state, and rewards on transitions that have no mass."""
     third = Fraction(1, 3)
     laws = [[[third, 2 * third, 0], [0, 0, 1]], [[0.1, 0.2, 0.7], [0, 1, 0]], [[0, 0, 1]] * 2]
     return MDP(
         laws,
-        (np.arange(18).reshape(3, 2, 3) / 8 - 1) * [[[1]], [[1]], [[0]]],
+        (np.arange(18).reshape(3, 2, 3) / 8 - 1) * [[[unit]], [[1]], [[0]]],
         "9/11",
         states=states,
         actions=['é "x"', "stop"],
@@ -73,6 +73,13 @@ MODELS = {
     ),
     "variation": lambda: chain(TotalVariation([[0.1, "1/3"], [0.2, 0], [0, 0]], support="listed")),
     "intervals": lambda: intervals(),
+    "scenarios": lambda: lpmdp.load("coin-toss", coins=2).replace(
+        ball=lpmdp.Scenarios([lpmdp.load("coin-toss", coins=2, bias=b) for b in ("2/5", "3/5")])
+    ),
+    "scenarios with rewards": lambda: chain(lpmdp.Scenarios({"a": chain(), "b": chain(unit=-3)})),
+    "scenarios with a noise": lambda: lpmdp.load("newsvendor").replace(
+        ball=lpmdp.Scenarios([lpmdp.load("newsvendor")] * 2)
+    ),
     "machine": lambda: lpmdp.load("machine-replacement"),
 }
 
@@ -95,6 +102,13 @@ def test_labels_that_no_file_holds_are_reported(tmp_path, caplog):
     lpmdp.save(chain(states=["1/2", "1/3", "1/4"]), tmp_path / "m.toml")
     assert "became names" in caplog.text
     assert lpmdp.load(tmp_path / "m.toml").states.coordinates is None
+
+
+@pytest.mark.parametrize("suffix", WHOLE_FORMATS)
+def test_a_set_that_no_file_holds_is_refused(suffix, tmp_path):
+    with pytest.raises(lpmdp.InputError, match="ball=None"):
+        lpmdp.save(chain(lpmdp.ConvexSet(lambda law: [])), tmp_path / f"m.{suffix}")
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_divergence_ball_is_kept(tmp_path):

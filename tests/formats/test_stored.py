@@ -53,6 +53,14 @@ def test_format_2_has_payoffs(suffix):
     assert (lpmdp.solve(stored, exact=True).q == lpmdp.solve(fresh, exact=True).q).all()
 
 
+@pytest.mark.parametrize("suffix", ["toml", "json", "npz"])
+def test_format_2_has_scenarios(suffix):
+    stored = lpmdp.load(Path(__file__).parents[1] / "stored" / f"format-2-scenarios.{suffix}")
+    assert list(stored.ball.models) == ["calm", "storm"]
+    # In the storm, V = 1 + V / 8.
+    assert lpmdp.solve(stored, stored.ball, exact=True).value[0] == F(8, 7)
+
+
 @pytest.mark.parametrize(("payoff", "number"), [(0, 1), (5, 2)])
 def test_format_2_is_written_only_where_needed(tmp_path, payoff, number):
     lpmdp.save(original().replace(payoffs={(2, 0): payoff}), tmp_path / "model.toml")

@@ -194,7 +194,18 @@ def test_a_student_is_quoted_and_told_to_round_less(cli):
 
 @pytest.mark.parametrize(
     ("truth", "right", "wrong"),
-    [("14949.3", "14949", "14950"), ("22.24", "22.2", "22"), ("575.46", "575.5", "575.50")],
+    [
+        ("14949.3", "14949", "14948"),
+        ("14949", "14900", "15000"),
+        ("14949", "14950", "14900.0"),
+        ("22.24", "22.2", "22"),
+        ("575.46", "575.5", "575.50"),
+        ("0.004", "0.0040", "0.00"),
+        ("1/70", "0.014", "0.01"),
+        ("1/3", "0.33", "0.3"),
+        ("4e-9", "4.00e-9", "1.00e-9"),
+        ("0", "1.1102230246251565e-16", "0.001"),
+    ],
 )
 def test_an_answer_is_right_to_the_digits_given(truth, right, wrong):
     assert mark_number(F(truth), right).correct and not mark_number(F(truth), wrong).correct
@@ -246,6 +257,7 @@ def test_every_question_is_marked_for_a_whole_class(cli):
         ("forest --vary fire=0.1,0.2 --radius 1/4", ""),
         ("newsvendor --vary radius=0.1,0.2", "--horizon 2"),
         ("newsvendor --vary radius=0.1,0.2 --on state --unlisted-reward worst", ""),
+        ("forest --vary fire=0.1,0.2", "--horizon 2 --terminal-rewards 0,1/3,2.5"),
         ("service-rate --vary capacity=2,3,4 --variants 2", "--criterion average"),
         ("commute --vary bus=0.5,0.7 --radius 0.1", "--criterion total"),
     ],
@@ -256,8 +268,16 @@ def test_homework_from_ones_own_model(model, goal, cli):
     sheets = [Path(f"week/sheet-{k}.md").read_text(encoding="utf-8") for k in (1, 2)]
     assert sheets[0].partition("\n")[2] != sheets[1].partition("\n")[2]
     solved = json.loads(cli("solve", "week/model-2.toml", *goal.split(), "--json").out)
-    value = ",".join(f"{x:.3f}" for x in solved["value"])
+    value = ",".join(f"{x:.4f}" for x in solved["value"])
     policy = ",".join(map(str, solved["policy"]))
     for k in 1, 2:
-        check = "exercise", "--check", f"week/model-{k}.toml", *goal.split()
+        check = "exercise", "--check", f"week/model-{k}.toml"
         assert (cli(*check, "--answer", f"value={value}", "--policy", policy).code == 0) == (k == 2)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_class_table_may_have_a_title(separator, cli):
+    rows = ["Student answers", "", "Student|Policy|Value", "Ada|wait wait wait|", "Bo|cut cut cut|"]
+    Path("class.csv").write_text("\n".join(rows).replace("|", separator))
+    out = cli("exercise", "--check", "forest", "--answers", "class.csv", "--json").out
+    assert [student["policy"] for student in json.loads(out)["students"]] == ["right", "wrong"]

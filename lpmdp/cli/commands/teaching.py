@@ -152,8 +152,18 @@ def _own(options: shared.Options, variant: int = 1) -> "Exercise":
 
     model = shared.chosen_model(options)
     ball = shared.chosen_ball(options, model)
-    goal = shared.horizon_settings(options)
+    goal = _goal(options)
     return exercise(variant=variant, model=model, ball=ball, exact=options["exact"], **goal)
+
+
+def _goal(options: shared.Options) -> shared.Options:
+    """The criterion as given or, for marking, else as the sheet had it."""
+    from lpmdp.teaching.exercise import sheet_goal
+
+    goal = shared.horizon_settings(options)
+    if options["check"] is None or goal["criterion"] != "discounted":
+        return goal
+    return sheet_goal(options["model"]) | {k: x for k, x in goal.items() if x and k != "criterion"}
 
 
 def _variations(options: shared.Options) -> list[shared.Options]:
@@ -243,7 +253,7 @@ def _check(options: shared.Options) -> bool:
         answers = shared.typed_settings(options["answer"], "--answer")
         verdict = _own(options).check(value, policy, answers=answers)
     else:
-        ball, goal = shared.chosen_ball(options, model), shared.horizon_settings(options)
+        ball, goal = shared.chosen_ball(options, model), _goal(options)
         verdict = mark(model, ball, value=value, policy=policy, **goal)
     emit(verdict)
     return verdict.correct

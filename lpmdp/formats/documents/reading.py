@@ -7,6 +7,7 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.intervals import interval_model
+from lpmdp.ambiguity.scenarios import Scenarios
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers, first_true, frozen
 from lpmdp.arithmetic.rationals import rational
@@ -16,6 +17,7 @@ from lpmdp.files import read_text
 from lpmdp.formats.documents.schema import (
     NO_RADIUS,
     Heading,
+    Names,
     parse_document,
     read_list,
     read_number,
@@ -65,10 +67,10 @@ def from_document(document: Any, name: str = "", discount: Any = None) -> MDP:
     reward = _numbers(choices.rewards)
 
     if any(isinstance(p, tuple) for law in choices.laws.values() for _, p in law):
-        if ball is not None or choices.true_laws or choices.elsewhere or top.outcomes:
+        if ball or choices.true_laws or choices.elsewhere or top.outcomes or top.scenarios:
             raise InputError(
-                "a model with intervals has no [ball], `outcomes`, `radius`, `true_next` or "
-                f"`{choices.word}_elsewhere`. Remove them."
+                "a model with intervals has no [ball], `scenarios`, `outcomes`, `radius`, "
+                f"`true_next` or `{choices.word}_elsewhere`. Remove them."
             )
         bounds = _entries(choices.laws, end=0), _entries(choices.laws, end=1).probability
         return interval_model(*labels, *bounds, reward, top.is_terminal, top.discount, **settings)
@@ -99,7 +101,27 @@ def from_document(document: Any, name: str = "", discount: Any = None) -> MDP:
                 if top.outcomes
                 else building.kernel_from_entries(kernel.choices, true)
             )
-    return MDP.from_parts(kernel, rewards, top.discount, ball=ball, **settings)
+    return with_scenarios(MDP.from_parts(kernel, rewards, top.discount, ball=ball, **settings), top)
+
+
+def with_scenarios(model: MDP, top: Heading) -> MDP:
+    """`model`, with the file's [[scenarios]] for its ball if there are any."""
+    if not top.scenarios:
+        return model
+    if model.ball is not None:
+        raise InputError("it has both `scenarios` and a ball, or a `radius`. Keep one.")
+    names, models = [], []
+    for number, given in enumerate(top.scenarios, 1):
+        with located(f"[[scenarios]] table {number}"):
+            table = read_table(given, ("name", "outcomes", "choices"), ("name", "choices"))
+            names.append(table.pop("name"))
+            models.append(scenario := from_document(top.common | table))
+            model.choices.require_same(scenario.choices)
+            has_law_alone = scenario.ball is None and scenario.true_kernel is None
+            if not has_law_alone or scenario.sense != model.sense:
+                raise InputError(f"each choice needs one law and a `{model.reward_word}`, no more.")
+    labels = Names(names, "scenario", False).labels
+    return model.replace(ball=Scenarios(dict(zip(labels, models, strict=True))))
 
 
 class _ChoiceTables:

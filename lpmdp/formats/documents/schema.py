@@ -34,6 +34,7 @@ FORMAT_2_KEYS = (
     "conjecture",
     "assumptions",
     "outcomes",
+    "scenarios",
 )
 #: tomllib needs memory in proportion to the square of the number of a key's parts.
 _DEEP_KEY = re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\.){100}""")
@@ -52,6 +53,7 @@ _MODEL_KEYS = (
     "choices",
     *FORMAT_2_KEYS,
 )
+_COMMON_KEYS = "discount", "states", "actions", "ids", "unordered", "terminal", "payoffs"
 #: The kinds of ball that a file can hold: those with a radius.
 BALLS: dict[str, Any] = {
     word: kind for word, path in BALL_NAMES.items() if hasattr(kind := resolve_name(path), "radius")
@@ -142,6 +144,9 @@ class Heading:
         self.name, self.discount = str(top.get("name", name)), top["discount"]
         self.sense = one_of(top["sense"], ("max", "min"), "sense") if "sense" in top else None
         self.choices, self._ball = top.get("choices"), top.get("ball")
+        self.scenarios = read_list(top.get("scenarios", []), "`scenarios`", "[[scenarios]] tables")
+        #: What the scenarios have in common with the model.
+        self.common = {key: top[key] for key in _COMMON_KEYS if key in top}
 
     @property
     def marks(self) -> dict[str, Any]:

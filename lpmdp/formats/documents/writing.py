@@ -13,6 +13,7 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.radii import radii_by_row
+from lpmdp.ambiguity.scenarios import Scenarios
 from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.arithmetic.rationals import Rounded
 from lpmdp.errors import InputError
@@ -45,7 +46,7 @@ def write_toml(model: MDP, path: Path) -> list[str]:
     # How the model came about, such as the rules of `fit`, stays on record as comments.
     notes = [note for note in model.notes if note.isprintable() and note != NO_RADIUS]
     comments = [f"# {line}" for note in notes for line in textwrap.wrap(note, 98)]
-    write_lines(path, chain(comments, _toml_lines(top, _choices(model, top, radii))))
+    write_lines(path, chain(comments, _toml_lines(top | {"choices": _choices(model, top, radii)})))
     return losses
 
 
@@ -56,28 +57,29 @@ def write_json(model: MDP, path: Path) -> list[str]:
     return losses
 
 
-def toml_text(document: dict[str, Any], path: str = "") -> str:
-    """A document as TOML, with a [[choices]] table for each pair, within any [[hypotheses]]."""
-    top = {key: value for key, value in document.items() if key not in ("choices", "hypotheses")}
-    lines = list(_toml_lines(top, document.get("choices", ()), path))
-    for hypothesis in document.get("hypotheses", ()):
-        lines += ["\n[[hypotheses]]", toml_text(hypothesis, "hypotheses.").removesuffix("\n")]
-    return "\n".join(lines) + "\n"
+def toml_text(document: dict[str, Any]) -> str:
+    """A document as TOML."""
+    return "\n".join(_toml_lines(document)) + "\n"
 
 
-def _toml_lines(
-    top: dict[str, Any], choices: Iterable[dict[str, Any]], path: str = ""
-) -> Iterator[str]:
+def _toml_lines(document: dict[str, Any], path: str = "") -> Iterator[str]:
+    """Each pair is a [[choices]] table, also within each scenario or hypothesis."""
+
     def lines(table: dict[str, Any]) -> str:
         return "\n".join([f"{key} = {inline(value, ' = ')}" for key, value in table.items()])
 
-    yield lines({key: value for key, value in top.items() if key != "ball"})
-    if "terminal" in top and len(top["terminal"]) == len(top["states"]):
+    parts = "hypotheses", "scenarios"
+    yield lines({key: x for key, x in document.items() if key not in ("ball", "choices", *parts)})
+    if "terminal" in document and len(document["terminal"]) == len(document["states"]):
         yield "choices = []"
-    if "ball" in top:
-        yield f"\n[ball]\n{lines(top['ball'])}"
-    for choice in choices:
+    if "ball" in document:
+        yield f"\n[ball]\n{lines(document['ball'])}"
+    for choice in document.get("choices", ()):
         yield f"\n[[{path}choices]]\n{lines(choice)}"
+    for key in parts:
+        for part in document.get(key, ()):
+            yield f"\n[[{key}]]"
+            yield from _toml_lines(part, f"{key}.")
 
 
 def _json_lines(top: dict[str, Any], choices: Iterable[dict[str, Any]]) -> Iterator[str]:
@@ -138,7 +140,7 @@ def heading(model: MDP) -> tuple[dict[str, Any], Numbers | None, list[str]]:
     states, actions = _storable(model.states, losses), _storable(model.actions, losses)
     outcomes = _storable(model.outcomes, losses) if model.listing.noise else []
     is_on_noise = bool(outcomes) and getattr(model.ball, "on", None) != "state"
-    ball, radii = _ball(model, outcomes if is_on_noise else states, losses)
+    ball, radii = _ball(model, outcomes if is_on_noise else states)
     has_matrix = isinstance(ball.get("metric"), list) and not is_on_noise
     paid = np.flatnonzero(model.payoffs.as_given)
     document = {
@@ -159,6 +161,7 @@ def heading(model: MDP) -> tuple[dict[str, Any], Numbers | None, list[str]]:
         "conjecture": model.conjecture,
         "assumptions": list(model.assumptions),
         "ball": ball,
+        "scenarios": _scenarios(model, losses) if isinstance(model.ball, Scenarios) else [],
     }
     if any(document[key] for key in FORMAT_2_KEYS) or ball.keys() & {"on", "shared"}:
         document["format"] = 2
@@ -183,15 +186,27 @@ def _storable(labels: Labels, losses: list[str]) -> list[Any]:
     return [repr(x) if isinstance(x, str) else labels.text(i) for i, x in enumerate(listed)]
 
 
-def _ball(
-    model: MDP, states: list[Any], losses: list[str]
-) -> tuple[dict[str, Any], Numbers | None]:
+def _scenarios(model: MDP, losses: list[str]) -> list[dict[str, Any]]:
     ball: Any = model.ball
+    ball.around(model)  # The file has one list of states for them all.
+    tables, names = [], _storable(Labels(list(ball.models), "scenario"), losses)
+    for name, scenario in zip(names, ball.models.values(), strict=True):
+        own, lost = to_document(scenario.replace(ball=None, true_kernel=None, sense=model.sense))
+        tables.append({"name": name} | {k: own[k] for k in ("outcomes", "choices") if k in own})
+        losses += [loss for loss in lost if loss not in losses]
+    return tables
+
+
+def _ball(model: MDP, states: list[Any]) -> tuple[dict[str, Any], Numbers | None]:
+    ball: Any = model.ball
+    if isinstance(ball, Scenarios | None) or not model.has_law:
+        return {}, None
     kinds = [word for word, kind in BALLS.items() if type(ball) is kind]
     if not kinds:
-        if ball is not None and model.has_law:
-            losses.append(f"the ball ({ball.kind})")
-        return {}, None
+        raise InputError(
+            f"a model file cannot hold the model's set ({ball.kind}). Keep the Python that builds "
+            "it, or save `model.replace(ball=None)`."
+        )
     table: dict[str, Any] = {} if kinds == ["wasserstein"] else {"kind": kinds[0]}
     table |= {name: value for name, value in vars(ball).items() if value is not None}
     if table.get("order") == np.inf:

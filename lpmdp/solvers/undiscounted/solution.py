@@ -159,7 +159,7 @@ class AverageSolution(TotalSolution):
     def _numbers(self, indices: list[int]) -> dict[str, list[str]]:
         law = self.stationary_law[indices]
         return super()._numbers(indices) | {
-            "bias": self.cells(self.bias[indices]),
+            "bias": self.cells(self.bias[indices], is_bounded=False),
             "stationary law": column((law if self.is_exact else law.astype(float)).tolist()),
         }
 
