@@ -10,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational
-from lpmdp.arithmetic.reading import AS_WRITTEN, Reading
+from lpmdp.arithmetic.reading import AS_WRITTEN, Reading, blocks
 from lpmdp.errors import InputError
+from lpmdp.threads import on_all_cores
 
 Array: TypeAlias = NDArray[Any]
+#: An array of up to so many floats stays in the cache from one pass to the next.
+_CACHED = 2**18
 
 
 def frozen(array: Array) -> Array:
@@ -70,7 +73,7 @@ def magnitude(array: Array) -> Any:
 
 def first_true(mask: Array) -> int | None:
     """The flat position of the first true entry, or None."""
-    return int(mask.argmax()) if mask.any() else None
+    return int(mask.argmax()) if np.count_nonzero(mask) else None
 
 
 def offsets(lengths: Array) -> Array:
@@ -142,6 +145,8 @@ class Numbers(KeepsFrozen):
             if reading is None:
                 reading = Reading.of(floats, steps, is_law) if kind == "f" else AS_WRITTEN
             floats = reading.applied(floats)
+            if copy and floats is array and array.size > _CACHED:
+                return cls._copied(array, reading)
             floats = floats.copy() if copy and floats is array else floats
             return cls(frozen(floats).reshape(array.shape), None, reading)
 
@@ -160,6 +165,27 @@ class Numbers(KeepsFrozen):
             raise InputError(f"an entry of {what} is too large for floats. Rescale the model.")
         floats, given = exact.astype(float)[repeat], exact[repeat]
         return cls(frozen(floats).reshape(array.shape), frozen(given).reshape(array.shape), reading)
+
+    @classmethod
+    def _copied(cls, floats: Array, reading: Reading) -> "Numbers":
+        """A copy of a long array, whose `extremes` are found while each block is in the cache."""
+        copy, ends = np.empty(floats.shape), []
+        pairs = list(zip(blocks(floats.ravel()), blocks(copy.ravel()), strict=True))
+
+        def fill(first: int, last: int) -> None:
+            for source, target in pairs[first:last]:
+                target[:] = source
+                ends.extend(extremes(target))
+
+        on_all_cores(fill, len(pairs), floats.size // 2)
+        numbers = cls(frozen(copy), None, reading)
+        vars(numbers)["extremes"] = extremes(np.array(ends))
+        return numbers
+
+    @cached_property
+    def extremes(self) -> tuple[float, float]:
+        """The least and the greatest float. Both are NaN if any is."""
+        return extremes(self.floats)
 
     @cached_property
     def exact(self) -> Array:
@@ -205,6 +231,13 @@ class Numbers(KeepsFrozen):
         """Apply an indexing or reshaping function to both arrays."""
         given = None if self.given is None else frozen(move(self.given))
         return Numbers(frozen(move(self.floats)), given, self.reading)
+
+    def reshaped(self, *shape: int) -> "Numbers":
+        """The same entries in another shape."""
+        numbers = self.rearranged(lambda array: array.reshape(shape))
+        if "extremes" in vars(self):
+            vars(numbers)["extremes"] = self.extremes
+        return numbers
 
     def __getitem__(self, index: Any) -> "Numbers":
         return self.rearranged(lambda array: array[index])

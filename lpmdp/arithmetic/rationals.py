@@ -1,5 +1,6 @@
 """Single exact numbers. Inside lpmdp they are gmpy2's `mpq`; users receive `Fraction`."""
 
+import math
 import numbers
 import re
 import reprlib
@@ -48,6 +49,8 @@ def rational(value: object, what: str = "the value") -> Rational:
     >>> rational(0.45), rational("1/3")
     (mpq(9,20), mpq(1,3))
     """
+    if type(value) is float and math.isfinite(value):
+        return mpq(*Decimal(repr(value)).as_integer_ratio())
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return _as_mpq(value)
     if isinstance(value, StandIn):

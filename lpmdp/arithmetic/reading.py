@@ -5,6 +5,7 @@ chance: numbers as simple lie 10^7 times further apart than the distance allowed
 means its shortest decimal form. docs/exact.md has the rule for users.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, Rounded, format_exact, mpq, rational
+from lpmdp.jit import compilable, fastest
 
 Floats = NDArray[np.float64]
 
@@ -27,7 +29,7 @@ _MOST_STEPS = 100_000
 #: So many different floats are quicker to find one by one than by sorting.
 _FEW = 16
 #: The powers of ten that floats hold exactly.
-_TENS = np.array([float(10**k) for k in range(23)])
+_TENS = tuple(float(10**k) for k in range(23))
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,59 +52,40 @@ class Reading:
         flat = floats.ravel()
         if flat.size > _LONG and not steps:
             drawn = _sample(flat)
-            sample = np.unique(drawn)
-            if len(sample) <= _FEW:  # Comparing with each is quicker than sorting.
-                sample = np.append(sample, 0.0) if not flat.all() else sample
-                flat = np.append(sample, flat[~np.isin(flat, sample)])
-            elif (is_long := _is_long(drawn)).mean() > 0.5:
-                is_meant = np.isin(drawn, cls._of_distinct(sample, steps, is_law).given)
-                if (is_long & ~is_meant).mean() > 0.5:
+            sample = _distinct(drawn)
+            if len(sample) > _FEW:
+                top = _meanings(sample, steps, is_law)[0][sample[:-1].searchsorted(drawn)]
+                if np.count_nonzero(np.isnan(top)) > len(drawn) / 2:
                     return AS_WRITTEN
-            flat = np.concatenate([np.unique(block) for block in _blocks(flat)])
-        return cls._of_distinct(np.unique(flat), steps, is_law)
-
-    @classmethod
-    def _of_distinct(cls, values: Floats, steps: int, is_law: bool) -> "Reading":
-        values = values[np.isfinite(values)]
-        x = values[values != np.rint(values)]
-        x = x[_is_long(x)] if len(x) else x
-        if not len(x):
+            if all((np.rint(block) == block).all() for block in (sample, *blocks(flat))):
+                return AS_WRITTEN
+            flat = np.concatenate([_distinct(block) for block in blocks(flat)])
+        if not flat.size:
             return AS_WRITTEN
-        top, bottom = np.full((2, len(x)), np.nan)
-        for allowed in _tolerances(x, float(abs(values).max()), steps):
-            allowed = np.minimum(allowed, _CHANCE)  # The cents of a large amount are no rounding.
-            for nearest in _decimal, _fraction:
-                k = np.flatnonzero(np.isnan(top) & (allowed > 0))
-                p, q = nearest(x[k], allowed[k] / _CHANCE)
-                fits = (abs(p / q - x[k]) <= allowed[k]) & (p != 0)
-                top[k[fits]], bottom[k[fits]] = p[fits], q[fits]
-            if steps or is_law:
-                is_zero = np.isnan(top) & _is_residue(x, allowed, abs(values))
-                is_zero &= (x < 0) | bool(steps)
-                top[is_zero], bottom[is_zero] = 0, 1
-        if not steps:  # Only the roundings of its own size can make an entry tie with another.
-            is_far = abs(top / bottom - x) > 8 * ROUNDOFF * np.maximum(abs(x), 1)
-            top[is_far & _would_merge(x, top / bottom, values)] = np.nan
-        found = ~np.isnan(top)
-        if not found.any():
+        values = _distinct(flat)
+        top, bottom = _meanings(values, steps, is_law)
+        if not len(k := bottom.nonzero()[0]):
             return AS_WRITTEN
-        x, top, bottom = x[found], top[found], bottom[found]
+        given, top, bottom, nearest = values[k], top[k], bottom[k], top[k] / bottom[k]
         # Equal rewards make ties, but nothing turns on two probabilities being equal.
-        merges = False if is_law else _would_merge(x, top / bottom, values)
-        k = np.flatnonzero((top == 0) | merges)[:1]
-        return cls(x, top, bottom, (x[k].item(), (top / bottom)[k].item()) if len(k) else None)
+        matters = top == 0 if is_law else (top == 0) | _would_merge(values, k, nearest)
+        first = matters.argmax()
+        merged = (given.item(first), nearest.item(first)) if matters[first] else None
+        return cls(given, top, bottom, merged)
 
     def __len__(self) -> int:
         return len(self.given)
 
     def applied(self, floats: Floats) -> Floats:
         """The floats nearest to the numbers meant. Float error bounds count on that."""
+        if not self:
+            return floats
         moved = self.given != self._nearest
         given, nearest = self.given[moved], self._nearest[moved]
         floats = floats.copy() if len(given) else floats
-        if len(given) > _FEW:
-            for block in _blocks(floats.reshape(-1)):
-                place = np.searchsorted(given[:-1], block)
+        if len(given) > min(_FEW, floats.size // _LONG):
+            for block in blocks(floats.reshape(-1)):
+                place = given[:-1].searchsorted(block)
                 np.copyto(block, nearest[place], where=given[place] == block)
             return floats
         for old, new in zip(given, nearest, strict=True):
@@ -139,9 +122,10 @@ class Reading:
         if self.merged is None:
             return []
         given, nearest = self.merged
+        number = self._meant(int(self.given.searchsorted(given)))
         effect = ", so that it equals another entry" if nearest else ""
         return [
-            f"In {what}, took {given!r} for {format_exact(self.exact(nearest))} with a rounding "
+            f"In {what}, took {given!r} for {format_exact(number)} with a rounding "
             f"error{effect}. To keep such a number, give it as a string or a Fraction."
         ]
 
@@ -177,9 +161,17 @@ def reading_of(value: object) -> Reading:
     return Reading.of(np.array([value])) if is_computed else AS_WRITTEN
 
 
-def _blocks(flat: Floats) -> list[Floats]:
+def blocks(flat: Floats) -> list[Floats]:
     """Views short enough to stay in the cache, along with the arrays computed from them."""
-    return np.array_split(flat, 1 + flat.size // 2**16)
+    return [flat[first : first + 2**15] for first in range(0, len(flat), 2**15)]
+
+
+def _distinct(flat: Floats) -> Floats:
+    """The different finite entries, ascending."""
+    ordered = np.sort(flat)
+    is_new = np.isfinite(ordered)
+    is_new[1:] &= ordered[1:] != ordered[:-1]
+    return ordered[is_new]
 
 
 def _sample(flat: Floats) -> Floats:
@@ -191,70 +183,104 @@ def _sample(flat: Floats) -> Floats:
     return np.asarray(flat[(_PLACES * len(flat)).astype(int)] if len(flat) > _LONG else flat)
 
 
-def _is_long(x: Floats) -> NDArray[np.bool_]:
-    """Whether x has over twelve digits. A shorter float was typed, and means what it says."""
-    with np.errstate(invalid="ignore"):
-        is_long: NDArray[np.bool_] = np.divide(*_decimal(x, abs(x) * 1e-12)) != x
-    return is_long
+def _meanings(values: Floats, steps: int, is_law: bool) -> tuple[Floats, Floats]:
+    """The numerators and denominators that the ascending `values` mean.
+
+    The denominator is 0 for a float that means its shortest decimal form. The numerator is then 0
+    if the float is short, and NaN if it is long but near nothing simple.
+    """
+    found = np.zeros((4, len(values)))
+    top, bottom = found[0], found[1]
+    largest = max(-values.item(0), values.item(-1)) if len(values) else 0.0
+    if not fastest(_find_simple, 8 * len(values))(values, largest, steps, found):
+        return top, bottom
+    if steps or (is_law and values[0] < 0):
+        for residues in found[2:]:
+            # The tail of a binomial law has entries of few binary digits too, but no gap above.
+            above = abs(values)[abs(values) > residues.max()]
+            if len(above) and above.min() > residues.max() / _CHANCE:
+                is_zero = (residues > 0) & np.isnan(top) & ((values < 0) | bool(steps))
+                top[is_zero], bottom[is_zero] = 0, 1
+    if not steps:  # Only the roundings of its own size can make an entry tie with another.
+        k = bottom.nonzero()[0]
+        given, nearest = values[k], top[k] / bottom[k]
+        is_far = abs(nearest - given) > 8 * ROUNDOFF * np.maximum(abs(given), 1)
+        if np.count_nonzero(is_far):
+            k = k[is_far & _would_merge(values, k, nearest)]
+            top[k], bottom[k] = np.nan, 0
+    return top, bottom
 
 
-def _would_merge(x: Floats, nearest: Floats, values: Floats) -> NDArray[np.bool_]:
-    """Whether moving each x to `nearest` makes it equal to another of the ascending `values`."""
+def _would_merge(values: Floats, k: NDArray[Any], nearest: Floats) -> NDArray[np.bool_]:
+    """Whether moving each of `values[k]` to `nearest` makes it equal to another of the values."""
     moved = values.copy()
-    moved[np.searchsorted(values, x)] = np.where(np.isnan(nearest), x, nearest)
+    moved[k] = nearest
     moved.sort()
-    count = np.searchsorted(moved, nearest, "right") - np.searchsorted(moved, nearest)
-    merges: NDArray[np.bool_] = (count > 1) & (nearest != x)
+    count = moved.searchsorted(nearest, "right") - moved.searchsorted(nearest)
+    merges: NDArray[np.bool_] = (count > 1) & (nearest != values[k])
     return merges
 
 
-def _tolerances(x: Floats, largest: float, steps: int) -> list[Floats]:
-    """How far each x may be from the number meant, from strict to generous; 0 for no new try."""
-    own = 8 * ROUNDOFF * abs(x)
-    # A difference keeps the roundings of its terms, and its last binary digit shows their size.
-    terms = max(min(max(largest, 1), 1000), 256 * largest * bool(steps))
-    cancelled = np.clip(4 * _last_digit(x), 2 * ROUNDOFF, 8 * ROUNDOFF * terms)
-    summed = np.full_like(x, 2 * ROUNDOFF * min(steps, _MOST_STEPS) * largest)
-    return [own, *(np.where(wider > own, wider, 0) for wider in (cancelled, summed) if wider.any())]
+@compilable
+def _find_simple(values: Floats, largest: float, steps: int, found: Floats) -> bool:
+    """Try three tolerances on each value, from strict to generous. Return whether any may fit.
 
-
-def _decimal(x: Floats, spacing: Floats) -> tuple[Floats, Floats]:
-    """The nearest multiple of the first power of ten from `spacing` up, as a quotient."""
-    power = np.ceil(np.log10(np.clip(spacing, 1e-22, 1e21))).astype(int).clip(-22, 22)
-    unit, bottom = _TENS[np.maximum(power, 0)], _TENS[np.maximum(-power, 0)]
-    return np.rint(x * bottom / unit) * unit, bottom
-
-
-def _fraction(x: Floats, spacing: Floats) -> tuple[Floats, Floats]:
-    """The last convergent p/q of each continued fraction with 1/q² ≥ `spacing`, or else 0/1."""
-    bottom, most = np.zeros(len(x)), spacing**-0.5
-    k, before, q, rest = np.arange(len(x)), np.zeros(len(x)), np.ones(len(x)), x - np.rint(x)
-    with np.errstate(all="ignore"):  # A continued fraction that ends has an infinite next term.
-        while (goes_on := abs(q) <= most[k]).any():
-            k, before, q, rest = k[goes_on], before[goes_on], q[goes_on], 1 / rest[goes_on]
-            bottom[k], term = abs(q), np.rint(rest)
-            before, q, rest = q, term * q + before, rest - term
-    return np.rint(x * bottom), np.maximum(bottom, 1)
-
-
-def _is_residue(x: Floats, allowed: Floats, sizes: Floats) -> NDArray[np.bool_]:
-    """Whether x is what cancellation leaves of 0: a few binary digits, far below all other sizes.
-
-    The tail of a binomial law has short entries too, but no such gap above them.
+    The first two rows of `found` get the result of `_meanings`. The others get, for the two wider
+    tolerances, the size of each value that may be what cancellation leaves of 0.
     """
-    size = abs(x)
-    small = (size <= allowed) & (size > ROUNDOFF / 32 * min(sizes.max(), 1))
-    if small.any():
-        small &= size <= 2**16 * _last_digit(x)
-        top = size.max(where=small, initial=0)
-        above = sizes[sizes > top]
-        small &= len(above) > 0 and above.min() > top / _CHANCE
-    return small
+    terms = max(min(max(largest, 1.0), 1000.0), 256 * largest if steps else 0.0)
+    summed, may_fit = 2 * ROUNDOFF * min(steps, _MOST_STEPS) * largest, False
+    for i in range(len(values)):
+        x = float(values[i])
+        size = abs(x)
+        if size >= 2.0**52 or x == round(x):
+            continue
+        top, bottom = _decimal(x, size * 1e-12)
+        if top / bottom == x:  # A float of up to twelve digits was typed, and means what it says.
+            continue
+        # A difference keeps the roundings of its terms, and its last binary digit shows their size.
+        own, last_digit = 8 * ROUNDOFF * size, _last_digit(x)
+        cancelled = min(max(4 * last_digit, 2 * ROUNDOFF), 8 * ROUNDOFF * terms)
+        found[0, i] = math.nan
+        for attempt in range(3):
+            wider = own if attempt == 0 else cancelled if attempt == 1 else summed
+            allowed = min(wider, _CHANCE)  # The cents of a large amount are no rounding.
+            if not allowed or (attempt and wider <= own):
+                continue
+            if ROUNDOFF / 32 * min(largest, 1.0) < size <= min(allowed, 2**16 * last_digit):
+                found[1 + attempt, i], may_fit = size, True
+            if not found[1, i]:
+                top, bottom = _decimal(x, allowed / _CHANCE)
+                if not (top and abs(top / bottom - x) <= allowed):
+                    top, bottom = _fraction(x, allowed / _CHANCE)
+                if top and abs(top / bottom - x) <= allowed:
+                    found[0, i], found[1, i], may_fit = top, bottom, True
+    return may_fit
 
 
-def _last_digit(x: Floats) -> Floats:
-    """The largest power of two of which each x is a multiple."""
-    mantissa, exponent = np.frexp(x)
-    digits = np.ldexp(mantissa, 53).astype(np.int64)
-    powers: Floats = np.ldexp((digits & -digits).astype(float), exponent - 53)
-    return powers
+@compilable
+def _decimal(x: float, spacing: float) -> tuple[float, float]:
+    """The nearest multiple of the first power of ten from `spacing` up, as a quotient."""
+    power = max(math.ceil(math.log10(max(spacing, 1e-22))), -22)
+    unit, bottom = _TENS[max(power, 0)], _TENS[max(-power, 0)]
+    return round(x * bottom / unit) * unit, bottom
+
+
+@compilable
+def _fraction(x: float, spacing: float) -> tuple[float, float]:
+    """The last convergent p/q of the continued fraction with 1/q² ≥ `spacing`, which is ≤ 1."""
+    most, before, q, rest = 1 / math.sqrt(spacing), 0.0, 1.0, x - round(x)
+    while abs(rest) * (most + 2) > 1:  # Otherwise the next term alone is too large.
+        term = float(round(1 / rest))
+        if abs(term * q + before) > most:
+            break
+        before, q, rest = q, term * q + before, 1 / rest - term
+    return float(round(x * abs(q))), abs(q)
+
+
+@compilable
+def _last_digit(x: float) -> float:
+    """The largest power of two of which x is a multiple."""
+    mantissa, exponent = math.frexp(x)
+    digits = int(mantissa * 2.0**53)
+    return math.ldexp(float(digits & -digits), exponent - 53)

@@ -2,11 +2,11 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, unsigned
+from lpmdp.arithmetic.arrays import Array, extremes, frozen, magnitude, offsets, unsigned
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.bellman.step import PruningStep, rounding
 from lpmdp.jit import compilable, fastest
@@ -14,9 +14,23 @@ from lpmdp.markov.laws import Laws, mean_of
 from lpmdp.model.mdp import MDP
 from lpmdp.threads import on_all_cores
 
+#: With fewer entries, solving all dense rows takes less time than loading the compiled loop.
+_SMALL = 200_000
+
+
+class _Leaders(NamedTuple):
+    """Each state's best row when all were last solved, and a lower bound on its lead by now."""
+
+    row: Array
+    lead: Array
+
 
 class NominalStep(PruningStep):
-    """Q(row) = E[r + αv] under the model's own kernel."""
+    """Q(row) = E[r + αv] under the model's own kernel.
+
+    When v changes, a difference of two Qs changes by at most the span of the change in αv. So while
+    a state's best row leads by more than those spans add up to, no other row needs solving.
+    """
 
     has_nature = False
 
@@ -28,6 +42,9 @@ class NominalStep(PruningStep):
             unsigned(kernel.start), unsigned(kernel.successor), kernel.probabilities(exact)
         )
         self._groups = unsigned(model.choices.start)
+        size = 0 if exact else len(model.states)
+        self._leaders = _Leaders(np.zeros(size, np.int64), np.zeros(size))
+        self._last_future, self._last_noise = np.zeros(size), 0.0
         if model.rewards.depends_on_next_state:
             self.averaged_reward = model.rewards.max_abs
 
@@ -54,17 +71,34 @@ class NominalStep(PruningStep):
     ) -> tuple[Array, Any]:
         kernel, exact = self.model.kernel, self.exact
         future, unit = self.future(v)
-        noise = mpq(0) if exact else rounding(kernel.widest, magnitude(future) + reward_size)
-        groups = self._groups[: len(group_start)]
+        size = 0 if exact else magnitude(future)
+        noise = mpq(0) if exact else rounding(kernel.widest, size + reward_size)
+        laws, groups = self._laws, self._groups[: len(group_start)]
         reward = self._reward * unit if exact else self._reward
-        best = np.empty(len(chosen), future.dtype)
         work = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
+        if exact or not len(groups):
+            leaders = _Leaders(*(part[:0] for part in self._leaders))
+        else:
+            leaders = self._leaders_at(future, noise)
+            contested = np.count_nonzero(leaders.lead <= 0) / len(chosen)
+            is_dense = kernel.dense_rows is not None and (contested > 0.5 or work < _SMALL)
+            if is_dense and size:  # BLAS takes each row apart, so equal rows get equal Qs.
+                reward = reward + np.vecdot(kernel.dense_rows, future)
+            if is_dense or not size:  # No mean is left for the loop to take.
+                laws, work = laws._replace(start=frozen(np.zeros_like(laws.start))), len(reward)
+        best = np.empty(len(chosen), future.dtype)
         loop = fastest(_backup_nominal, work, exact=exact)
-        task = partial(loop, self._laws, reward, future, noise, groups, chosen, best)
+        task = partial(loop, laws, reward, future, noise, groups, leaders, chosen, best)
         on_all_cores(task, len(chosen), 0 if exact else work // 2)
         if exact:
             return best / unit, 0
         return best, 2 * noise + 4 * ROUNDOFF * magnitude(best)
+
+    def _leaders_at(self, future: Array, noise: float) -> _Leaders:
+        low, high = extremes(future - self._last_future)
+        self._leaders.lead[:] -= high - low + 2 * (noise + self._last_noise)
+        self._last_future, self._last_noise = future, noise
+        return self._leaders
 
 
 @compilable
@@ -74,6 +108,7 @@ def _backup_nominal(
     future: Array,
     tie: Any,
     group_start: Array,
+    leaders: _Leaders,
     chosen: Array,
     best: Array,
     first: int,
@@ -83,14 +118,23 @@ def _backup_nominal(
     for group in range(max(first, 0), last):
         low = max(chosen[group], 0)
         high = low + 1
-        if len(group_start) > 0:
+        is_led = len(leaders.lead) > 0 and leaders.lead[group] > 0
+        if is_led:
+            low = max(leaders.row[group], 0)
+            high = low + 1
+        elif len(group_start) > 0:
             low, high = group_start[group], group_start[group + 1]
-        top, winner = -math.inf, low
+        top, second, winner = -math.inf, -math.inf, low
         for row in range(low, high):
             value = reward[row] + mean_of(laws, row, future, tie - tie)
             winner = row if value - tie > top else winner
+            second = max(second, min(value, top))
             top = value if value > top else top
         best[group], chosen[group] = top, winner
+        if len(leaders.lead) > 0 and not is_led:
+            # What is taken off covers the roundings of both Qs, and of later subtractions.
+            lead = 0.999 * (top - second) - 4 * tie - 16 * ROUNDOFF * abs(top)
+            leaders.row[group], leaders.lead[group] = winner, lead
 
 
 @compilable

@@ -131,7 +131,7 @@ def from_arrays(
     untouched = _is_plain(choices)
     kernel = Kernel(choices, *rows) if untouched else _kernel(choices, rows, choices.pairs)[0]
 
-    ends = pairs[choices.is_terminal[pairs // count]]
+    ends = pairs[:0] if untouched else pairs[choices.is_terminal[pairs // count]]
 
     if is_sparse(rewards) and rewards.shape == (size * count, size):
         stored = rewards.tocsr()[ends].tocoo()
@@ -142,7 +142,7 @@ def from_arrays(
         asked = pairs if stated_payoffs(terminal) is None else choices.pairs[choices.is_live]
         rewards = textbook.tabulated(rewards, states, actions, asked)
     values = _dense_rewards(rewards, kernel)
-    values = values.rearranged(lambda array: array.reshape(size * count, *array.shape[2:]))
+    values = values.reshaped(size * count, *values.shape[2:])
     if not untouched:
         refuse_unclear_rewards(states, terminal, *_earned_in(ends, rows, values, count))
         values = values.gathered(np.where(choices.is_live, choices.pairs, -1), 0)
@@ -170,7 +170,7 @@ def _dense_rewards(rewards: Any, kernel: Kernel) -> Numbers:
                 "the transitions may be a chain or a table of next states. For a chain, pass "
                 "`{0: transitions}, {0: rewards}`; for next states, `np.eye(2)[transitions]`."
             )
-        return values.rearranged(lambda array: array[:, None])
+        return values.reshaped(size, 1, size)
     orders = {(count, size): (1, 0), (count, size, size): (1, 0, 2), (size, size, count): (0, 2, 1)}
     order = orders.get(values.shape)
     raise InputError(
@@ -292,7 +292,7 @@ def allowed_pairs(allowed: Any, shape: tuple[int, int]) -> Array:
 
 def _is_plain(choices: Choices) -> bool:
     """Whether the rows are those of the user's arrays: none left out, and none made a loop."""
-    return choices.is_full and not choices.is_terminal.any()
+    return choices.is_full and not choices.has_terminal
 
 
 def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
@@ -325,16 +325,12 @@ def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
         )
     dense = textbook.as_three_axes(Numbers.read(transitions, "the transitions", is_law=True))
     size, count, _ = dense.shape
-    listed = dense.floats != 0
-    if dense.given is not None:
-        listed[~listed] = dense.given[~listed] != 0  # Masses too small for floats.
-    columns = np.arange(size, dtype=np.int32)
-    if listed.all():
-        start, successor = np.arange(size * count + 1) * size, np.tile(columns, size * count)
-        weights = dense.rearranged(np.ravel)
-    else:
-        start = offsets(np.count_nonzero(listed, axis=2).ravel())
-        successor, weights = np.broadcast_to(columns, listed.shape)[listed], dense[listed]
+    weights, successor = dense.reshaped(-1), np.empty((size * count, size), np.int32)
+    successor[:] = np.arange(size, dtype=np.int32)
+    start, successor = np.arange(size * count + 1) * size, successor.ravel()
+    if not (successor.size and weights.extremes[0] > 0):
+        entry = np.flatnonzero(weights.as_given != 0)
+        start, successor, weights = entry.searchsorted(start), successor[entry], weights[entry]
     return _Rows(frozen(start), frozen(successor), weights), size, count
 
 

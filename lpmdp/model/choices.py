@@ -32,12 +32,12 @@ class Choices(KeepsFrozen):
     ) -> "Choices":
         """From the ascending numbers s·A + a of the allowed pairs."""
         count = len(actions)
-        if is_terminal.any() and len(pairs) < len(states) * count:
+        if len(pairs) < len(states) * count and is_terminal.any():
             loops = np.flatnonzero(is_terminal)[:, None] * count + np.arange(count)
             pairs = np.sort(np.append(pairs[~is_terminal[pairs // count]], loops), kind="stable")
         state = pairs // count
         per_state = np.bincount(state, minlength=len(states))
-        if not per_state.all():
+        if np.count_nonzero(per_state) < len(states):
             raise InputError(
                 f"state {states.text(int(per_state.argmin()))} has no action. "
                 "Give it one, or list it under `terminal`."
@@ -57,6 +57,11 @@ class Choices(KeepsFrozen):
     def is_live(self) -> Array:
         """Whether each row belongs to a state that is not terminal."""
         return frozen(~self.is_terminal[self.state])
+
+    @property
+    def has_terminal(self) -> bool:
+        """Whether some state is terminal."""
+        return bool(np.count_nonzero(self.is_terminal))
 
     @property
     def is_full(self) -> bool:

@@ -11,6 +11,7 @@ from lpmdp.arithmetic.arrays import (
     Array,
     KeepsFrozen,
     Numbers,
+    extremes,
     first_true,
     frozen,
     offsets,
@@ -72,12 +73,18 @@ class Listing(KeepsFrozen):
     @cached_property
     def widest(self) -> int:
         """The length of the longest row."""
-        return int(self.lengths.max())
+        return int(extremes(self.lengths)[1])
 
     @cached_property
     def row(self) -> Array:
         """The row of each entry."""
         return frozen(np.repeat(np.arange(len(self.choices)), self.lengths))
+
+    def row_sums(self, per_entry: Array) -> Array:
+        """The sum over each row of a number that each entry has. No row may be empty."""
+        if per_entry.dtype != object and len(per_entry) == len(self.choices) * self.widest:
+            return np.asarray(np.einsum("ij->i", per_entry.reshape(-1, self.widest)))
+        return np.add.reduceat(per_entry, self.start[:-1])
 
     def entries(self, row: int) -> slice:
         """Where one row's entries are."""
@@ -176,31 +183,38 @@ class Kernel(Printable, Listing):
     def validate(self) -> list[str]:
         """Raise unless every row is a distribution. Return a note if some were rescaled."""
         floats = self.weights.floats
-        if not self.lengths.all():
+        if np.count_nonzero(self.lengths) < len(self.choices):
             where = self.choices.describe(int(self.lengths.argmin()))
             raise InputError(
                 f"{where}: no next state has any probability. Give the pair a law, mark it as "
                 "not `allowed`, or list the state under `terminal`."
             )
-        lowest = floats.min()
+        lowest = self.weights.extremes[0]
         if not lowest >= 0 or (lowest == 0 and (self.weights.as_given < 0).any()):
             entry = int(np.argmin(self.weights.as_given >= 0))
             raise InputError(
                 f"{self.describe(entry)}: the probability is {floats[entry]:g}. "
                 "Probabilities are numbers from 0 to 1."
             )
-        if (row := first_true(self._excess > SUM_TOLERANCE * (1 + 1e-9))) is not None:
+        if self._excess <= 1e-12:
+            return []
+        sums = self.row_sums(floats)
+        if (row := first_true(abs(sums - 1) > SUM_TOLERANCE * (1 + 1e-9))) is not None:
             raise InputError(
-                f"{self.choices.describe(row)}: the probabilities sum to {self._sums[row]:.10g}. "
+                f"{self.choices.describe(row)}: the probabilities sum to {sums[row]:.10g}. "
                 'Make them sum to 1; in a file, fractions such as "1/3" are exact.'
             )
-        rescaled = np.count_nonzero(self._excess > 1e-12)
-        if not rescaled:
-            return []
         return [
-            f"Rescaled the probabilities of {rescaled} (state, action) pair(s) to sum to 1; "
-            f"they were off by at most {self._excess.max():.1e}."
+            f"Rescaled the probabilities of {np.count_nonzero(abs(sums - 1) > 1e-12)} (state, "
+            f"action) pair(s) to sum to 1; they were off by at most {self._excess:.1e}."
         ]
+
+    @cached_property
+    def dense_rows(self) -> Array | None:
+        """The float probabilities as a matrix, if every row lists every state once."""
+        shape = len(self.choices), len(self.choices.states)
+        is_dense = not self.noise and len(self.successor) == shape[0] * shape[1]
+        return self.probabilities().reshape(shape) if is_dense else None
 
     def probabilities(self, exact: bool = False) -> Array:
         """The probability of each entry."""
@@ -284,23 +298,21 @@ class Kernel(Printable, Listing):
         return self.toarray()
 
     @cached_property
-    def _sums(self) -> Array:
-        return np.add.reduceat(self.weights.floats, self.start[:-1])
-
-    @cached_property
-    def _excess(self) -> Array:
-        excess: Array = np.abs(self._sums - 1)
-        return excess
+    def _excess(self) -> float:
+        """The furthest that a row's sum is from 1."""
+        least, greatest = extremes(self.row_sums(self.weights.floats))
+        return float(max(greatest - 1, 1 - least))
 
     @cached_property
     def _float_probabilities(self) -> Array:
         # A sum that is 1 up to its own rounding is left alone; the error bounds allow for it.
-        if self._excess.max() <= ROUNDOFF * self.widest:
-            return self.weights.floats
-        return frozen(self.weights.floats / np.repeat(self._sums, self.lengths))
+        floats = self.weights.floats
+        if self._excess <= ROUNDOFF * self.widest:
+            return floats
+        return frozen(floats / np.repeat(self.row_sums(floats), self.lengths))
 
     @cached_property
     def _exact_probabilities(self) -> Array:
         weights = self.weights.exact
-        sums = np.add.reduceat(weights, self.start[:-1])
+        sums = self.row_sums(weights)
         return weights if (sums == 1).all() else frozen(weights / np.repeat(sums, self.lengths))

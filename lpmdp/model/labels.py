@@ -56,7 +56,7 @@ class Labels(Sequence[Label]):
         limits.require(len(self), limits.STATES, f"{noun}s", "Use a coarser model.")
         floats = _floats(self._source)
         self._largest = float(magnitude(floats)) if floats.size else 1.0
-        self.reading = AS_WRITTEN if is_text else Reading.of(floats, len(self))
+        self.reading = AS_WRITTEN if is_text or not floats.size else Reading.of(floats, len(self))
         if isinstance(self._source, range):
             return
         try:
@@ -105,7 +105,7 @@ class Labels(Sequence[Label]):
                 f"a coordinate of the {self.noun}s is NaN or beyond {limits.MAGNITUDE:g}. "
                 "Use finite coordinates of moderate size."
             )
-        return points.rearranged(lambda array: array.reshape(len(self), -1))
+        return points.reshaped(len(self), -1)
 
     def index(self, label: Label, *_: int) -> int:
         """The position of `label`. The numbers 0.5 and Fraction(1, 2) are the same label."""
@@ -193,8 +193,9 @@ class Labels(Sequence[Label]):
         return positions
 
     def _refuse_repeats(self) -> None:
-        _ = self.coordinates  # Computing them checks them, and so does computing the positions.
         source = self._source
+        if isinstance(source, tuple) or source.dtype.kind == "f":
+            _ = self.coordinates  # Computing them checks them, and so does computing the positions.
         if not (isinstance(source, np.ndarray) and _surely_distinct(self.reading.applied(source))):
             _ = self._positions
 
@@ -242,7 +243,7 @@ def _surely_distinct(labels: Array) -> bool:
             labels = (labels + 0.0).astype(">f8").view("<i8")
         labels = labels.astype(np.int64, copy=False) @ _MIXER ** np.arange(1, labels.shape[1] + 1)
     ordered = np.sort(labels)
-    return bool((ordered[1:] != ordered[:-1]).all())
+    return not np.count_nonzero(ordered[1:] == ordered[:-1])
 
 
 def label_text(label: Label) -> str:

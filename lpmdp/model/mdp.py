@@ -241,13 +241,15 @@ class MDP(RoutedConstructor, Printable):
             with located("the true kernel"):
                 notes += [f"True kernel: {note}" for note in true_kernel.validate()]
         states = kernel.choices.states
-        with located("`initial`"):
-            starts = positions_in(states, () if initial is None else initial)
+        starts = []
+        if initial is not None and not (type(initial) is tuple and not initial):
+            with located("`initial`"):
+                starts = positions_in(states, initial).tolist()
         vars(self).update(
             listing=kernel,
             rewards=rewards if rewards.owner is kernel else replace(rewards, owner=kernel),
             payoffs=payoffs,
-            initial=tuple(states[s] for s in starts.tolist()),
+            initial=tuple(states[s] for s in starts),
             labels=Labelling.of(labels, states),
             discount=fraction(discount),
             sense=one_of(sense, ("max", "min"), "sense"),

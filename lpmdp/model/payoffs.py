@@ -48,8 +48,10 @@ def refuse_unclear_rewards(states: Labels, terminal: Any, state: Array, reward: 
 def read_payoffs(payoffs: Any, choices: Choices) -> Numbers:
     """One number for each state, from a sequence, `{state: payoff}` or None."""
     states = choices.states
+    if payoffs is None:
+        return Numbers(frozen(np.zeros(len(states))))
     with located("the payoffs"):
-        given = np.zeros(len(states)) if payoffs is None else in_state_order(payoffs, states, 0)
+        given = in_state_order(payoffs, states, 0)
     values = Numbers.read(given, "the payoffs")
     if values.shape != (len(states),):
         raise InputError(f"the payoffs have shape {values.shape}. Give one number for each state.")
@@ -69,8 +71,10 @@ def read_payoffs(payoffs: Any, choices: Choices) -> Numbers:
 def paying(rewards: Rewards, choices: Choices, payoffs: Numbers, discount: Rational) -> Rewards:
     """`rewards`, with (1 − α)·payoff in the rows of each terminal state, whatever they held."""
     values, state = rewards.values, choices.state
+    if not (choices.has_terminal or isinstance(values, _Paying)):
+        return rewards
     if rewards.listing is not None:
-        state = state[rewards.listing.row]
+        state = state.repeat(rewards.listing.lengths)
     ends = choices.is_terminal[state]
     if not (payoffs.as_given.any() or isinstance(values, _Paying) or values.as_given[ends].any()):
         return rewards

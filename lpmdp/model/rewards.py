@@ -9,7 +9,7 @@ from typing import Any, ClassVar, cast
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen
 from lpmdp.arithmetic.rationals import Rational
 from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel, Listing
@@ -51,7 +51,7 @@ class Rewards(ABC):
     @cached_property
     def max_abs(self) -> float:
         """The largest |r|."""
-        return max(float(magnitude(part.floats)) for part in self._parts)
+        return max(abs(float(end)) for part in self._parts for end in part.extremes)
 
     @property
     def _parts(self) -> list[Numbers]:
@@ -85,8 +85,7 @@ class Rewards(ABC):
 
     def expected(self, kernel: Kernel, exact: bool = False) -> Array:
         """The mean reward of each row under `kernel`."""
-        earned = self.along(kernel, exact) * kernel.probabilities(exact)
-        return np.add.reduceat(earned, kernel.start[:-1])
+        return kernel.row_sums(self.along(kernel, exact) * kernel.probabilities(exact))
 
     def along(self, kernel: Listing, exact: bool = False) -> Array:
         """The reward of each entry of `kernel`."""
@@ -200,10 +199,9 @@ class TableRewards(Rewards):
 
     def expected(self, kernel: Kernel, exact: bool = False) -> Array:
         """See `Rewards.expected`."""
-        table = self.values.floats
-        if exact or len(kernel.successor) < table.size:
+        if exact or kernel.dense_rows is None:
             return super().expected(kernel, exact)
-        return np.asarray(np.einsum("ij,ij->i", table, kernel.probabilities().reshape(table.shape)))
+        return np.asarray(np.vecdot(self.values.floats, kernel.dense_rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -126,7 +126,7 @@ def as_three_axes(laws: Numbers) -> Numbers:
     if floats.ndim == 2 and floats.shape[0] == floats.shape[1]:
         is_table = (floats == floats.round()).all() and (floats.sum(axis=1) > 1).any()
         if not is_table:
-            return laws.rearranged(lambda array: array[:, None])
+            return laws.reshaped(len(floats), 1, len(floats))
     require_layout(floats, "(S, A, S)")
     return laws
 

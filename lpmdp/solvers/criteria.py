@@ -6,6 +6,7 @@ works in `solve` and `evaluate`, and every analysis refuses it until that analys
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
@@ -156,6 +157,9 @@ def require_criterion(name: str, analysis: str, *accepted: str) -> None:
         )
 
 
+_resolved = cache(resolve_name)
+
+
 def read_criterion(model: "MDP", name: str = "discounted", **keywords: Any) -> Criterion:
     """The criterion of that name. A keyword such as `horizon` is shorthand for its criterion."""
     given = {keyword: value for keyword, value in keywords.items() if value is not None}
@@ -169,5 +173,5 @@ def read_criterion(model: "MDP", name: str = "discounted", **keywords: Any) -> C
             f"the {name} criterion takes no --{keyword.replace('_', '-')} ({keyword}=). Leave out "
             "one of the two."
         )
-    kind: type[Criterion] = resolve_name(CRITERIA[name].path)
+    kind: type[Criterion] = _resolved(CRITERIA[name].path)
     return kind.read(model, **given)
