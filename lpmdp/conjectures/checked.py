@@ -25,8 +25,8 @@ from lpmdp.conjectures.quantities import (
     nominal_solution,
 )
 from lpmdp.conjectures.typesetting import symbol, typeset
-from lpmdp.display import Block, Paragraph, Table, json_labels, json_ready, shown, with_gaps
-from lpmdp.markup import maths
+from lpmdp.display import Block, Paragraph, Table, json_labels, json_ready, shown
+from lpmdp.markup import latex_text, maths
 from lpmdp.solvers.policies import decision_text
 from lpmdp.solvers.solution import Solution
 from lpmdp.theory.constants.smallest import reward_table
@@ -111,15 +111,7 @@ class CheckedRobustInstance(CheckedInstance):
         used = {name for tree in trees for name in tree.names()} if trees else self._sizes.keys()
         words += ["It is to hold in every state."] if used & PER_STATE.keys() else []
         blocks = [*words, f"Hypotheses: {assumed}.", *self.conventions, *self._tables()]
-        figures = [
-            rf"\item ${symbol(name)}$, {Paragraph(definition(name).meaning).as_latex()}"
-            + (
-                f", is {Paragraph(_cell(self._sizes[name])).as_latex()}."
-                if name in self._sizes
-                else "."
-            )
-            for name in sorted(used)
-        ]
+        figures = [self._latex_item(name) for name in sorted(used)]
         conclusion = [
             re.sub(r"(?<![~\d.])-?\d+/\d+", lambda x: maths(x[0]), line)
             for line in self._conclusion()
@@ -132,9 +124,13 @@ class CheckedRobustInstance(CheckedInstance):
                 *claim,
                 *((Paragraph(b) if isinstance(b, str) else b).as_latex() for b in blocks),
                 *(["\n".join([r"\begin{itemize}", *figures, r"\end{itemize}"])] if figures else []),
-                Paragraph("\n".join(conclusion)).as_latex(),
+                latex_text("\n".join(conclusion)),
             ]
         )
+
+    def _latex_item(self, name: str) -> str:
+        value = f", is {latex_text(_cell(self._sizes[name]))}" if name in self._sizes else ""
+        return rf"\item ${symbol(name)}$, {latex_text(definition(name).meaning)}{value}."
 
     def _tables(self) -> list[Block]:
         exact = self._exact
@@ -161,11 +157,8 @@ class CheckedRobustInstance(CheckedInstance):
         conjecture = self._conjecture.expression if self.refutes else None
         lines = save_find(self._exact, path, conjecture, self.hypotheses)
         if failures := self._failures():
-            claim = (
-                self._conjecture.claim.id
-                if isinstance(self._conjecture, BuiltInClaim)
-                else "the theorem"
-            )
+            built_in = self._conjecture
+            claim = built_in.claim.id if isinstance(built_in, BuiltInClaim) else "the theorem"
             lines.append(
                 f"`verify` prints the same gaps and constants, but calls {claim} inapplicable, as "
                 f"the instance breaks the dropped hypothesis {' and '.join(failures)}."
@@ -199,12 +192,9 @@ class CheckedRobustInstance(CheckedInstance):
         }
         if model.true_kernel:
             columns["true law"] = [_vector(self._law(model.true_kernel, row)) for row in rows]
-        name = model.reward_word
-        columns[f"{name} by next state"] = [
-            *map(_vector, reward_table(model, np.array(rows), True))
-        ]
-        cells = with_gaps(rows, zip(*columns.values(), strict=True))
-        return Table(list(columns), cells, "l" * len(columns))
+        rewards = reward_table(model, np.array(rows), True)
+        columns[f"{model.reward_word} by next state"] = list(map(_vector, rewards))
+        return Table.of_columns(columns, "l" * len(columns), rows)
 
 
 def _others(exact: ExactInstance) -> list[tuple[dict[str, Any], ExactInstance]]:
@@ -239,12 +229,8 @@ def _value_table(exact: ExactInstance) -> Table:
     for name, solution in _solutions(exact).items() if len(exact.model.actions) > 1 else ():
         headers.append("robust policy" if name == "policy" else name.replace("_", " "))
         by_state = zip(*(stage.optimal_actions for stage in solution.each_stage()), strict=True)
-        columns.append(
-            [
-                ", ".join("=".join(map(decision_text, tied)) or "-" for tied in each)
-                for each in by_state
-            ]
-        )
+        ties = ([("=".join(map(decision_text, tied)) or "-") for tied in each] for each in by_state)
+        columns.append(list(map(", ".join, ties)))
     return Table(headers, list(zip(*columns, strict=True)), "lrrrlll"[: len(headers)])
 
 

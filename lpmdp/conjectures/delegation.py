@@ -7,7 +7,7 @@ one of a few levels, so a candidate is a shape and a level for each gene.
 import shlex
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -106,6 +106,7 @@ class LevelledSearch(SearchProblem[Levels]):
     """One of the claims of `delegate`, on instances whose genes are levels."""
 
     claim: str
+    dropped: tuple[str, ...] = field(default=(), kw_only=True)
     batch_size = 16
 
     @property
@@ -121,10 +122,17 @@ class LevelledSearch(SearchProblem[Levels]):
     def present(self, point: Levels) -> Presentation:
         """The instance, for a report and for a file."""
 
-    def screen(self, shape: int, genes: Array) -> Array:
-        """See `SearchProblem.screen`."""
-        scores = (_score(self.judgement(_levels(shape, row))) for row in genes)
-        return np.array([np.nan if score is None else float(score) for score in scores])
+    def without(self, hypotheses: Sequence[str]) -> "LevelledSearch":
+        """See `SearchProblem.without`."""
+        own = CLAIMS[self.claim].hypotheses
+        if not own:
+            raise InputError(f"{self.claim} has no hypothesis to drop. Leave out --drop.")
+        return replace(self, dropped=tuple(one_of(name, own, "hypothesis") for name in hypotheses))
+
+    def screen(self, shape: int, genes: Array) -> tuple[Array, Array]:
+        """See `SearchProblem.screen`. The niches are arbitrary, and only keep some variety."""
+        scores = [_score(self.judgement(_levels(shape, row))) for row in genes]
+        return np.array(scores, float), np.arange(len(genes)) % 16
 
     def roundings(self, shape: int, genes: Array, floor: float) -> Iterable[Levels]:
         """See `SearchProblem.roundings`."""
@@ -188,7 +196,6 @@ class AdvisorSearch(LevelledSearch):
     """A claim about hypotheses and advisors."""
 
     family: ProblemSpace
-    dropped: tuple[str, ...] = ()
 
     @property
     def shapes(self) -> list[int]:  # type: ignore[override]
@@ -206,13 +213,6 @@ class AdvisorSearch(LevelledSearch):
             f"{_either(family.discounts)}; period {_either(family.periods)}; eta "
             f"{_either(family.etas)}."
         )
-
-    def without(self, hypotheses: Sequence[str]) -> "AdvisorSearch":
-        """See `SearchProblem.without`."""
-        own = CLAIMS[self.claim].hypotheses
-        if not own:
-            raise InputError(f"{self.claim} has no hypothesis to drop. Leave out --drop.")
-        return replace(self, dropped=tuple(one_of(name, own, "hypothesis") for name in hypotheses))
 
     def problem(self, point: Levels) -> Problem:
         """The instance."""

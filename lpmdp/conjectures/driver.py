@@ -172,8 +172,8 @@ def round_results(
         from loky import ProcessPoolExecutor, cpu_count  # type: ignore[import-untyped, unused-ignore]
 
         jobs = min(jobs, cpu_count())  # More would only take memory.
-        deaf = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to handle.
-        pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=deaf)
+        ignored = signal.SIGINT, signal.SIG_IGN  # Ctrl-C is for this process to handle.
+        pool = ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=ignored)
         try:
             with _ignoring_ctrl_c():  # The workers start here, and inherit that while they import.
                 pool.submit(int)
@@ -190,9 +190,8 @@ def round_results(
 def _ignoring_ctrl_c() -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():  # No other may set a handler.
-            stack.callback(
-                signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
-            )
+            previous = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            stack.callback(signal.signal, signal.SIGINT, previous)
         yield
 
 

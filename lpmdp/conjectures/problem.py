@@ -15,7 +15,6 @@ import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.conjectures.instances.space import SearchSpace
 from lpmdp.display import Result, Table
 from lpmdp.errors import InputError
 
@@ -36,7 +35,7 @@ def noise_at(score: Any) -> float:
 
 
 def failing_floor(score: Any) -> float:
-    """The least score worth judging near a failure. A tie can fail, but a clear failure is none."""
+    """The least score worth judging near a failure. Only if that may be a tie are ties included."""
     return NOISE if score > NOISE else -NOISE
 
 
@@ -81,11 +80,11 @@ class SearchProblem(ABC, Generic[Candidate]):
         """The hypotheses and the space, in full. A search resumes only if this is unchanged."""
 
     @abstractmethod
-    def screen(self, shape: int, genes: Array) -> Array:
-        """The score of each row of `genes`, or NaN where a hypothesis fails.
+    def screen(self, shape: int, genes: Array) -> tuple[Array, Array]:
+        """For each row of `genes`, a score and a niche: a number that similar instances share.
 
-        It is positive where the conjecture seems false. For left ≤ right, a good score is
-        (left − right) / (|left| + |right|), and −1 where both sides vanish.
+        The score is NaN where a hypothesis fails, and positive where the conjecture seems false.
+        For left ≤ right it is (left − right) / (|left| + |right|), and −1 where both sides vanish.
         """
 
     @abstractmethod
@@ -103,6 +102,10 @@ class SearchProblem(ABC, Generic[Candidate]):
     def simpler(self, candidate: Candidate, floor: float) -> Iterable[Candidate]:
         """Strictly simpler candidates, the simplest first. Those below `floor` may be left out."""
 
+    @abstractmethod
+    def without(self, hypotheses: Sequence[str]) -> "SearchProblem[Candidate]":
+        """The same conjecture with these hypotheses dropped."""
+
     def sample(self, shape: int, count: int, random: np.random.Generator) -> Array:
         """Random rows of genes."""
         steps = random.choice(_LATTICES, (count, 1))
@@ -113,10 +116,6 @@ class SearchProblem(ABC, Generic[Candidate]):
     def groups(self, shape: int) -> Array:
         """For each gene, a number that it shares with those that should change with it."""
         return np.arange(self.shapes[shape])
-
-    def survey(self, shape: int, genes: Array) -> tuple[Array, Array]:
-        """The scores of `screen`, and for each row a niche: a number that similar ones share."""
-        return self.screen(shape, genes), np.arange(len(genes)) % 16
 
     def coverage(self, shapes: int) -> str:
         """In words, what a search has covered that reached only the first so many shapes."""
@@ -139,14 +138,6 @@ class SearchProblem(ABC, Generic[Candidate]):
     def fingerprint(self) -> str:
         """What else must be unchanged for a search to resume, beyond the words that describe it."""
         return ""
-
-    def without(self, hypotheses: Sequence[str]) -> "SearchProblem[Candidate]":
-        """The same conjecture with these hypotheses dropped."""
-        raise InputError(f"{self.statement} has no hypothesis to drop. Leave out --drop.")
-
-    def within(self, space: SearchSpace) -> "SearchProblem[Candidate]":
-        """The same conjecture on a space that the user has set."""
-        raise InputError(f"{self.statement} has a space of its own. Leave out the space options.")
 
     def grid(self, denominator: int) -> tuple[Sequence[Candidate], str]:
         """Every candidate of a rational grid, made on demand, and the grid in words."""

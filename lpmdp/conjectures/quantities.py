@@ -111,12 +111,12 @@ NAMES: dict[str, Definition] = {
     **_as_verify_reports("radius", lambda q: q.radius),
     **_as_verify_reports("discount", lambda q: q.discount),
     "order": Definition("the order of the ball, if it is finite", lambda q: q.order, _order, True),
-    **_as_verify_reports("states", lambda q: q.states, is_discrete=True),
-    **_as_verify_reports("actions", lambda q: q.actions, is_discrete=True),
+    **_as_verify_reports("states", lambda q: q.constant(q.batch.states), is_discrete=True),
+    **_as_verify_reports("actions", lambda q: q.constant(q.batch.actions), is_discrete=True),
     **_as_verify_reports("L_r", lambda q: q.L_r),
     **_as_verify_reports("L_P", lambda q: q.L_P),
-    **_as_verify_reports("L_V", lambda q: q.slope(q.value)),
-    **_as_verify_reports("L_V_true", lambda q: q.slope(q.true_value)),
+    **_as_verify_reports("L_V", lambda q: q.slope(q.robust.value)),
+    **_as_verify_reports("L_V_true", lambda q: q.slope(q.truth.value)),
     **_as_verify_reports("true_distance", lambda q: q.true_distance),
     "policy_loss": Definition(
         reported.QUANTITIES["policy_loss"].meaning,
@@ -138,8 +138,8 @@ NAMES: dict[str, Definition] = {
 
 #: These have an entry for each state. An expression that uses one must hold in every state.
 PER_STATE: dict[str, Definition] = {
-    **_as_verify_reports("value", lambda q: q.batch.sign * q.cleaned(q.value)),
-    **_as_verify_reports("true_value", lambda q: q.batch.sign * q.cleaned(q.true_value)),
+    **_as_verify_reports("value", lambda q: q.batch.sign * q.cleaned(q.robust.value)),
+    **_as_verify_reports("true_value", lambda q: q.batch.sign * q.cleaned(q.truth.value)),
     **_as_verify_reports("gaps", lambda q: q.gaps),
 }
 

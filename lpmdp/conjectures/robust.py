@@ -105,21 +105,13 @@ class RobustSearch(SearchProblem[InstanceBatch]):
                 f"{unknown[0]!r} is not a hypothesis of {self.statement}. It has: "
                 f"{', '.join(self.conjecture.hypotheses) or 'none'}."
             )
-        if (
-            "contraction" in hypotheses
-            and "contraction" in self.kept
-            and self.conjecture.needs_contraction
-        ):
+        if "contraction" in {*hypotheses} & {*self.kept} and self.conjecture.needs_contraction:
             raise InputError(
                 f"{self.statement} rests on a series that diverges unless discount * L_P < 1, so "
                 "without `contraction` there is nothing to test. Try a claim without `bound`, such "
                 "as 'gap <= instance_bound'."
             )
         return replace(self, dropped=tuple(sorted({*self.dropped, *hypotheses})))
-
-    def screen(self, shape: int, genes: Array) -> Array:
-        """See `SearchProblem.screen`."""
-        return self.survey(shape, genes)[0]
 
     def sample(self, shape: int, count: int, random: np.random.Generator) -> Array:
         """See `SearchProblem.sample`."""
@@ -131,8 +123,8 @@ class RobustSearch(SearchProblem[InstanceBatch]):
         """See `SearchProblem.groups`."""
         return self.family.groups(self.family.shapes[shape])
 
-    def survey(self, shape: int, genes: Array) -> tuple[Array, Array]:
-        """See `SearchProblem.survey`. Niches are ranges of the discount, the radius and L_P."""
+    def screen(self, shape: int, genes: Array) -> tuple[Array, Array]:
+        """See `SearchProblem.screen`. Niches are ranges of the discount, the radius and L_P."""
         quantities = BatchQuantities(self._instances(shape, genes))
         scores = self._scores(quantities, demote_ties=not self.maximizing)
         with np.errstate(all="ignore"):
@@ -163,9 +155,8 @@ class RobustSearch(SearchProblem[InstanceBatch]):
 
     def warm_up(self) -> None:
         """See `SearchProblem.warm_up`."""
-        quantities = BatchQuantities(
-            self._instances(0, np.full((self.batch_size, self.shapes[0]), 0.5))
-        )
+        genes = np.full((self.batch_size, self.shapes[0]), 0.5)
+        quantities = BatchQuantities(self._instances(0, genes))
         with np.errstate(all="ignore"):
             margin(quantities.gap, quantities.bound)
 
@@ -173,24 +164,23 @@ class RobustSearch(SearchProblem[InstanceBatch]):
         """The float score of each instance; NaN outside the space or the hypotheses."""
         return self._scores(BatchQuantities(batch), demote_ties=False)
 
+    @np.errstate(all="ignore")
     def _scores(self, quantities: BatchQuantities, *, demote_ties: bool) -> Array:
         batch = quantities.batch
-        with np.errstate(all="ignore"):
-            scores, inside = np.full(len(batch), np.nan), self.family.contains(batch)
+        scores, inside = np.full(len(batch), np.nan), self.family.contains(batch)
         if inside.any():
             quantities = quantities if inside.all() else BatchQuantities(batch[inside])
-            with np.errstate(all="ignore"):
-                tests = [quantities.meets(name) for name in self.kept]
-                tests += [each.screen(quantities) <= ROUNDING for each in self.assumed]
-                own = np.where(np.all(tests, axis=0), self.conjecture.screen(quantities), np.nan)
-                own = self.conjecture.demote_ties(quantities, own) if demote_ties else own
-                if not self.maximizing:
-                    own = np.where(self._is_trivial(quantities) & (own <= NOISE), -1, own)
-                scores[inside] = own
+            tests = [quantities.meets(name) for name in self.kept]
+            tests += [each.screen(quantities) <= ROUNDING for each in self.assumed]
+            own = np.where(np.all(tests, axis=0), self.conjecture.screen(quantities), np.nan)
+            own = self.conjecture.demote_ties(quantities, own) if demote_ties else own
+            if not self.maximizing:
+                own = np.where(self._is_trivial(quantities) & (own <= NOISE), -1, own)
+            scores[inside] = own
         return np.where(np.isfinite(scores), scores, np.nan)
 
     def _is_trivial(self, quantities: BatchQuantities) -> Array:
-        """Whether nature has no room or nothing to gain, in a space where she could have."""
+        """Whether the radius is 0 or the rewards are constant, in a space that allows others."""
         space = self.space
         is_flat = (quantities.reward_span == 0) & (space.rewards[0] < space.rewards[1])
         return np.asarray(is_flat | ((quantities.radius == 0) & (space.radius[1] > 0)))

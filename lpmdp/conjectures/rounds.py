@@ -135,15 +135,15 @@ class _Round:
         elites = Elites(sample, problem.groups(self.shape), random)
         for genes in chain(np.split(sample, 2), map(elites.children, repeat(count))):
             genes = genes[: self.most - self.totals.tried]
-            elites.add(genes, *self._survey(genes), ties_last=not problem.maximizing)
+            elites.add(genes, *self._screen(genes), ties_last=not problem.maximizing)
             is_spent = self.totals.tried == self.most or time.monotonic() > self.deadline
             if self._confirm(is_spent) or is_spent:
                 break
         return self.totals
 
-    def _survey(self, genes: Array) -> tuple[Array, Array]:
+    def _screen(self, genes: Array) -> tuple[Array, Array]:
         """Screen and count `genes`."""
-        scores, niches = self.problem.survey(self.shape, genes)
+        scores, niches = self.problem.screen(self.shape, genes)
         met, best = int(np.isfinite(scores).sum()), None
         if met:
             top = int(np.nanargmax(scores))

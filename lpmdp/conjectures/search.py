@@ -77,10 +77,8 @@ def search(
     """
     grid = None if exhaustive is None else whole(exhaustive, "exhaustive", 1, FINEST_GRID)
     problem = search_problem(claim, maximize, space, several(assume), several(drop), bool(grid))
-    plan, jobs = (
-        SearchPlan(problem, whole(seed, "seed", 0), grid),
-        whole(jobs, "jobs", 1, MOST_JOBS),
-    )
+    plan = SearchPlan(problem, whole(seed, "seed", 0), grid)
+    jobs = whole(jobs, "jobs", 1, MOST_JOBS)
     if jobs > 1 and cluster is not None:
         raise InputError("a cluster has its own workers. Leave out --jobs or --cluster.")
     points, grid_words = problem.grid(grid) if grid else ((), "")
@@ -129,9 +127,8 @@ def _budget(plan: SearchPlan, instances: Any, seconds: Any, grid_size: int) -> B
         most = min(most, grid_size)
     elif instances is None and seconds is None:
         most = plan.problem.default_batches * plan.problem.batch_size
-    return Budget(
-        most, math.inf if seconds is None else float(number(seconds, "seconds", 0, 10**9))
-    )
+    longest = math.inf if seconds is None else float(number(seconds, "seconds", 0, 10**9))
+    return Budget(most, longest)
 
 
 def search_problem(
@@ -142,7 +139,7 @@ def search_problem(
     drop: Sequence[str],
     on_grid: bool,
 ) -> SearchProblem[Any]:
-    """See `search` for the arguments. `claim` may also be a `SearchProblem` of the user's own."""
+    """See `search` for the arguments."""
     if (claim is None) == (maximize is None):
         raise InputError(
             "give either a claim or a quantity to maximise, such as --claim 'gap <= 0.9 * bound' "
@@ -155,13 +152,14 @@ def search_problem(
     if isinstance(claim, SearchProblem):
         if assume:
             raise InputError(f"{claim.statement} takes no further hypotheses. Leave out --assume.")
-        problem = claim if space is None else claim.within(space)
+        if space:
+            raise InputError(
+                f"{claim.statement} has a space of its own. Leave out the space options."
+            )
+        problem = claim
     else:
-        conjecture = (
-            _conjecture_of(maximize, "maximize", on_grid)
-            if claim is None
-            else _conjecture_of(claim, "claim", on_grid)
-        )
+        given, role = (maximize, "maximize") if claim is None else (claim, "claim")
+        conjecture = _conjecture_of(given, role, on_grid)
         assumed = tuple(_conjecture_of(hypothesis, "assume", on_grid) for hypothesis in assume)
         space = space or SearchSpace()
         problem = RobustSearch(conjecture, assumed, space.for_grid() if on_grid else space)

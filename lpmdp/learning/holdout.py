@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Array, difference, magnitude
 from lpmdp.learning.logs import EmpiricalModel
+from lpmdp.learning.radii import RadiusRules
 from lpmdp.progress import Progress
 from lpmdp.solvers.criteria import Criterion
 from lpmdp.solvers.problem import RobustProblem
@@ -21,8 +22,8 @@ HALVINGS = 10
 #: The values of s that are tried, in the radius diameter·(s / √visits)^(1/q).
 SCALES = (0.0, *(2.0**power for power in range(-9, 2)))
 
-#: From the visits of each row to a ball, or None for the plain estimate.
-Rule = Callable[[Array], Wasserstein | None]
+#: From a part of the log to a ball, or None for the plain estimate.
+Rule = Callable[[EmpiricalModel], Wasserstein | None]
 
 
 class Trials(NamedTuple):
@@ -46,7 +47,7 @@ class Holdout:
     def plan(self, part: EmpiricalModel, rule: Rule) -> tuple[Solution, float]:
         """The robust solution for a part of the log, and the value that it promises."""
         problem = RobustProblem.of(
-            part.model, rule(part.visits), self.backend, self.solver, criterion=self.criterion
+            part.model, rule(part), self.backend, self.solver, criterion=self.criterion
         )
         solution = solve_problem(problem, tolerance=self._tolerance)
         return solution, self._mean(solution)
@@ -54,7 +55,7 @@ class Holdout:
     def trials(self, rule: Rule) -> Trials:
         """Try `rule` on the same random halves every time."""
         random, counts = np.random.default_rng(self.seed), self.whole.counts
-        outcomes = []
+        sign, outcomes = self.whole.model.sign, []
         with Progress("Trying radii", "halves", 2 * HALVINGS) as progress:
             for _ in range(HALVINGS):
                 drawn = random.binomial(counts, 0.5)
@@ -64,26 +65,24 @@ class Holdout:
                     world = RobustProblem.of(second.model, None, criterion=self.criterion)
                     played = solve_problem(world, solution.played, tolerance=self._tolerance)
                     earned, error = self._mean(played), solution.error_bound + played.error_bound
-                    outcomes.append(
-                        (earned, first.model.sign * promised <= first.model.sign * earned + error)
-                    )
+                    outcomes.append((earned, sign * promised <= sign * earned + error))
                     progress.advance()
         earnings, kept = zip(*outcomes, strict=True)
         return Trials(np.array(earnings), sum(kept))
 
-    def choose(self, rule_of: Callable[[float], Rule], confidence: float) -> tuple[float, Trials]:
-        """Raise the scale until that share of the promises is kept, unless the policy suffers.
+    def choose(self, rules: RadiusRules) -> tuple[float, Trials]:
+        """Raise the scale until the share `rules.confidence` of the promises is kept.
 
         Enough caution keeps any promise, by promising nothing. So the search also stops short of
         a scale whose policy does worse than the best so far, by more than a standard error.
         """
         sign, tried = self.whole.model.sign, list[tuple[float, Trials]]()
         for scale in SCALES:
-            trials = self.trials(rule_of(scale))
+            trials = self.trials(partial(rules.scaled, scale))
             if tried and self._is_worse(sign * trials.earned, [sign * t.earned for _, t in tried]):
                 break
             tried.append((scale, trials))
-            if trials.kept >= confidence * len(trials.earned) - 1e-9:
+            if trials.kept >= rules.confidence * len(trials.earned) - 1e-9:
                 break
         return tried[-1]
 
@@ -107,7 +106,7 @@ class Holdout:
         model = self.criterion.step_model(self.whole.model)
         # Only each state's best reward counts: a penalty must not loosen the other values.
         rewards = model.sign * model.rewards.expected(model.kernel)
-        size = magnitude(np.maximum.reduceat(rewards, model.choices.start[:-1]))
+        size = magnitude(model.choices.maximum(rewards))
         return 1e-8 * float(size or 1) / float(1 - model.discount or 1)
 
     def _mean(self, solution: Solution) -> float:

@@ -50,6 +50,19 @@ class EmpiricalModel:
         """How much each state counts in a mean value."""
         return np.add.reduceat(self.visits, self.model.choices.start[:-1])
 
+    @property
+    def has_fixed_order(self) -> bool:
+        """Whether the outcomes' order is independent of the data. A log orders names itself."""
+        return self.model.states.ids or self.model.states.coordinates is not None
+
+    def union_factor(self, n: Array) -> Any:
+        """S·A·n·(n + 1), which covers every row and every n: in a trajectory n is random too."""
+        return len(self.model.states) * len(self.model.actions) * n * (n + 1)
+
+    def ball_radius(self, by_row: Array) -> Any:
+        """A radius for each row, as a ball takes it."""
+        return self.model.choices.grid(by_row * self.model.choices.is_live, 0)
+
     def part(self, counts: Array) -> "EmpiricalModel":
         """The estimate from some of the steps. A row left with none keeps all of its own."""
         model, whole = self.model, self.model.kernel
@@ -154,14 +167,13 @@ def _empirical(
             f"No step starts from {counted(int(is_unknown.sum()), 'state')}: "
             f"{some(steps.states, is_unknown)}. There every action stays for ever at the worst "
             f"{'reward' if sign > 0 else 'cost'} seen, {format_exact(worst.exact[0])}. If "
-            f"episodes end "
-            "there, add --terminal STATE."
+            "episodes end there, add --terminal STATE."
         )
     return kernel, rewards, counts
 
 
 def _refuse_lookalikes(sheet: Sheet, steps: TransitionTable) -> None:
-    """Refuse `Keep` beside `keep`. In a table a wrong sum betrays the slip; a log has no sums."""
+    """Refuse `Keep` beside `keep`. Unlike a table, a log has no sums that would show the typo."""
     state, action, successor, _ = steps.entries
     for labels, columns in (
         (steps.states, {"state": state, "next_state": successor}),

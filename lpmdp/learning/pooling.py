@@ -28,6 +28,8 @@ _SAMPLES = Layout(("noise",), (*LOG.required, *LOG.optional, "episode", "time"),
 class PooledModel(EmpiricalModel):
     """A model whose noise has the observed frequencies. `counts` has one for each outcome."""
 
+    has_fixed_order = True
+
     @classmethod
     def of(cls, model: MDP, counts: Array) -> "PooledModel":
         """The dynamics of `model`, with these frequencies."""
@@ -48,6 +50,14 @@ class PooledModel(EmpiricalModel):
     def state_weights(self) -> Array:
         """See `EmpiricalModel.state_weights`."""
         return ~self.model.choices.is_terminal
+
+    def union_factor(self, n: Array) -> Any:
+        """There is one law, and the samples did not decide their own number."""
+        return 1
+
+    def ball_radius(self, by_row: Array) -> Any:
+        """One radius for all rows. Those of terminal states, never tried, have a larger one."""
+        return by_row.min()
 
     def part(self, counts: Array) -> "PooledModel":
         """The estimate from some of the samples, or from all if that leaves none."""
@@ -109,9 +119,8 @@ def _outcomes_of_steps(sheet: Sheet, model: MDP) -> Array:
     action = 0 * state if is_single else _positions(sheet["action"], model.actions)
     sheet["state"].refuse(model.choices.is_terminal[state], "No step starts in a terminal state.")
     rows = model.choices.rows(state, action)
-    fits = (
-        model.kernel.next_states(rows[:, None], np.arange(len(model.outcomes))) == reached[:, None]
-    )
+    possible = model.kernel.next_states(rows[:, None], np.arange(len(model.outcomes)))
+    fits = possible == reached[:, None]
     sheet["next_state"].refuse(~fits.any(axis=1), "No outcome leads there. Add one to the model.")
     # Leaving such steps out would bias the law, as sales understate demand.
     remedy = "Several outcomes lead there. Log the outcome itself, in a column `noise`."

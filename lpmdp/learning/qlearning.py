@@ -10,17 +10,7 @@ import numpy as np
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.variation import TotalVariation
 from lpmdp.arithmetic.arrays import Array, frozen, magnitude
-from lpmdp.display import (
-    Block,
-    Result,
-    Table,
-    column,
-    counted,
-    json_labels,
-    json_ready,
-    shown,
-    with_gaps,
-)
+from lpmdp.display import Block, Result, Table, column, counted, json_labels, json_ready, shown
 from lpmdp.errors import InputError, one_of
 from lpmdp.learning.sampling import BATCH
 from lpmdp.learning.updates import Hyperparameters, Learner
@@ -197,12 +187,8 @@ class Learning(Result):
                 f"Never tried: {counted(int(untried), '(state, action) pair')}. Add steps or "
                 "exploration."
             )
-        rows = with_gaps(indices, zip(*table.values(), strict=True))
-        return [
-            solution.problem.description(),
-            Table(list(table), rows, "lrrrll"),
-            "\n".join(lines),
-        ]
+        setting = solution.problem.description()
+        return [setting, Table.of_columns(table, "lrrrll", indices), "\n".join(lines)]
 
     def to_dict(self) -> dict[str, Any]:
         """The estimate, its error over time, and the solved value."""

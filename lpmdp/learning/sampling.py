@@ -97,16 +97,19 @@ class RewardProcess:
     def deviation(self, starts: Array, steps: int) -> float:
         """The standard deviation of the return, from a state drawn uniformly from `starts`.
 
-        The surprises r + αV(Y) − V(x) of different steps are uncorrelated. So the variance is
-        itself a value: that of the squared surprise, at the discount α².
+        The temporal differences r + αV(Y) − V(x) of different steps are uncorrelated. So the
+        variance is itself a value: that of their square, at the discount α².
         """
         unit = max(magnitude(self.earned), magnitude(self.value)) or 1.0  # Squares may underflow.
-        laws, earned, value = self.laws, self.earned / unit, self.value / unit
-        before = np.repeat(value, laws.lengths)
-        surprise = earned + self.discount * value[laws.successor] - before
-        squared = laws.mean(surprise**2)
-        variance = solve_chain(laws, self.discount**2, squared, 1e-10 * squared.max())
+        value = self.value / unit
+        squared = self._squared_td_error(self.earned / unit, value)
+        variance = solve_chain(self.laws, self.discount**2, squared, 1e-10 * squared.max())
         return float(unit * math.sqrt(max(variance[starts].mean(), 0) + value[starts].var()))
+
+    def _squared_td_error(self, earned: Array, value: Array) -> Array:
+        """The mean of (r + α·value(Y) − value(x))² in each state x."""
+        laws = self.laws
+        return laws.mean((earned + self.discount * value[laws.successor] - value[laws.row]) ** 2)
 
     def minus(self, rival: Self) -> Self:
         """Both chains moved by the same uniform numbers, earning the difference of their rewards.
@@ -139,10 +142,8 @@ class RewardProcess:
 
     def sample(self, starts: Array, episodes: int, steps: int, seed: int) -> Array:
         """The discounted return of each episode. One seed gives every chain the same numbers."""
-        laws, random = (
-            cumulative(self.laws.start, self.laws.probability),
-            np.random.default_rng(seed),
-        )
+        laws = cumulative(self.laws.start, self.laws.probability)
+        random = np.random.default_rng(seed)
         states, totals = random.choice(starts, episodes), np.zeros(episodes)
         chain = laws, self.laws.successor, self.earned, self.discount
         advance = fastest(_advance, _STEP_WORK * episodes * steps)

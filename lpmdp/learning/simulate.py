@@ -12,12 +12,13 @@ from lpmdp.arithmetic.arrays import Array, frozen
 from lpmdp.arithmetic.rationals import format_exact
 from lpmdp.display import Block, Result, Table, column, counted, json_labels, json_ready
 from lpmdp.errors import InputError, located, one_of
+from lpmdp.learning.radii import read_confidence
 from lpmdp.learning.sampling import RewardProcess
 from lpmdp.learning.undiscounted import AverageProcess, TotalProcess
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
-from lpmdp.model.parameters import number, several, whole
+from lpmdp.model.parameters import several, whole
 from lpmdp.model.policy import Policy
 from lpmdp.solvers.criteria import read_criterion, require_criterion
 from lpmdp.solvers.policies import read_policy
@@ -95,9 +96,7 @@ def simulate(
     goal = read_criterion(model, criterion, reach=reach, avoid=avoid)
     problem = problem_for(model, ball, backend, solver, criterion=goal)
     count, seed = whole(episodes, "episodes", 2, MOST_EPISODES), whole(seed, "seed", 0)
-    level = float(number(confidence, "confidence"))
-    if not 0 < level < 1:
-        raise InputError(f"the confidence is {level:g}. Use a number below 1, such as 0.95.")
+    level = float(read_confidence(confidence))
     policies = [policy] if against is None else [policy, against]
     labels = tuple(map(label_text, several(names)))[: len(policies)]
     if len(labels) < len(policies):
@@ -108,9 +107,8 @@ def simulate(
     read = tuple(read_policy(given, model.choices) for given in policies)
     for played in read:
         world, world_name = _world(problem, under, played)
-        chains.append(
-            _PROCESSES[goal.name].of(RobustProblem.of(world, None, criterion=goal), played)
-        )
+        ordinary = RobustProblem.of(world, None, criterion=goal)
+        chains.append(_PROCESSES[goal.name].of(ordinary, played))
     steps = max(chain.length(starts, count) for chain in chains)
     runs = [_Run.of(chain, starts, count, steps, seed) for chain in chains]
 
@@ -180,32 +178,24 @@ class Simulation(Result):
             [name, mean, f"{low} to {high}", expected]
             for name, (mean, low, high, expected) in zip(names, cells, strict=True)
         ]
-        headers = [
-            "",
-            f"mean {self.return_word}",
-            f"{100 * self.confidence:g}% interval",
-            "expected",
-        ]
+        interval = f"{100 * self.confidence:g}% interval"
+        headers = ["", f"mean {self.return_word}", interval, "expected"]
         note = "Means are estimates; the last column is solved, not sampled."
         return [self.problem.description(), Table(headers, rows, "lrrr"), f"{self.account}\n{note}"]
 
     def to_dict(self) -> dict[str, Any]:
         """Each policy with its estimate, and their difference."""
         choices = self.problem.model.choices
-        runs = zip(self.names, self.estimates, self.played, strict=True)
+        policies = [
+            {"name": name, **estimate._asdict(), "policy": json_labels(played.labelled(choices))}
+            for name, estimate, played in zip(self.names, self.estimates, self.played, strict=True)
+        ]
         return json_ready(
             {
                 "setting": [*self.problem.description().splitlines(), self.account],
                 "states": json_labels(self.problem.model.states),
                 "confidence": self.confidence,
-                "policies": [
-                    {
-                        "name": name,
-                        **estimate._asdict(),
-                        "policy": json_labels(played.labelled(choices)),
-                    }
-                    for name, estimate, played in runs
-                ],
+                "policies": policies,
                 "difference": self.difference and self.difference._asdict(),
             }
         )
@@ -299,7 +289,8 @@ class _Run(NamedTuple):
     def estimate(self, level: float) -> Estimate:
         """The normal interval, from the larger of the solved and the sampled deviation.
 
-        A sample that missed a rare outcome looks too calm, and one that drew it is far off.
+        A sample that missed a rare outcome understates the variance. One that drew it has a mean
+        further off than the solved deviation suggests.
         """
         mean, deviation = float(self.returns.mean()), float(self.returns.std(ddof=1))
         error = max(deviation, self.deviation) / math.sqrt(len(self.returns))

@@ -24,7 +24,7 @@ from lpmdp.solvers.solve import solve_problem
 from lpmdp.solvers.undiscounted.solution import AverageSolution, TotalSolution
 
 #: Episodes are lengthened up to this many steps, and to this many in all of them together.
-_LONGEST, _PATIENCE = 100_000, MOST_STEPS // 10
+_LONGEST, _LONGEST_IN_ALL = 100_000, MOST_STEPS // 10
 #: A mean is first tried over this many steps, which the usual periods divide.
 _WINDOW = 600
 
@@ -32,22 +32,14 @@ _WINDOW = 600
 class _Undiscounted(RewardProcess):
     def _laws(self, starts: Array) -> Iterator[Array]:
         """The law of the state at the times 0, 1, 2, ..."""
-        law, moves = (
-            np.bincount(starts, minlength=len(self.value)) / len(starts),
-            self.laws.matrix(),
-        )
-        moves = moves.T.tocsr()
+        law = np.bincount(starts, minlength=len(self.value)) / len(starts)
+        moves = self.laws.matrix().T.tocsr()
         while True:
             yield law
             law = moves @ law
 
     def _longest(self, episodes: int) -> int:
-        return min(_LONGEST, _PATIENCE // max(episodes, len(self.earned)))
-
-    def _squared_surprise(self, earned: Array, ahead: Array) -> Array:
-        """The mean of (r + ahead(Y) − ahead(x))² in each state. Its variances add up over steps."""
-        laws = self.laws
-        return laws.mean((earned + ahead[laws.successor] - ahead[laws.row]) ** 2)
+        return min(_LONGEST, _LONGEST_IN_ALL // max(episodes, len(self.earned)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,17 +59,15 @@ class TotalProcess(_Undiscounted):
         )
         earned = np.append(np.where(ends, payoffs.floats[laws.row[:-1]], earned), 0)
         # `length` refuses to start where an infinite value can be met.
-        return cls(
-            laws, earned, 1.0, np.append(np.nan_to_num(solution.value, posinf=0, neginf=0), 0)
-        )
+        value = np.nan_to_num(solution.value, posinf=0, neginf=0)
+        return cls(laws, earned, 1.0, np.append(value, 0))
 
     def length(self, starts: Array, episodes: int) -> int:
         """Until the value that is still expected is negligible."""
         chain, laws = Chain.of(self.laws), self.laws
         is_met = chain.graph.reachable(starts)
-        if (is_met & chain.is_recurrent)[
-            laws.row[(self.earned != 0) & (laws.probability > 0)]
-        ].any():
+        earning = laws.row[(self.earned != 0) & (laws.probability > 0)]
+        if (is_met & chain.is_recurrent)[earning].any():
             raise InputError(
                 "under this kernel, play may go on earning or paying for ever, so an episode has "
                 "no total to sample. Use --criterion average, or `solve` with --policy."
@@ -104,7 +94,7 @@ class TotalProcess(_Undiscounted):
         """See `RewardProcess.deviation`."""
         unit = max(magnitude(self.earned), magnitude(self.value)) or 1.0
         value, visits = self.value / unit, sum(islice(self._laws(starts), steps))
-        variance = visits @ self._squared_surprise(self.earned / unit, value)
+        variance = visits @ self._squared_td_error(self.earned / unit, value)
         return float(unit * math.sqrt(variance + value[starts].var()))
 
 
@@ -121,7 +111,7 @@ class AverageProcess(_Undiscounted):
         return cls(*chain_of(world, played), 1.0, solution.gain, solution.bias)
 
     def length(self, starts: Array, episodes: int) -> int:
-        """Doubled until the start has worn off by the middle of the episode."""
+        """Doubled until the chain has mixed by the middle of the episode."""
         longest = self._longest(episodes)
         steps = 2 * min(_WINDOW, longest // 2 or 1)
         enough = 100 * TAIL * (magnitude(self.value) or magnitude(self.earned))
@@ -146,7 +136,7 @@ class AverageProcess(_Undiscounted):
         """That of the gain of the class which play ends up in, and that of a mean within it."""
         unit, window = magnitude(self.earned) or 1.0, steps // 2
         gain, law = self.value / unit, sum(islice(self._laws(starts), window, steps)) / window
-        within = self._squared_surprise(self.earned / unit - gain[self.laws.row], self.bias / unit)
+        within = self._squared_td_error(self.earned / unit - gain[self.laws.row], self.bias / unit)
         return float(unit * math.sqrt(law @ ((gain - law @ gain) ** 2 + within / window)))
 
     def minus(self, rival: Self) -> Self:

@@ -1,4 +1,4 @@
-"""What nature does in one (state, action), and why she stops there."""
+"""What nature does in one (state, action), and the dual function that proves it optimal."""
 
 from typing import Any
 
@@ -96,10 +96,8 @@ def dual(
         raise InputError("the dual function is drawn for the worst case, not the best.")
     if not model.choices.is_live[reply.row]:
         raise InputError("a terminal state has no step, and so no dual. Choose another state.")
-    best, q = (
-        float(reply.plan.multiplier),
-        model.sign * float(solution.best_row_values.q[reply.row]),
-    )
+    best = float(reply.plan.multiplier)
+    q = model.sign * float(solution.best_row_values.q[reply.row])
     prices, values = _dual_function(reply, balls, best)
 
     axes = axes or new_axes()
@@ -117,7 +115,7 @@ def _dual_function(reply: Reply, balls: WassersteinBalls, best: float) -> tuple[
     """Prices around the `best` one, and the dual function at each."""
     model, size = reply.solution.model, balls.program_sizes()[reply.row]
     limits.require(size, MOST_COSTS, "moves in a dual", "Use a smaller model.")
-    row = Row.of(balls, reply.row, reply.v)
+    row = Row.of(balls, reply.row, model.sign * reply.solution.value.astype(float))
     # Where the budget does not bind, the scale is the price of crossing the whole space.
     highest = 2.5 * best or float(np.ptp(row.f) / (row.cost.max() or 1)) or 1
     prices = np.linspace(0, highest, _POINTS if row.cost.size < _MANY_COSTS else _FEWER_POINTS)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lpmdp.errors import InputError
 from lpmdp.model.labels import Label
 from lpmdp.plots.axes import expect, likeliest_rows
 from lpmdp.solvers.criteria import UNDISCOUNTED
+from lpmdp.solvers.horizon import StagedSolution
 from lpmdp.solvers.solution import Solution
 
 #: Up to this many states are all shown. Of more, those with this share of the largest mass.
@@ -63,12 +64,6 @@ class Reply:
         """What the laws are of, to begin a title that ends with the pair."""
         return "The noise in" if self.solution.model.listing.noise else "The next state from"
 
-    @property
-    def v(self) -> Array:
-        """The values as a `Row` takes them: in floats, with costs negated."""
-        v: Array = self.solution.model.sign * self.solution.value.astype(float)
-        return v
-
     @cached_property
     def laws(self) -> Array:
         """The nominal law and nature's, with a column for each outcome."""
@@ -118,7 +113,8 @@ def _effects(solution: Solution) -> Array:
     if not solution.problem.criterion.uses_discount:
         moved = abs(solution.worst_case.tocsr() - kernel.tocsr()).sum(axis=1)
         return np.ravel(moved)[model.choices.pairs]
-    future = float(model.discount) * solution.value.astype(float)[kernel.successor]
+    later = solution.value if solution.is_stationary else cast(StagedSolution, solution).values[1]
+    future = float(model.discount) * later.astype(float)[kernel.successor]
     outcomes = (model.rewards.along(kernel) + future) * kernel.probabilities()
     nominal = np.add.reduceat(outcomes, kernel.start[:-1])
     effects: Array = np.abs(model.sign * nominal - solution.best_row_values.q.astype(float))

@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from lpmdp.arithmetic.arrays import Array, offsets
+from lpmdp.arithmetic.arrays import Array
 from lpmdp.errors import InputError, one_of
 from lpmdp.learning.qlearning import Learning
 from lpmdp.learning.simulate import Simulation
@@ -196,11 +196,9 @@ def _edges(centres: Array) -> Array:
 
 def _mean_moves(model: MDP, rows: Array, points: Array) -> Array:
     """For each of `rows`, the nominal mean of the next point minus the present one."""
-    kernel = model.kernel
-    entries = kernel.entries_of(rows)
-    steps = points[kernel.successor[entries]] - points[model.choices.state[kernel.row[entries]]]
-    first = offsets(kernel.lengths[rows])[:-1]
-    return np.add.reduceat(steps * kernel.probabilities()[entries, None], first)
+    laws, _ = model.kernel.laws(rows)
+    steps = points[laws.successor] - points[model.choices.state[rows]][laws.row]
+    return np.column_stack([laws.mean(axis) for axis in steps.T])
 
 
 def _draw_actions(axes: Axes, points: Array, moves: Array, colours: Array, size: float) -> None:
@@ -250,9 +248,8 @@ def learning(result: Learning, axes: Axes | None = None) -> Axes:
     late = steps[steps**2 >= steps[-1]]
     axes.plot(late, result.error * np.sqrt(steps[-1] / late), "--", color=GREY, label="1 / √steps")
     axes.set(xscale="log", yscale="log" if result.errors.all() else "linear")
-    axes.set(
-        xlabel="steps", ylabel="largest error", title="The learned value against the solved one"
-    )
+    axes.set(xlabel="steps", ylabel="largest error")
+    axes.set_title("The learned value against the solved one")
     axes.legend()
     caption(axes, result.solution.problem.description())
     return axes

@@ -152,16 +152,14 @@ class Curve(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Polynomials are in ε^`order` or α, with whole coefficients and the constant first."""
-
-        def switch(at: Algebraic, *labels: Label) -> dict[str, Any]:
-            return at.to_dict() | dict(
-                zip(ExactSwitch._fields[1:], json_labels(labels), strict=True)
-            )
-
         pieces = [
             {"from": float(start), "to": end and float(end), "policy": json_labels(policy)}
             | {"value": [formula.to_dict() for formula in value]}
             for start, end, policy, value in self.pieces
+        ]
+        switches = [
+            at.to_dict() | dict(zip(ExactSwitch._fields[1:], json_labels(labels), strict=True))
+            for at, *labels in self.switches
         ]
         best = self.blackwell
         return json_ready(
@@ -172,7 +170,7 @@ class Curve(Result):
                 "order": self.stretches[0].start.order,
                 "pieces": pieces,
                 "breakpoints": [point.to_dict() for point in self.breakpoints],
-                "switches": [switch(*each) for each in self.switches],
+                "switches": switches,
                 "blackwell": best and {"policy": json_labels(best[0]), **best[1].to_dict()},
             }
         )

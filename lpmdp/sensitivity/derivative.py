@@ -58,14 +58,11 @@ def right_derivative(path: Continuation, radius: Fraction, known: RadiusSolution
         staged = solve_problem(path.problem(Fraction(nudged)))
         assert isinstance(staged, StagedSolution)
         staged = staged.unrounded or staged
-        step, fall = (
-            staged.problem.step(staged.is_rational, staged.bits),
-            np.zeros(len(model.states)),
-        )
+        step = staged.problem.step(staged.is_rational, staged.bits)
+        fall = np.zeros(len(model.states))
         for stage in reversed(range(staged.horizon)):
             rows = staged.stage_policies[stage].rows
             step.values(staged.stage_values[stage + 1], rows)
-            start, successor, mass = chain(step, rows)
-            later = np.add.reduceat(mass * fall[successor], start[:-1])
-            fall = prices(step, rows) + discount * later
+            laws = chain(step, rows)
+            fall = prices(step, rows) + discount * laws.mean(fall[laws.successor])
     return np.where(model.choices.is_terminal, 0.0, 0.0 - model.sign * fall)

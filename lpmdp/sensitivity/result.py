@@ -18,7 +18,7 @@ from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
-from lpmdp.progress import Progress
+from lpmdp.progress import tracked
 from lpmdp.sensitivity.bounds import Bounds, bounds_along
 from lpmdp.sensitivity.curve import Curve, ExactSwitch
 from lpmdp.sensitivity.derivative import right_derivative
@@ -121,6 +121,15 @@ class Sweep(Result):
         """What robustness costs: V^true − V, or V − V^true for costs."""
         return frozen(self.model.sign * difference(self.true.value, self.value) + 0)
 
+    @property
+    def gap_error(self) -> Any:
+        """No entry of `gap` is further than this from the true one."""
+        return self.error_bound + self.true.error_bound
+
+    def cleaned(self, gaps: Array) -> Array:
+        """Entries of `gap`, with 0 for those that may be rounding."""
+        return np.where(abs(gaps) > self.gap_error, gaps, gaps.dtype.type(0))
+
     @cached_property
     def bounds(self) -> Bounds:
         """Both bounds on the gap, and in words where they come from or why they are missing."""
@@ -166,12 +175,9 @@ class Sweep(Result):
             exact = [self.curve.slope(self.grid[k]) for k in positions]
             return frozen(np.array(exact, self.radii.dtype))
         path, slopes = self._in_floats(), []
-        with Progress("Differentiating", "radii", len(positions)) as progress:
-            for k in positions:
-                answer = self._answers[k]
-                known = answer if isinstance(answer, RadiusSolution) else None
-                slopes.append(right_derivative(path, self.grid[k], known))
-                progress.advance()
+        for k in tracked(positions, "Differentiating", "radii"):
+            known = answer if isinstance(answer := self._answers[k], RadiusSolution) else None
+            slopes.append(right_derivative(path, self.grid[k], known))
         return frozen(np.array(slopes))
 
     @cached_property
@@ -314,4 +320,4 @@ class Sweep(Result):
     def widest_gap_at(self) -> int:
         """The position of the first state whose gap is largest at the last radius."""
         gap = self.gap[-1]
-        return int(np.argmax(gap >= gap.max() - 2 * (self.error_bound + self.true.error_bound)))
+        return int(np.argmax(gap >= gap.max() - 2 * self.gap_error))

@@ -9,15 +9,14 @@ from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.errors import InputError
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
-from lpmdp.progress import Progress
+from lpmdp.progress import tracked
 from lpmdp.sensitivity.radii import read_radii
 from lpmdp.sensitivity.result import Sweep
 from lpmdp.sensitivity.tables import NO_SWITCHES
 from lpmdp.sensitivity.undiscounted import UndiscountedSweep
-from lpmdp.solvers.continuation import Continuation, RadiusSolution, with_radius
+from lpmdp.solvers.continuation import Continuation, with_radius
 from lpmdp.solvers.criteria import UNDISCOUNTED, read_criterion
 from lpmdp.solvers.problem import RobustProblem, require_model
-from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solve import read_tolerance, solve_problem
 from lpmdp.theory.truth import read_true_kernel
 
@@ -96,13 +95,11 @@ def sweep(
     most, true_kernel = whole(max_switches, "max_switches", 0), read_true_kernel(model, true)
     allowed = read_tolerance(tolerance)
 
-    answers: list[RadiusSolution | Solution] = []
-    with Progress("Sweeping", "radii", len(grid)) as progress:
-        for radius in grid:
-            if exact or not path.starts_warm:
-                answers.append(solve_problem(path.problem(radius), exact=exact, tolerance=allowed))
-            else:
-                answers.append(path.solve(radius, float(allowed)))
-            progress.advance()
+    answers = tuple(
+        solve_problem(path.problem(radius), exact=exact, tolerance=allowed)
+        if exact or not path.starts_warm
+        else path.solve(radius, float(allowed))
+        for radius in tracked(grid, "Sweeping", "radii")
+    )
     kind = Sweep if goal.uses_discount else UndiscountedSweep
-    return kind(grid, widest, ball, true_kernel, allowed, most, tuple(answers), by_pair)
+    return kind(grid, widest, ball, true_kernel, allowed, most, answers, by_pair)

@@ -6,6 +6,7 @@ any longer. So a tie is never a switch, and no optimal policy changes less often
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +23,9 @@ RESOLUTION = 2e-8
 COARSE_RESOLUTION = 1e-3
 #: A cell is halved while it holds more than this share of the value's whole fall.
 _STEEP = 1 / 64
-#: An action often leads briefly just before a tie, so a tie's start is found to this share of it.
+#: An action is often best only just before a tie begins, so that radius is found to this share.
 _NEAR_TIES = 1e-4
-#: Interpolation can crawl, so after so many cuts for one switch the cells are halved.
+#: Interpolation can converge slowly, so after this many cuts for one switch, cells are halved.
 _GUESSES = 8
 
 
@@ -58,9 +59,15 @@ def steadiest(is_optimal: Sequence[Array], choices: Choices) -> Array:
 
 def changes(is_optimal: Sequence[Array], choices: Choices) -> Iterator[tuple[Any, ...]]:
     """(k, state, before, after) for each change of `steadiest` between sets k and k + 1."""
-    actions = choices.action[steadiest(is_optimal, choices)]
-    for k, s in np.argwhere(actions[1:] != actions[:-1]).tolist():
-        yield k, choices.states[s], *(choices.actions[a] for a in actions[k : k + 2, s])
+    for k, (old, new) in enumerate(pairwise(steadiest(is_optimal, choices))):
+        yield from ((k, *change) for change in differences(old, new, choices))
+
+
+def differences(old: Array, new: Array, choices: Choices) -> Iterator[tuple[Label, Label, Label]]:
+    """(state, before, after) wherever two policies, given by their rows, differ."""
+    actions, action = choices.actions, choices.action
+    for s in np.flatnonzero(old != new).tolist():
+        yield choices.states[s], actions[action[old[s]]], actions[action[new[s]]]
 
 
 def search(
@@ -70,7 +77,7 @@ def search(
 
     An action may win and lose again inside a cell. But every policy's value falls as the radius
     grows, so one that is optimal at a cell's right end loses at most the fall of V across it.
-    Through cvxpy each probe is dear, so only a cell that is known to hold a switch is cut, and
+    Through cvxpy each solve is slow, so only a cell that is known to hold a switch is cut, and
     at first where the Qs would cross if they were linear.
     """
     choices, top, left = path.widest.model.choices, path.probe(radii[-1]), path.probe(radii[0])

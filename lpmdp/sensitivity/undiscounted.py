@@ -13,7 +13,7 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, difference, frozen
 from lpmdp.model.policy import Policy
 from lpmdp.sensitivity.result import Sweep
-from lpmdp.sensitivity.switches import Switch, SwitchList
+from lpmdp.sensitivity.switches import Switch, SwitchList, differences
 from lpmdp.solvers.continuation import FINEST
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solve import solve_problem
@@ -25,12 +25,12 @@ class UndiscountedSweep(Sweep):
     @cached_property
     def played(self) -> Array:
         """See `Sweep.played`."""
-        return frozen(np.array(self._course[1]))
+        return frozen(np.array(self._switches_and_rows[1]))
 
     @cached_property
     def switch_list(self) -> SwitchList:
         """See `Sweep.switch_list`."""
-        return self._course[0]
+        return self._switches_and_rows[0]
 
     @property
     def has_ordinary_ties(self) -> bool:
@@ -38,7 +38,7 @@ class UndiscountedSweep(Sweep):
         return False
 
     @cached_property
-    def _course(self) -> tuple[SwitchList, list[Array]]:
+    def _switches_and_rows(self) -> tuple[SwitchList, list[Array]]:
         return self._follow(self.grid, self.max_switches)
 
     def _search(self, radii: Sequence[Fraction], most: int) -> SwitchList:
@@ -59,22 +59,23 @@ class UndiscountedSweep(Sweep):
                         low = middle
                     else:
                         high, beyond = middle, found
-                better, at, error = self._mended(held, beyond), (low + high) / 2, (high - low) / 2
+                better, at, error = (
+                    self._nearest_optimal(held, beyond),
+                    (low + high) / 2,
+                    (high - low) / 2,
+                )
                 # A tie at the first radius is no switch, if the winner has been optimal all along.
                 earlier = radii[: len(played)]
                 if not switches and all(self._attains(better, self._solved(r)) for r in earlier):
                     played = [better] * len(played)
                 else:
-                    for s in np.flatnonzero(better != held).tolist():
-                        before, after = (
-                            choices.actions[choices.action[k[s]]] for k in (held, better)
-                        )
-                        switches.append(
-                            Switch(float(at), choices.states[s], before, after, float(error))
-                        )
+                    switches += [
+                        Switch(float(at), *change, float(error))
+                        for change in differences(held, better, choices)
+                    ]
                 low, held = high, better
             if len(switches) > most:
-                held = self._mended(held, right)
+                held = self._nearest_optimal(held, right)
             # Every policy's value falls as the radius grows, so the fall bounds what is missed.
             fall = difference(left.maximised_value, right.maximised_value).max()
             loss = max(loss, float(fall + left.value_error + right.value_error))
@@ -94,7 +95,7 @@ class UndiscountedSweep(Sweep):
     def _attains(self, rows: Array, best: Solution) -> bool:
         return np.array_equal(rows, best.played.rows) or bool(self._is_kept(rows, best).all())
 
-    def _mended(self, rows: Array, best: Solution) -> Array:
+    def _nearest_optimal(self, rows: Array, best: Solution) -> Array:
         """An optimal policy, which keeps those of `rows` whose Q still ties, if that is safe."""
         for is_kept in best.is_optimal[rows], self._is_kept(rows, best):
             if self._attains(mixed := np.where(is_kept, rows, best.played.rows), best):

@@ -69,7 +69,7 @@ def test_two_policies_meet_the_same_luck():
         ({"under": "worst"}, "needs a ball"),
         ({"under": load("forest")}, "states"),
         ({"under": load("forest").kernel}, "states"),
-        ({"confidence": 95}, "below 1"),
+        ({"confidence": 95}, "between 0 and 1"),
         ({"against": [1] * 11, "names": "alone"}, "a name for each"),
         ({"backend": "fast"}, "back end"),
         ({"episodes": 1}, "episodes"),

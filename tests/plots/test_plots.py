@@ -110,6 +110,13 @@ def test_the_default_state_is_where_nature_matters_most(nature, unit):
     assert "from state 1," in plots.law(solution).get_title("left")
 
 
+def test_with_a_horizon_the_default_state_goes_by_the_next_stage():
+    # State 0 pays much, but the same whatever nature does.
+    model = MDP([[[1, 0]], [[0.5, 0.5]]], [[[100, 100]], [[0, 1]]], 0.9, states=[0, 1])
+    solution = solve(model, Wasserstein(0.25), horizon=1)
+    assert "from state 1," in plots.law(solution).get_title("left")
+
+
 def test_the_defaults_of_a_law_respect_what_is_given():
     mixed = lpmdp.evaluate(COIN, [{-1: 0.25, 1: 0.75}] * 11, BALL)
     assert "state 2, action 1:" in plots.law(mixed, 2).get_title("left")

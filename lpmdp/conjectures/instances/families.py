@@ -74,12 +74,13 @@ class Family:
     def layout(self, shape: Shape) -> dict[str, tuple[int, ...]]:
         """The arrays of genes that one instance takes."""
         size, rows = shape.states, shape.states * shape.actions
-        parts = {"discount": (), "radius": (), "spread": (), "shrink": ()}
         layout: dict[str, tuple[int, ...]] = {
-            **parts,
-            "true": (rows, size),
-            "rewards": (rows, size),
+            "discount": (),
+            "radius": (),
+            "spread": (),
+            "shrink": (),
         }
+        layout["true"] = layout["rewards"] = rows, size
         if not self.near:
             layout["points"], layout["form"] = (size - 1, shape.dimension), ()
         if shape.is_off_centre:
@@ -230,9 +231,8 @@ class Family:
         allowed = np.ones((count, rows), bool)
         if "allowed" in genes:
             wish = genes["allowed"]
-            allowed = ((wish > 0.3) | (wish == wish.max(axis=2, keepdims=True))).reshape(
-                count, rows
-            )
+            is_allowed = (wish > 0.3) | (wish == wish.max(axis=2, keepdims=True))
+            allowed = is_allowed.reshape(count, rows)
         centre = _laws(genes["centre"]) if shape.is_off_centre else true
         zeros = np.zeros(count)
         batch = InstanceBatch(
@@ -246,10 +246,8 @@ class Family:
         lipschitz = _stretched(BatchQuantities(batch).lipschitz_rewards(batch.rewards, offsets))
         heights = np.where(genes["form"][:, None, None] > 0.5, lipschitz, batch.rewards)
         batch = structured(batch.but(rewards=heights), self.space.structure)
-        heights = (
-            batch.rewards / np.maximum(largest(batch.rewards.reshape(count, -1)), 1)[:, None, None]
-        )
-        return batch.but(rewards=_between(self.space.rewards, heights))
+        highest = np.maximum(largest(batch.rewards.reshape(count, -1)), 1)[:, None, None]
+        return batch.but(rewards=_between(self.space.rewards, batch.rewards / highest))
 
     def _nearby(self, near: Neighbourhood, genes: dict[str, Array]) -> InstanceBatch:
         """Laws and rewards each go their own share of the way to the edge of the neighbourhood."""

@@ -152,11 +152,8 @@ class SearchSpace:
     def for_grid(self) -> "SearchSpace":
         """The space with the least of each size and order that was left out: grids grow fast."""
         unset = vars(self)["_unset"] & {"states", "actions", "order"}
-        return (
-            self
-            if self.near
-            else replace(self, within=None, **{n: getattr(self, n)[0] for n in unset})
-        )
+        least = {name: getattr(self, name)[0] for name in unset}
+        return self if self.near else replace(self, within=None, **least)
 
     def _defaults_near(self, model: MDP) -> dict[str, Any]:
         if not isinstance(model, MDP):

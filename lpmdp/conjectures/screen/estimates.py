@@ -69,20 +69,14 @@ class BatchQuantities:
         vars(other).update((name, vars(self)[name]) for name in shared if name in vars(self))
         return other
 
+    def constant(self, number: float) -> Array:
+        """The same number for each instance."""
+        return np.full(len(self.batch), float(number))
+
     @property
     def order(self) -> Array:
         """q, or NaN for ∞."""
-        return np.full(len(self.batch), np.nan if self._is_order_infinite else self._power)
-
-    @property
-    def states(self) -> Array:
-        """S."""
-        return np.full(len(self.batch), float(self.batch.states))
-
-    @property
-    def actions(self) -> Array:
-        """A."""
-        return np.full(len(self.batch), float(self.batch.actions))
+        return self.constant(np.nan if self._is_order_infinite else self._power)
 
     @cached_property
     def distances(self) -> Array:
@@ -166,16 +160,6 @@ class BatchQuantities:
         start = self.truth.continuations[0] if "truth" in vars(self) else None
         return self._solve(self.batch.centre, self.radius, start=start)
 
-    @property
-    def true_value(self) -> Array:
-        """V^true, of shape (N, S)."""
-        return self.truth.value
-
-    @property
-    def value(self) -> Array:
-        """V."""
-        return self.robust.value
-
     def optimal_actions(self, solved: Solved) -> Iterator[Array]:
         """For each stage, the (N, S, A) mask of the actions that seem optimal."""
         for v in solved.continuations:
@@ -195,12 +179,12 @@ class BatchQuantities:
             for tied in self.optimal_actions(solved)
         ]
         followed = self._solve(self.batch.true, 0 * self.radius, played)
-        return largest(self.cleaned(self.true_value - followed.value))
+        return largest(self.cleaned(self.truth.value - followed.value))
 
     @cached_property
     def gaps(self) -> Array:
         """V^true − V in each state."""
-        return self.cleaned(self.true_value - self.value)
+        return self.cleaned(self.truth.value - self.robust.value)
 
     @cached_property
     def gap(self) -> Array:
