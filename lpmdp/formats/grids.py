@@ -11,9 +11,9 @@ import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +43,8 @@ _FORMULA = re.compile(
 )
 #: The decimal mark is looked for in this many lines.
 _SAMPLE_LINES = 1000
+#: A comment put below the last line, where only a quote that is left open makes it part of a row.
+_END = "#\x03"
 _DELIMITERS = ",;\t| "
 CASSANDRA = (
     "Cassandra's format for (PO)MDPs is not read. Write its `T:` and `R:` entries as a table with "
@@ -74,8 +76,15 @@ class Grid:
         """From the cells under each heading. See `Column` for the other arguments."""
         if not (cells and len(cells[0])):
             raise InputError("the table has a header but no rows. Add them.")
-        pairs = zip(header, cells, strict=True)
-        return cls([Column(part, x.strip(), place, mark, is_text) for x, part in pairs], **fields)
+        columns: list[Column] = []
+        is_past_index = False  # An index has no heading, nor need the states of a matrix.
+        for heading, part in zip(header, cells, strict=True):
+            column = Column(part, heading.strip(), place, mark, is_text)
+            if is_past_index and not column.noun and not column.is_blank.all():
+                column = replace(column, noun=f"column {len(columns) + 1}")
+            is_past_index |= bool(column.noun)
+            columns.append(column)
+        return cls(columns, **fields)
 
     @property
     def header(self) -> list[str]:
@@ -225,11 +234,15 @@ def text_grid(path: Path, layout: Layout) -> Grid:
     def rows() -> Iterator[tuple[int, list[str]]]:
         return _rows(read_text(path) if text is None else text, skipped, delimiter, len(header))
 
-    cells = None
-    # pandas skips rows, which are fewer than the lines if a quote above the header is left open.
-    if is_large and not any(line.count('"') % 2 for line in head[:skipped]):
-        cells = _tidy_cells(path, skipped, delimiter, mark, len(header))
-    is_rounded = has_long_decimals(read_bytes(path) if text is None else text.encode(), mark)
+    data = read_bytes(path) if text is None else text.encode()
+
+    def is_row_a_line(count: int) -> bool:
+        return data.rstrip().count(b"\n") + 1 == skipped + count
+
+    cells = _tidy_cells(path, skipped, delimiter, mark, len(header)) if is_large else None
+    if cells and b'"' in data and not is_row_a_line(len(cells[0])):  # A quote may be left open.
+        cells = None
+    is_rounded = has_long_decimals(data, mark)
     # Each cell of a wide table is a row of the long one.
     width = len(header) if layout.across and "next_state" not in layout.roles(header) else 1
     if cells is None or (is_rounded and len(cells[0]) * width <= EXACT_ROWS):
@@ -237,8 +250,8 @@ def text_grid(path: Path, layout: Layout) -> Grid:
     count = len(cells[0])
 
     def place(row: int) -> str:
-        if is_large and read_text(path).rstrip().count("\n") + 1 == skipped + count:
-            return f"line {skipped + row + 1}"  # Every line is a row.
+        if is_row_a_line(count):
+            return f"line {skipped + row + 1}"
         return f"line {next(islice(rows(), row, None))[0]}"
 
     notes = [ROUNDING_NOTE] * (count * width > EXACT_ROWS and is_rounded)
@@ -274,12 +287,17 @@ def _rows(
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row below the header, with its line number. Blank rows and comments are left out."""
     lines = islice(io.StringIO(text, newline=""), skipped, None)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(chain(lines, [_END]), delimiter=delimiter, skipinitialspace=True)
     last = skipped
     try:
         for row in reader:
             line, last = last + 1, skipped + reader.line_num
             joined = "".join(row).strip()
+            if last > line and width and _swallows_rows(row, delimiter, width):
+                raise InputError(
+                    f"line {line} opens a quote that takes in the rows below it, up to line "
+                    f"{last - joined.endswith(_END)}. Close it, or remove it."
+                )
             if not joined or (joined[0] == "#" and (len(row) != width or joined == row[0])):
                 continue
             if width is not None and len(row) != width:
@@ -293,6 +311,12 @@ def _rows(
     except csv.Error as error:
         if width is not None:
             raise InputError(f"line {last + 1}: {error}. Look for an unclosed quote.") from None
+
+
+def _swallows_rows(row: list[str], delimiter: str, width: int) -> bool:
+    """A note may run over several lines, but none of them has the cells of a whole row."""
+    later = (line for cell in row for line in cell.splitlines()[1:])
+    return any(line == _END or line.count(delimiter) == width - 1 > 1 for line in later)
 
 
 def _text_cells(rows: Iterable[tuple[int, list[str]]], width: int) -> list[Array]:

@@ -325,7 +325,12 @@ def _with_endings(table: Sheet) -> Sheet:
             f"Fill it in; or, if this state is terminal and its {word} a payoff, write 1 in a "
             "column `terminated`.",
         )
+    notes = []
+    if (row := first_true(is_end & ~flags)) is not None:
+        count = counted(int((is_end & ~flags).sum()), "row")
+        notes = [f"Took {count} without an action for terminal states, from {state.place(row)} on."]
     return table.having(
+        *notes,
         action=action.filled(is_end, action.cells[action.is_blank.argmin()]),
         next_state=successor.filled(is_end, state.cells),
         terminated=replace(state, cells=(flags | is_end).astype(int)),
@@ -386,8 +391,10 @@ def _reward_table(source: Any, table: Sheet) -> tuple[Sheet, str]:
     layout = replace(layout, named={r: x for r, x in layout.named.items() if r in found})
     layout = _by_first_column(grid, layout)
     words = sorted({"reward", "cost"} & found.keys())
-    across = _naming(grid, table["action"], {*layout.roles(grid.header)["state"]})
-    if len(words) == 1 and not any(i in across for i in found[words[0]]):
+    states = {*layout.roles(grid.header)["state"]}
+    across = _naming(grid, table["action"], states)
+    # In a matrix, `cost` may head the states, or be an action.
+    if len(words) == 1 and not (across and {*across, *states}.intersection(found[words[0]])):
         second = Sheet.of(grid, layout)
         if words[0] not in second:  # It was the first column, and so was taken for the states.
             raise InputError("it has no column `state`. Add one.")
@@ -405,6 +412,8 @@ def _reward_table(source: Any, table: Sheet) -> tuple[Sheet, str]:
             )
     word = "cost" if "cost" in f"{grid.name} {grid.header[0]}".lower() else "reward"
     row, which, amounts = _cells(grid, across)
+    if not len(row):
+        raise InputError(f"it has no {word}s. Fill them in.")
     action = replace(amounts, cells=np.fromiter(across.values(), object)[which])
     return second.only(row).having(action=action, **{word: amounts}).finished(), word
 

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,8 +20,11 @@ from lpmdp.teaching.marking import Finding
 
 #: The function that marks each part of a sheet.
 Parts = Mapping[str, Callable[[Any], Finding]]
-_PARTS = "value policy ordinary-value ordinary-policy step multiplier v1 v2 objective"
-_CLASS = Layout(("student",), ("variant", *_PARTS.split()), "student, value", is_verbatim=True)
+_PARTS = [
+    "value", "policy", "ordinary-value", "ordinary-policy", "step", "multiplier", "v1", "v2",
+    "objective",
+]  # fmt: skip
+_CLASS = Layout(("student",), ("variant", *_PARTS), "student, value", is_verbatim=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,26 +60,30 @@ def part_name(typed: str, known: Iterable[str]) -> str:
 def mark_class(path: PathLike, parts: Parts | Callable[[int], Parts]) -> Gradebook:
     """Mark a table with the column `student` and one for each part, such as `Exercise.parts`.
 
-    If `parts` is a function of the variant, the table needs the column `variant` too.
+    If `parts` is a function of the variant, the table needs the column `variant` too. Other
+    columns, such as an address, are kept beside the marks.
     """
     with located(path):
         columns = {}
         for column in read_grid(path, _CLASS).columns:
-            if not (name := _plain(column.noun)):
-                remedy = "It has no heading. Put each list in quotes."
-                replace(column, noun="cell").refuse(~column.is_blank, remedy)
-            elif columns.setdefault(name, column) is not column:
+            if (name := _plain(column.noun)) and columns.setdefault(name, column) is not column:
                 raise InputError(f"two columns are headed {column.noun!r}. Keep one.")
         own = ["student", "variant"] if callable(parts) else ["student"]
         if lacking := [name for name in own if name not in columns]:
             raise InputError(f"the header has no column `{lacking[0]}`. Add it.")
         if "variant" in columns and not callable(parts):
             raise InputError("it has variants. Give --check their folder, not one model.")
+        # A heading like that of a part may be a slip, and is refused below.
+        answered = [name for name in columns if get_close_matches(name, [*_PARTS, "score"])]
+        if not answered:
+            raise InputError("no column is headed by a part of the sheet, such as `value`.")
         parts_of = cache(parts) if callable(parts) else lambda _: parts
         students = []
         for row, cells in enumerate(zip(*(x.cells for x in columns.values()), strict=True)):
-            answers = dict(zip(columns, map(str, cells), strict=True))
-            student: dict[str, Any] = {name: answers.pop(name).strip() for name in own}
+            student: dict[str, Any] = {
+                name: str(cell).strip() for name, cell in zip(columns, cells, strict=True)
+            }
+            answers = {name: student.pop(name) for name in answered}
             try:
                 if callable(parts):
                     student["variant"] = whole(student["variant"], "the variant", 1)
@@ -92,7 +100,7 @@ def _plain(heading: str) -> str:
 
 
 def _judged(judge: Callable[[Any], Finding], answer: str) -> str:
-    if not answer.strip():
+    if not answer:
         return "blank"
     try:
         return "right" if judge(answer).correct else "wrong"

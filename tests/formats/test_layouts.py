@@ -261,3 +261,18 @@ def test_raw_readings_need_bins():
     assert list(values(fit(text, bins=2)).values()) == [2, 4]
     with pytest.raises(lpmdp.InputError, match=r"line 3: .* Widen"):
         fit(text, bins=[0, 5, 10])
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("notes", [('"5 inch', "", ""), ('"', '"', ""), ("", "", '"last')])
+def test_a_quote_that_is_left_open_drops_no_rows(notes, is_large, monkeypatch):
+    monkeypatch.setattr(grids, "LARGE_BYTES", 0 if is_large else grids.LARGE_BYTES)
+    text = "s,a,next,p,r,note\n0,a,0,1,1,{}\n0,b,0,1,2,{}\n0,c,0,1,3,{}\n"
+    with pytest.raises(lpmdp.InputError, match=r"line \d opens a quote"):
+        load(text.format(*notes))
+    assert len(load(text.format('"two,\nlines"', '5"', "")).actions) == 3
+
+
+def test_a_column_without_a_heading_is_not_ignored_in_silence():
+    model = load(",s,a,next,p,r,,\n0,0,a,0,1,1,,7\n")
+    assert model.notes == ("Ignored the column(s) 'column 8'.",)

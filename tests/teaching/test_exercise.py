@@ -277,7 +277,10 @@ def test_homework_from_ones_own_model(model, goal, cli):
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_class_table_may_have_a_title(separator, cli):
-    rows = ["Student answers", "", "Student|Policy|Value", "Ada|wait wait wait|", "Bo|cut cut cut|"]
+    rows = ["Student answers", "", "Student|Policy|ID", "Ada|wait wait wait|07", "Bo|cut cut cut|"]
     Path("class.csv").write_text("\n".join(rows).replace("|", separator))
     out = cli("exercise", "--check", "forest", "--answers", "class.csv", "--json").out
-    assert [student["policy"] for student in json.loads(out)["students"]] == ["right", "wrong"]
+    marks = [(student["id"], student["policy"]) for student in json.loads(out)["students"]]
+    assert marks == [("07", "right"), ("", "wrong")]
+    Path("class.csv").write_text("student,value,polcy\nAda,1 2 3,cut cut cut")
+    assert "'policy'?" in cli("exercise", "--check", "forest", "--answers", "class.csv").err
