@@ -1,10 +1,8 @@
 """Compiled against cvxpy against exact, on extreme random models.
 
-`python tests/differential.py 0 10000` runs those seeds; the test suite runs the first few.
+`long_run.py` runs many seeds; the test suite runs the first few.
 """
 
-import sys
-from collections import Counter
 from fractions import Fraction as F
 
 import numpy as np
@@ -93,15 +91,3 @@ def compare(seed):
     verdicts = [finding.verdict for finding in judge(rough)]
     assert "violated" not in verdicts
     return verdicts
-
-
-if __name__ == "__main__":
-    tally, failed = Counter(), []
-    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        try:
-            tally.update(compare(seed))
-        except Exception as error:
-            failed.append(seed)
-            print(f"seed {seed}: {error!r}", flush=True)
-    print(f"{len(failed)} failed; verdicts in floats: {dict(tally)}")
-    sys.exit(bool(failed))

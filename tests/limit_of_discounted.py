@@ -1,12 +1,10 @@
 """The average, total and reaching criteria against discounted values at α = 1 − 10⁻⁶⁰.
 
-`python tests/limit_of_discounted.py 0 2000` runs those seeds; the test suite runs the first few.
+`long_run.py` runs many seeds; the test suite runs the first few.
 The discounted solver shares only the steps with the criteria that it checks here.
 """
 
 import math
-import sys
-from collections import Counter
 from fractions import Fraction as F
 
 import numpy as np
@@ -91,11 +89,3 @@ def check(seed, backend="compiled"):
         events.append(f"{criterion}: {'finished exactly' if floats.unrounded else 'floats alone'}")
         events += ["total: some value is infinite"] * any(map(math.isinf, floats.value))
     return events
-
-
-if __name__ == "__main__":
-    counts = Counter()
-    for seed in range(*map(int, sys.argv[1:3])):
-        counts.update(check(seed))
-    for event, count in sorted(counts.items()):
-        print(f"{count:6} {event}")

@@ -64,7 +64,13 @@ def homework(variants):
     return lambda: [lpmdp.exercise(3, variant + 1).files() for variant in range(variants)]
 
 
+def own_homework(size):
+    model = ring(size)
+    return lambda: lpmdp.exercise(model=model, ball=BALL).files()
+
+
 CALLS = [
+    Call("exercise(model=)", "states", 4, 10, own_homework),
     Call("report", "states", 9, 40, on_a_ring(lpmdp.report, backend="compiled")),
     Call("explain", "states", 4, 20, on_a_ring(lpmdp.explain)),
     Call("exercise", "variants", 1, 2, homework),

@@ -38,9 +38,17 @@ def sweeping_radii(count):
     return lambda: lpmdp.sweep(model, f"0:1:1/{count - 1}").value
 
 
-def tracing(size):
-    model = queue(size)
-    return lambda: lpmdp.curve(model, up_to=1).pieces
+def tracing(**options):
+    def prepare(size):
+        model = queue(size)
+        return lambda: str(lpmdp.curve(model, **options))
+
+    return prepare
+
+
+def every_radius(size):
+    model = queue(size).replace(discount=0.25)
+    return lambda: str(lpmdp.verify(model, all_radii=True))
 
 
 def certifying(size):
@@ -61,7 +69,10 @@ CALLS = [
     Call("sweep", "radii", 3, 300, sweeping_radii),
     Call("sweep().slope", "states", 5, 300, sweeping("slope")),
     Call("sweep().switches", "states", 5, 100, sweeping("switches")),
-    Call("curve", "states", 5, 15, tracing),
+    Call("curve", "states", 2, 2, tracing(up_to=1)),
+    Call("curve(horizon=5)", "states", 2, 2, tracing(up_to=1, horizon=5)),
+    Call("curve(over='discount')", "states", 2, 3, tracing(over="discount")),
+    Call("verify(all_radii=True)", "states", 2, 2, every_radius),
     Call("certify", "states", 5, 20, certifying),
     Call("check", "states", 5, 20, checking),
 ]
