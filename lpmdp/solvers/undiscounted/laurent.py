@@ -4,10 +4,12 @@ With ρ = (1 − α) / α, a pair of stationary strategies has the value (1 + ρ
 
     g = Pg,    g + h = r + Ph,    h + y = Py.
 
-Each player switches to whatever is better in the first of these right sides that differs (Veinott's
-method), and nature answers in full before the agent moves (that of Hoffman and Karp). When neither
-can, the three terms miss the discounted equation by O(ρ²), so g and h are those of the value. The
-third term is what tells a loop from an exit that ties with it.
+Each player switches to whatever is strictly better in the first of these right sides that differs
+(Veinott's method). When neither can, the three terms miss the discounted equation by O(ρ²), so g
+and h are those of the value. The third term is what tells a loop from an exit that ties with it.
+
+Before the agent moves, nature answers in full (the method of Hoffman and Karp), and to one more
+term, y + z = Pz. Then y too depends on his policy alone, so no policy recurs: docs/mathematics.md.
 """
 
 from typing import NamedTuple
@@ -35,7 +37,8 @@ def solve_exactly(game: Game, chosen: Array, guess: Array, is_total: bool) -> An
     live, nothing = np.flatnonzero(~game.stops), zeros(game.size, exact=True)
     q, _ = game.values(game.step, guess, chosen)
     laws = game.laws(game.step, chosen)
-    reward, anchor = q - laws.mean(guess[laws.successor]), nothing
+    reward = q - laws.mean(guess[laws.successor])
+    is_opposed = game.step.has_nature and not game.problem.is_optimistic
     with Progress("Solving exactly", "iterations") as progress:
         while True:
             chain = Chain.of(laws.placed(live, game.size))
@@ -47,20 +50,20 @@ def solve_exactly(game: Game, chosen: Array, guess: Array, is_total: bool) -> An
             if not game.step.has_nature:
                 offers, sign = _compared(game, terms)
             if game.step.has_nature or _may_gain_by_looping(game, sign, h):
-                # Keeping y on the recurrent classes makes it rise while g and h stand still.
-                terms.append(chain.bias(-h, nothing) + chain.gain(anchor))
+                terms.append(chain.bias(-h, nothing))
                 offers, sign = _compared(game, terms)
 
-            switches = sign[chosen] < 0
+            switches, better = sign[chosen] < 0, np.flatnonzero(sign > 0)
+            if not (switches.any() or len(better)):
+                break
+            if is_opposed and not switches.any():
+                offers, sign = _compared(game, [*terms, chain.bias(-terms[2], nothing)])
+                switches = sign[chosen] < 0
             if not switches.any():
-                better = np.flatnonzero(sign > 0)
-                if not len(better):
-                    break
                 better = better[np.argsort(offers.q[better], kind="stable")]
                 places = np.searchsorted(live, game.state[better])
                 chosen = chosen.copy()
                 chosen[places], switches[places] = better, True
-                anchor = terms[-1] if game.step.has_nature else anchor
             new = game.laws(game.step, chosen)
             paid = offers.q[chosen] - new.mean(offers.probe[new.successor])
             laws, reward = _either(switches, new, laws), np.where(switches, paid, reward)
@@ -92,10 +95,10 @@ def _compared(game: Game, terms: list[Array]) -> tuple[_Offers, Array]:
 
 
 def _offers(game: Game, terms: list[Array]) -> _Offers:
-    """Nature's best laws for Pg, among those for r + Ph, and among those for Py.
+    """Nature's best laws for Pg, among those for r + Ph, among those for Py, and so on.
 
-    A law is such if it is best against each of g, tg + h and tg + h + y/t. That is checked, and
-    in a polytope it holds for all large t.
+    A law is such if it is best against each partial sum of tg + h + y/t + z/t². That is checked,
+    and in a polytope it holds for all large t.
     """
     (g, h, *rest), step, options = terms, game.step, game.options
     is_level = (g == g[0]).all()
@@ -105,14 +108,14 @@ def _offers(game: Game, terms: list[Array]) -> _Offers:
         probe = h if is_level else t * g + h
         q, _ = game.values(step, probe, options)
         sides = [first, q if is_level else q - t * first]
-        for y in rest:
-            before, probe = q, probe + y / t
+        for k, term in enumerate(rest, 1):
+            before, probe = q, probe + term / t**k
             q, _ = game.values(step, probe, options)
-            sides.append(t * (q - before))
+            sides.append(t**k * (q - before))
         if not step.has_nature:
             return _Offers(sides, q, probe)
         laws = game.laws(step, options)
-        checks = [(terms[2], sides[2])] + ([] if is_level else [(g, first)])
+        checks = [*zip(rest, sides[2:], strict=True)] + ([] if is_level else [(g, first)])
         if all((laws.mean(x[laws.successor]) == s).all() for x, s in checks):
             return _Offers(sides, q, probe)
         t *= t
