@@ -29,6 +29,12 @@ class Graph(NamedTuple):
         found = breadth_first_order(rooted.matrix(), self.size, return_predecessors=False)
         return np.bincount(found)[: self.size] > 0
 
+    def distances(self, sources: Array) -> Array:
+        """The fewest edges from any of the `sources` to each state, or ∞."""
+        from scipy.sparse.csgraph import dijkstra
+
+        return np.asarray(dijkstra(self.matrix(), indices=sources, unweighted=True, min_only=True))
+
     def classes(self) -> "Classes":
         """The communicating classes: the largest sets of states that lead to each other."""
         from scipy.sparse.csgraph import connected_components

@@ -9,25 +9,27 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, magnitude
+from lpmdp.markov.elimination import narrow_order
 from lpmdp.markov.laws import Laws
 from lpmdp.markov.series import Correction, accelerated_series
 
 #: Up to here a dense factorisation is quickest, and BLAS does it on one thread.
 DENSE_STATES = 96
-#: A chain that needs more products with P than this mixes slowly, and is factorised instead.
-MOST_PRODUCTS = 3000
+#: No factorisation takes much less time than the first many products with P. A chain that needs
+#: the second many mixes slowly.
+FEW_PRODUCTS, MOST_PRODUCTS = 200, 3000
 #: The most operations that a factorisation may need. It cannot be interrupted.
 _MOST_ELIMINATION = 1e10
 
 
 def solve_chain(chain: Laws, discount: float, b: Array, accuracy: float) -> Array:
     """An x whose residual b + αPx − x is about `accuracy` or less. P may be a transposed chain."""
-    x, left = improve(chain, discount, b, accuracy, MOST_PRODUCTS, up_to_constant=False)
-    if left <= accuracy:
-        return x
-    # The series has shrunk by e^-80 after this many terms, whatever the chain.
-    enough = max(80 / (1 - discount), 2 * MOST_PRODUCTS)
-    return improve(chain, discount, b, accuracy, enough, up_to_constant=False).x
+    # The series has shrunk by e^-80 after the last many terms, whatever the chain.
+    for products in FEW_PRODUCTS, MOST_PRODUCTS, max(80 / (1 - discount), 2 * MOST_PRODUCTS):
+        x, left = improve(chain, discount, b, accuracy, products, up_to_constant=False)
+        if left <= accuracy:
+            break
+    return x
 
 
 def improve(
@@ -49,7 +51,7 @@ def improve(
         matrix = np.bincount(cells + chain.successor, -discount * chain.probability, size * size)
         matrix[:: size + 1] += 1
         return Correction(np.linalg.solve(matrix.reshape(size, size), b), 0.0)
-    if products > MOST_PRODUCTS and (solve := factorised(chain, discount)):
+    if products > FEW_PRODUCTS and (solve := factorised(chain, discount, products)):
         return Correction(solve(b), 0.0)
     unit = 2.0 ** np.frexp(magnitude(b))[1]  # Inner products of a huge b would overflow.
     x, left = accelerated_series(
@@ -59,25 +61,28 @@ def improve(
 
 
 def envelope(matrix: Any) -> Array:
-    """The width that each row of a sparse matrix's factors needs, in a good order of the rows.
+    """The later states that each step of an elimination involves, in a narrow order of the states.
 
-    In the reverse Cuthill–McKee order, factors stay between a row's first entry and the diagonal.
+    Factors stay between a row's first entry and the diagonal.
     """
-    from scipy.sparse.csgraph import reverse_cuthill_mckee
-
-    place = np.argsort(reverse_cuthill_mckee(matrix))
+    place, first = np.argsort(narrow_order(matrix)), np.arange(matrix.shape[0])
     tails, heads = (place[ends] for ends in matrix.nonzero())
-    widths = np.zeros(matrix.shape[0])
-    np.maximum.at(widths, np.maximum(tails, heads), np.abs(tails - heads).astype(float))
-    return widths
+    np.minimum.at(first, np.maximum(tails, heads), np.minimum(tails, heads))
+    return np.cumsum(np.bincount(first, minlength=len(first)) - 1.0)
 
 
-def factorised(chain: Laws, discount: float) -> Callable[[Array], Array] | None:
-    """The map b ↦ x by sparse LU, unless the factors might fill in, as a random graph's do."""
+def factorised(
+    chain: Laws, discount: float, products: float = np.inf
+) -> Callable[[Array], Array] | None:
+    """The map b ↦ x by sparse LU, unless that might take longer than so many `products` with P.
+
+    The factors of a band stay sparse, those of a lattice less so, and a random graph's fill in.
+    """
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import splu
 
     matrix = eye_array(chain.size, format="csr") - discount * chain.matrix()
-    if (envelope(matrix) ** 2).sum() > _MOST_ELIMINATION:
+    if (envelope(matrix) ** 2).sum() > min(4 * products * matrix.nnz, _MOST_ELIMINATION):
         return None
-    return splu(matrix.tocsc()).solve
+    # The diagonal is a stable pivot. Minimum degree would fill less, but is quadratic on hubs.
+    return splu(matrix.tocsc(), "COLAMD", diag_pivot_thresh=0.0, relax=1, panel_size=2).solve

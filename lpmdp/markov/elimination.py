@@ -98,7 +98,7 @@ class Elimination:
             visits = _visits(moves.toarray(), stop)
             self._removals.append(Removal(states, states[:0], visits, inward, outward))
             return
-        order = _narrow_order(moves)
+        order = narrow_order(moves)
         states, stop, moves = states[order], stop[order], moves[order][:, order]
         moves = moves.tocoo()
         source, target = moves.row, moves.col
@@ -148,7 +148,7 @@ def _low_fill_independent_set(moves: Any, random: np.random.Generator) -> tuple[
     return is_chosen, int(fill[is_chosen].sum())
 
 
-def _narrow_order(moves: Any) -> Array:
+def narrow_order(moves: Any) -> Array:
     """An order in which joined states lie near each other. Hubs would spoil it, so come last."""
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 

@@ -13,6 +13,7 @@ from lpmdp.progress import Progress
 from lpmdp.solvers.bracket import Bracket, FixedPoint
 from lpmdp.solvers.operators import PolicyOperator
 from lpmdp.solvers.schedule import InexactSchedule
+from lpmdp.solvers.shortcuts import with_shortcuts
 
 #: The tolerance of a first guess, and the ordinary backups that it may take.
 _ROUGH, _MOST_ROUGH_BACKUPS = 0.01, 10_000
@@ -53,8 +54,12 @@ def policy_iteration(
             schedule.set_damping(bracket.residual)
             residual = bracket.residual - bracket.middle
             v = _evaluate_chain(operator, v, residual, schedule, schedule.step_size)  # Evaluation.
-            # Both of these do nothing unless progress has stalled.
+            # These three do nothing unless progress has stalled.
             v = _let_nature_answer(operator, v, schedule)
+            if schedule.tries_shortcuts:
+                raised = with_shortcuts(operator, v, residual)
+                schedule.note_shortcuts(is_long=raised is not None)
+                v = v if raised is None else _centred(raised)
             for _ in range(schedule.extra_backups):
                 v = _centred(operator.apply(v, schedule.slack)[0])
 

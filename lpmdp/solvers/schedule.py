@@ -5,8 +5,7 @@ large model is wasted until the end. This schedule makes it an inexact Newton me
 
 - `set_accuracy` asks of backups and linear solves only a small share of the next span;
 - `set_damping` shortens the Newton step while the two players undo each other's changes;
-- once the span has stalled, `nature_rounds` rules out cycles and `extra_backups` speeds up long
-  chains.
+- once the span has stalled, `nature_rounds` rules out cycles, and long chains get shortcuts.
 
 Nothing here affects what an error bound proves, only how soon it becomes small. The constants are
 tuned on the benchmarks. All choices rest on counts and not on clocks, so a solve repeats exactly.
@@ -32,8 +31,9 @@ class InexactSchedule:
 
     def __init__(self, operator: PolicyOperator) -> None:
         step = operator.step
+        self._optimises, self._is_long = isinstance(operator, OptimalityOperator), False
         #: Whether both the agent and nature change their policies.
-        self._is_game = step.has_nature and isinstance(operator, OptimalityOperator)
+        self._is_game = step.has_nature and self._optimises
         self._is_small = len(step.model.states) <= DENSE_STATES
         self._allows_inexact_steps = step.has_nature and len(step.model.listing.successor) > _LARGE
         self._backup_cost = 64 if step.has_nature else 4  # In products with the chain.
@@ -109,12 +109,24 @@ class InexactSchedule:
         return self._since_halving + self._patience if self._is_game and self._has_stalled else 0
 
     @property
-    def extra_backups(self) -> int:
-        """The backups to add to an iteration, at about the cost of its linear solve.
+    def tries_shortcuts(self) -> bool:
+        """Whether to try `with_shortcuts`. A trial costs as much as many ordinary backups."""
+        first = self._patience // 8 if self._is_game else self._patience
+        is_due = self._is_long or self._since_halving in (first, 4 * first, 16 * first)
+        return self._optimises and not self._is_small and is_due
 
-        Policy iteration carries a better action only one state along a chain in each iteration.
-        Each of these backups carries it about as far, at a fraction of the cost.
+    def note_shortcuts(self, is_long: bool) -> None:
+        """A long chain is cheap to factorise, and shortcuts need its value accurately."""
+        self._is_long = is_long
+        self._has_stalled |= is_long
+        self.products = 10 * MOST_PRODUCTS if is_long else self.products
+
+    @property
+    def extra_backups(self) -> int:
+        """The backups to add to an iteration where shortcuts have not ended a stall.
+
+        Each carries a better action about as far as a whole iteration, at a fraction of the cost.
         """
-        if self._is_small or self._since_halving < self._patience:
+        if self._is_small or self._since_halving < self._patience + 8:
             return 0
         return int(min(self.products, MOST_PRODUCTS) / self._backup_cost)

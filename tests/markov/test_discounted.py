@@ -13,7 +13,7 @@ from lpmdp.markov.laws import Laws
 
 def test_a_slow_chain_that_would_fill_in_is_not_factorised(monkeypatch):
     """The thresholds are lowered, so that a small chain counts as slow and as filling in."""
-    monkeypatch.setattr(discounted, "MOST_PRODUCTS", 10)
+    monkeypatch.setattr(discounted, "FEW_PRODUCTS", 10)
     monkeypatch.setattr(discounted, "_MOST_ELIMINATION", 1e4)
     monkeypatch.setattr(discounted, "envelope", envelope := Mock(wraps=discounted.envelope))
     monkeypatch.setattr("scipy.sparse.linalg.splu", None)

@@ -72,11 +72,19 @@ def test_near_ties_at_the_rounding_floor_end_the_solve():
 def test_policy_iteration_crosses_a_long_chain_in_few_iterations():
     """Policy iteration alone would turn one state upstream in each round."""
     model = load("river-swim", length=1000, discount="0.9999")
-    solution = solve(model, max_iterations=200)
+    solution = solve(model, max_iterations=50)
     assert set(solution.policy) == {"up"}
     upstream = np.eye(1000) - 0.9999 * model.kernel[:, 1]
     truth = np.linalg.solve(upstream, 20.0 * (np.arange(1000) == 999))
     assert solution.value == pytest.approx(truth, rel=1e-10)
+
+
+def test_shortcuts_move_a_robust_threshold_far_from_the_ordinary_one():
+    model, ball = load("river-swim", length=1500, discount="0.9997"), Wasserstein(0.05)
+    robust = solve(model, ball, max_iterations=30)
+    assert robust.policy.count("down") > solve(model).policy.count("down") + 200
+    image = solve(model, ball, horizon=1, terminal_rewards=robust.value)
+    assert image.value == pytest.approx(robust.value, abs=1e-8)
 
 
 def test_value_iteration_gives_up_instead_of_answering():

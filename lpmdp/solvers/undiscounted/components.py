@@ -72,12 +72,9 @@ def routes(game: Game, components: Components, exits: Array) -> tuple[Array, Arr
     The second array marks those in which nature may be able to prevent all progress. The third
     has the fewest moves from each state to an exit.
     """
-    from scipy.sparse.csgraph import dijkstra
-
     inside = np.flatnonzero(components.is_inside)
     moves, state = game.moves.taken(inside), game.state[inside]
-    backwards = Graph(game.size, moves.successor, state[moves.row]).matrix()
-    distance = dijkstra(backwards, indices=exits, unweighted=True, min_only=True)
+    distance = Graph(game.size, moves.successor, state[moves.row]).distances(exits)
     ahead = np.minimum(distance, game.size)[moves.successor]
     useful = np.flatnonzero(np.minimum.reduceat(ahead, moves.start[:-1]) < distance[state])
     useful = useful[np.isfinite(distance[state[useful]])]
