@@ -10,10 +10,11 @@ import io
 import re
 import warnings
 import zipfile
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ _FORMULA = re.compile(
 _SAMPLE_LINES = 1000
 #: A comment put below the last line, where only a quote that is left open makes it part of a row.
 _END = "#\x03"
+#: The header and the decimal mark are looked for in so many characters of a line.
+_LINE_CHARACTERS = 100_000
 _DELIMITERS = ",;\t| "
 CASSANDRA = (
     "Cassandra's format for (PO)MDPs is not read. Write its `T:` and `R:` entries as a table with "
@@ -223,7 +226,10 @@ def text_grid(path: Path, layout: Layout) -> Grid:
     is_large &= not layout.is_verbatim
     text = None if is_large else read_text(path)
     head = _first_lines(path) if text is None else list(islice(io.StringIO(text), _SAMPLE_LINES))
-    splits = {d: [_split(line, d) for line in head[: TITLE_LINES + 1]] for d in _DELIMITERS}
+    # Titles are short, and so the search need not go far into the long rows of a wide table.
+    short = bisect(list(accumulate(map(len, head))), _LINE_CHARACTERS)
+    first = head[: min(short + 3, TITLE_LINES + 1)]
+    splits = {d: [_split(line, d) for line in first] for d in _DELIMITERS}
     if {"discount", "states", "actions", "T"} <= {line.partition(":")[0].strip() for line in head}:
         raise InputError(CASSANDRA)
     if (found := find_header(splits, layout)) is None:
@@ -267,7 +273,7 @@ def _first_lines(path: Path) -> list[str]:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
-    text = line[:100_000].rstrip("\r\n")
+    text = line[:_LINE_CHARACTERS].rstrip("\r\n")
     return [x.strip() for x in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
 
 
@@ -277,7 +283,7 @@ def _decimal_mark(lines: list[str], delimiter: str, header: list[str], layout: L
     columns = [roles[role][0] for role in NUMBERS if role in roles]
     if layout.across and "next_state" not in roles:
         columns += sorted(set(range(1, len(header))).difference(*roles.values()))
-    rows = _rows("".join(line[:100_000] for line in lines), 0, delimiter, None)
+    rows = _rows("".join(line[:_LINE_CHARACTERS] for line in lines), 0, delimiter, None)
     cells = (row[index] for _, row in rows for index in columns if index < len(row))
     return shown_decimal_mark(cells) or ("," if delimiter == ";" else ".")
 

@@ -214,15 +214,19 @@ def _melted(grid: Grid, layout: Layout) -> Sheet | None:
             raise table.lacking("action", " A chain without actions has one row for each state.")
 
     row, which, mass = _cells(grid, across)
-    sums = np.bincount(row, mass.probabilities().floats, len(state.cells))
-    if (sums[row] < 1 - SUM_TOLERANCE).any() or not sums.all():  # States that have no rows.
+    weights = mass.probabilities()
+    sums = np.bincount(row, weights.floats, len(state.cells))
+    if (sums < 1 - SUM_TOLERANCE).any():  # States that have no rows.
         more = [x for x in table.spare if _may_be_probabilities(x)]
         across |= {i: x.noun for i, x in enumerate(grid.columns) if x in more}
         across = dict(sorted(across.items()))
         table = replace(table, spare=[x for x in table.spare if x not in more])
         row, which, mass = _cells(grid, across)
-    kept = np.flatnonzero(mass.probabilities().as_given != 0)
-    is_empty = np.bincount(row[kept], minlength=len(state.cells)) == 0
+        weights = mass.probabilities()
+    if not weights.as_given.all():
+        kept = np.flatnonzero(weights.as_given)
+        row, which, mass = row[kept], which[kept], mass.only(kept)
+    is_empty = np.bincount(row, minlength=len(state.cells)) == 0
     for word in table.columns.keys() & {"reward", "cost"}:
         table[word].refuse(
             is_empty & ~table[word].is_blank,
@@ -233,12 +237,12 @@ def _melted(grid: Grid, layout: Layout) -> Sheet | None:
     if (empty := first_true(is_empty)) is not None:
         count = counted(int(is_empty.sum()), "row")
         notes = [f"Left out {count} without probabilities, from {state.place(empty)} on."]
-    if not len(kept):
+    if not len(row):
         raise InputError(f"{state.place(0)}: no row has any probability. Fill them in.")
-    labels = np.fromiter(across.values(), object)
-    mass = mass.only(kept)
-    table = table.only(row[kept]).having(
-        *notes, next_state=replace(mass, cells=labels[which[kept]]), probability=mass
+    has_names = any(isinstance(label, str) for label in across.values())
+    labels = np.fromiter(across.values(), object if has_names else state.cells.dtype)
+    table = table.only(row).having(
+        *notes, next_state=replace(mass, cells=labels[which]), probability=mass
     )
     return replace(table, layout=layout, orders={"next_state": list(map(str, labels))})
 

@@ -27,10 +27,12 @@ from lpmdp.teaching.gradebook import mark_class
 STORED = Path(__file__).resolve().parents[1] / "stored"
 #: One reward of each written sample, which stands nowhere else in it.
 MARK = "731"
-JUNK = (
-    "0|1|-1|2|0.5|1e400|1e-400|nan|inf|1/0|99999999999999999999|1,000|50%|(1,2)|[]|[0,1]|{}|x|end|"
-    "true|null|state|reward|cost|action|low|high||" + "|".join("$-#\"':,;=\\é²\0 \n\r\t")
-).split("|") + ["9" * 5000]
+JUNK = [
+    *re.findall(r"\S+", "0 1 -1 2 0.5 1e400 1e-400 nan inf 1/0 1,000 50% (1,2) [] [0,1] {}"),
+    *re.findall(r"\S+", "x end true null state reward cost action low high"),
+    *"$-#\"':,;=\\é²\0 \n\r\t",
+    *["", "9" * 20, "9" * 5000],
+]
 WORD = re.compile(r"[\w.%/$-]+|\S")
 NUMBER = re.compile(r"(?<![\w.-])-?\d+(\.\d+)?(?![\w.])")
 
