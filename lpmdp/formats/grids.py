@@ -222,10 +222,7 @@ def no_header(layout: Layout, where: str = "") -> InputError:
 
 def text_grid(path: Path, layout: Layout) -> Grid:
     """From a file whose cells are separated by commas, semicolons, tabs, bars or spaces."""
-    is_large = path.is_file() and LARGE_BYTES < path.stat().st_size <= limits.FILE_BYTES
-    is_large &= not layout.is_verbatim
-    text = None if is_large else read_text(path)
-    head = _first_lines(path) if text is None else list(islice(io.StringIO(text), _SAMPLE_LINES))
+    data, head = read_bytes(path), _first_lines(path)
     # Titles are short, and so the search need not go far into the long rows of a wide table.
     short = bisect(list(accumulate(map(len, head))), _LINE_CHARACTERS)
     first = head[: min(short + 3, TITLE_LINES + 1)]
@@ -238,13 +235,12 @@ def text_grid(path: Path, layout: Layout) -> Grid:
     mark = _decimal_mark(head[skipped:], delimiter, header, layout)
 
     def rows() -> Iterator[tuple[int, list[str]]]:
-        return _rows(read_text(path) if text is None else text, skipped, delimiter, len(header))
-
-    data = read_bytes(path) if text is None else text.encode()
+        return _rows(read_text(path), skipped, delimiter, len(header))
 
     def is_row_a_line(count: int) -> bool:
         return data.rstrip().count(b"\n") + 1 == skipped + count
 
+    is_large = len(data) > LARGE_BYTES and not layout.is_verbatim
     cells = _tidy_cells(path, skipped, delimiter, mark, len(header)) if is_large else None
     if cells and b'"' in data and not is_row_a_line(len(cells[0])):  # A quote may be left open.
         cells = None
@@ -268,8 +264,8 @@ def _first_lines(path: Path) -> list[str]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             return list(islice(file, _SAMPLE_LINES))
-    except (OSError, UnicodeError):
-        return read_text(path).splitlines()  # For its messages.
+    except UnicodeError:
+        return read_text(path).splitlines()  # For its message.
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -185,7 +185,7 @@ def _tops_matrix(cells: Sequence[str], below: Rows, across: str) -> bool:
     if not any(cells[first + 1 :]) or is_amount(cells[first]):
         return False
     if across == "action":
-        return all(is_amount(cell) for cell in below[0][first + 1 :] if cell)
+        return is_amount(next(filter(None, below[0][first + 1 :]), "0"))
     states = {likeness(row[first]) for row in below if first < len(row)}
     under = [i for i in range(first + 1, len(cells)) if states.intersection(named_by(cells[i]))]
     if not any(map(is_amount, cells)):  # Or it may be the first row of a table without a header.

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpmdp.arithmetic.rationals import fraction
 from lpmdp.errors import InputError, located
-from lpmdp.files import PathLike, read_text
+from lpmdp.files import read_text
 from lpmdp.formats.columns import Column
 from lpmdp.formats.documents.schema import parse_document
 from lpmdp.formats.grids import text_grid
@@ -41,8 +41,9 @@ def read_policy_option(text: str, model: MDP, *, by_stage: bool = False) -> Any:
                     "solve without a horizon."
                 )
             return [policy_of_json(data | {"policy": one}, model) for one in data["policies"]]
-    if is_policy_file(text):
-        return read_policy_file(text, model)
+    if text.lower().endswith((".csv", ".tsv")):
+        with located(text):
+            return _of_table(Path(text), model)
     if not text.lstrip().startswith("{"):
         model.states.require_order("a list of actions", """name them: '{STATE = "ACTION", ...}'""")
     if re.match(r"\s*(\{|\[.*[{\[\"'])", text, re.DOTALL):
@@ -51,30 +52,8 @@ def read_policy_option(text: str, model: MDP, *, by_stage: bool = False) -> Any:
     return typed_policy(text, model)
 
 
-def is_policy_file(text: str) -> bool:
-    """Whether an option's value names a file, as opposed to listing actions."""
-    return text.lower().endswith((".csv", ".tsv", ".json"))
-
-
-def read_policy_file(path: PathLike, model: MDP) -> dict[Label, Any]:
-    """The policy in a file, as `lpmdp.evaluate` takes it. Both outputs of `solve` are such files.
-
-    A table has a row for each state, or with a column `probability` for each action played. JSON
-    holds a list with an action for each state, or a mapping from states; either may stand under
-    the key `policy`. There, a mapping from actions to probabilities may replace an action.
-    """
-    file = Path(path)
-    with located(path):
-        if file.suffix.lower() == ".json":
-            return policy_of_json(parse_document(read_text(file), "JSON"), model)
-        if file.suffix.lower() not in (".csv", ".tsv"):
-            raise InputError(
-                "unknown kind of policy file. Use one that ends in .csv, .tsv or .json."
-            )
-        return _of_table(file, model)
-
-
 def _of_table(file: Path, model: MDP) -> dict[Label, Any]:
+    """A table has a row for each state, or with a column `probability` for each action played."""
     sheet = Sheet.of(text_grid(file, _POLICY), _POLICY).finished()
     states, actions = (
         _positions(sheet["state"], model.states),
@@ -115,7 +94,10 @@ def _positions(column: Column, labels: Labels) -> list[Any]:
 
 
 def policy_of_json(data: Any, model: MDP) -> dict[Label, Any]:
-    """The policy in parsed JSON. See `read_policy_file`."""
+    """A list with an action for each state, or a mapping from states; perhaps under `policy`.
+
+    A mapping from actions to probabilities may replace an action.
+    """
     states: Any = model.states
     if isinstance(data, dict) and isinstance(data.get("policy"), list | dict):
         listed, data = data.get("states"), data["policy"]

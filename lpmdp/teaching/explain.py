@@ -22,8 +22,8 @@ from lpmdp.teaching.iterations import ITERATIONS, action_texts, policy_iteration
 from lpmdp.teaching.lesson import METHODS, Lesson
 from lpmdp.teaching.ordinary_program import worked_program
 from lpmdp.teaching.programs import StepProgram
-from lpmdp.teaching.steps import abridged, worked_step
-from lpmdp.teaching.typesetting import Document, readable
+from lpmdp.teaching.steps import worked_step
+from lpmdp.teaching.typesetting import Document, abridged, readable
 
 #: By default the step is taken at the optimal value only if that has so few digits.
 _EASY_DIGITS = 6

@@ -9,8 +9,8 @@ from lpmdp.markup import maths
 from lpmdp.model.noise import merged
 from lpmdp.teaching.lesson import Lesson
 from lpmdp.teaching.programs import StepProgram
-from lpmdp.teaching.steps import TERMS, abridged
-from lpmdp.teaching.typesetting import linear, vector
+from lpmdp.teaching.steps import TERMS
+from lpmdp.teaching.typesetting import abridged, linear, vector
 
 #: The most tables of one method.
 ITERATIONS = 50
@@ -187,14 +187,12 @@ def _evaluation(lesson: Lesson, number: int, rows: Array, v: Array) -> list[Bloc
 
 def _reply(program: StepProgram) -> list[str]:
     """The f of one step, nature's moves and her law."""
-    lesson, data = program.lesson, program.data
-    names = [lesson.symbol(w, lesson.model.outcomes) for w in data.outcomes]
+    names, data = program.symbols, program.data
     moves = [
         f"{maths(m.mass)} from {names[m.at]} to {names[m.to]}" for m in data.segments if m.mass
     ]
-    law = zip(names, data.greedy_plan.sum(axis=0), strict=True)
     return [
         maths(vector(program.f)) if len(names) <= ACTION_COLUMNS else "...",
         ", ".join(moves) or "none",
-        ", ".join(maths(f"P({j}) = {fraction_text(mass)}") for j, mass in law if mass),
+        program.law_text,
     ]

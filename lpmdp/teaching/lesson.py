@@ -203,11 +203,6 @@ class Lesson:
         """What Q is the mean of, in words."""
         return f"the {self.noun} plus {maths(linear([(self.model.discount, 'v')]))}"
 
-    @cached_property
-    def is_numbered(self) -> bool:
-        """Whether the states are whole numbers, which formulas can use as they are."""
-        return _are_whole(self.model.states)
-
     def symbol(self, position: Any, labels: Labels | None = None) -> str:
         """What formulas call the state at this position, or the one of other `labels`."""
         labels = labels or self.model.states
@@ -227,7 +222,7 @@ class Lesson:
     def preamble(self) -> list[str]:
         """The setting, as every result states it, and how formulas refer to states."""
         lines = self.problem.description().splitlines()
-        if not self.is_numbered:
+        if not _are_whole(self.model.states):
             lines.append("Formulas number the states from 0, as the tables show.")
         if self.balls and self.model.listing.noise and not _are_whole(self.model.outcomes):
             lines.append("Formulas number the outcomes from 0, as the tables show.")

@@ -15,8 +15,7 @@ from lpmdp.markup import maths
 from lpmdp.solvers.occupancy import occupancy
 from lpmdp.teaching.data import PAIRS
 from lpmdp.teaching.lesson import Lesson
-from lpmdp.teaching.steps import abridged
-from lpmdp.teaching.typesetting import linear
+from lpmdp.teaching.typesetting import abridged, linear, program_lines
 
 
 def worked_program(lesson: Lesson) -> list[Block]:
@@ -58,8 +57,7 @@ def worked_program(lesson: Lesson) -> list[Block]:
             maths(f"{left} {relation} {fraction_text(end)}")
             for left, end in zip(lefts, ends, strict=True)
         ]
-        goal = f"{'minimise' if sign > 0 else 'maximise'} {maths(objective)}"
-        return Lines([goal, f"subject to {lines[0]}", *(f"and {line}" for line in lines[1:])])
+        return program_lines(sign > 0, objective, lines)
 
     pairs = [
         [lesson.state_text(s), lesson.action_text(k), *map(maths, (flows[k], x[k], slack[k]))]

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.arithmetic.rationals import Rational
+from lpmdp.arithmetic.rationals import Rational, fraction_text
 from lpmdp.bellman.costs import ExactCosts
 from lpmdp.bellman.row import Row
 from lpmdp.errors import InputError, SolverError
 from lpmdp.files import PathLike, replacing
+from lpmdp.markup import maths
 from lpmdp.teaching.lesson import IRRATIONAL, Lesson
 
 
@@ -91,6 +92,17 @@ class StepProgram:
         charge = self.data.greedy_price * self.data.cost
         slack: Array = self.sign * (self.f - self.potentials[:, None]) + charge
         return slack
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        """What formulas call each outcome."""
+        return [self.lesson.symbol(w, self.lesson.model.outcomes) for w in self.data.outcomes]
+
+    @property
+    def law_text(self) -> str:
+        """Nature's law, as formulas."""
+        law = zip(self.symbols, self.data.greedy_plan.sum(axis=0), strict=True)
+        return ", ".join(maths(f"P({j}) = {fraction_text(mass)}") for j, mass in law if mass)
 
     def export(self, path: PathLike) -> None:
         """Write the primal program as an .lp or .mps file, and check that HiGHS solves it."""

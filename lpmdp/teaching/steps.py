@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from lpmdp.arithmetic.rationals import Rational, fraction_text
-from lpmdp.display import Block, Heading, Lines, Table, counted, shown, with_gaps
+from lpmdp.display import Block, Heading, Lines
 from lpmdp.markup import maths
 from lpmdp.teaching.programs import StepProgram
-from lpmdp.teaching.typesetting import factor, linear
+from lpmdp.teaching.typesetting import abridged, factor, linear, program_lines
 
 #: Programs with more variables than this are stated with Σ, and not term by term.
 VARIABLES = 48
@@ -34,16 +34,6 @@ def worked_step(program: StepProgram, level: int) -> list[Block]:
     ]
 
 
-def abridged(headers: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[Block]:
-    """A table, and a note if it is too long to show whole."""
-    indices = shown(len(rows))
-    table = Table(headers, with_gaps(indices, [rows[k] for k in indices]), align)
-    missing = len(rows) - len(indices)
-    return (
-        [table, f"Abridged: the dots stand for {counted(missing, 'row')}."] if missing else [table]
-    )
-
-
 def products(weights: Sequence[Rational], values: Sequence[Rational], in_symbols: str) -> str:
     """Σ weight·value with its numbers, or `in_symbols` if there are too many."""
     terms = [f"{factor(w)}·{factor(x)}" for w, x in zip(weights, values, strict=True) if w]
@@ -55,7 +45,7 @@ class _Story:
         self.program, self.lesson = program, program.lesson
         self.outcomes = self.lesson.model.outcomes
         self.i = [self.lesson.symbol(w, self.outcomes) for w in program.data.sources]
-        self.j = [self.lesson.symbol(w, self.outcomes) for w in program.data.outcomes]
+        self.j = program.symbols
         self.has_noise = self.lesson.model.listing.noise is not None
         self.one = "an outcome" if self.has_noise else "a state"
         self.pairs = list(np.ndindex(*program.data.cost.shape))
@@ -117,12 +107,7 @@ class _Story:
                 maths(" + ".join(self.unknown(i, j) for j in range(len(self.j))) + f" = {mass}")
                 for i, mass in enumerate(map(fraction_text, program.data.p))
             ]
-        lines = [
-            f"{'minimise' if self.minimises else 'maximise'} {maths(objective)}",
-            f"subject to {masses[0]}",
-            *(f"and {mass}" for mass in masses[1:]),
-            f"and {maths(f'{spending} ≤ {fraction_text(program.data.budget)}')}",
-        ]
+        budget = maths(f"{spending} ≤ {fraction_text(program.data.budget)}")
         note = (
             f"Abridged: its {len(self.pairs):,} variables are not written out. "
             "An exported .lp or .mps file has them all."
@@ -130,7 +115,7 @@ class _Story:
         return [
             f"Nature chooses the mass {maths('π[i,j] ≥ 0')} to carry from {maths('i')} to "
             f"{maths('j')}, where {maths('i')} is {self.one} of positive nominal probability.",
-            Lines(lines),
+            program_lines(self.minimises, objective, [*masses, budget]),
             *([] if self.is_small else [note]),
         ]
 
@@ -154,13 +139,7 @@ class _Story:
         return [
             f"Each mass constraint has a free variable {maths('u[i]')}, the budget has "
             f"{maths('λ ≥ 0')}, and each {maths('π[i,j]')} gives one constraint.",
-            Lines(
-                [
-                    f"{'maximise' if self.minimises else 'minimise'} {maths(objective)}",
-                    f"subject to {lines[0]}",
-                    *(f"and {line}" for line in lines[1:]),
-                ]
-            ),
+            program_lines(not self.minimises, objective, lines),
         ]
 
     def moves(self) -> list[Block]:
@@ -182,11 +161,6 @@ class _Story:
             route = self.i[move.i], self.j[move.at], self.j[move.to]
             rows.append([str(k), *map(maths, [*route, *numbers])])
         headers = ["move", "source", "from", "to", "gain", "price", "rate", "mass"]
-        law = ", ".join(
-            maths(f"P({j}) = {fraction_text(mass)}")
-            for j, mass in zip(self.j, program.data.greedy_plan.sum(axis=0), strict=True)
-            if mass
-        )
         return [
             f"{start} A move takes the mass of one source from where it now is to {self.one} of "
             f"{'lower' if self.minimises else 'higher'} {maths('f')}. For each unit of mass, its "
@@ -194,7 +168,7 @@ class _Story:
             "always makes the move with the best rate, gain over price, as far as her budget goes.",
             *abridged([*headers, "budget left", "mean"], rows, "r" * 10),
             f"{'No useful move is left' if left else 'The budget is spent'}. "
-            f"The worst law is {law}.",
+            f"The worst law is {program.law_text}.",
         ]
 
     def slackness(self) -> list[Block]:

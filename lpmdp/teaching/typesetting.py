@@ -7,9 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from lpmdp.arithmetic.rationals import Rational, fraction_text, mpq
-from lpmdp.display import FORMATS, Block, Paragraph, Result, number, with_formulas
+from lpmdp.display import (
+    FORMATS,
+    Block,
+    Lines,
+    Paragraph,
+    Result,
+    Table,
+    counted,
+    number,
+    shown,
+    with_formulas,
+    with_gaps,
+)
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike, write_text
+from lpmdp.markup import maths
 
 _FRACTION = re.compile(r"\d+/\d+")
 _LONG_FRACTION = re.compile(r"\d{5}/|/\d{4}")
@@ -65,6 +78,23 @@ def readable(blocks: Iterable[Block]) -> list[Block]:
     exact = list(blocks)
     rounded = [with_formulas(b, decimals) if _LONG_FRACTION.search(repr(b)) else b for b in exact]
     return rounded if rounded == exact else [*rounded, _ROUNDED]
+
+
+def abridged(headers: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[Block]:
+    """A table, and a note if it is too long to show whole."""
+    indices = shown(len(rows))
+    table = Table(headers, with_gaps(indices, [rows[k] for k in indices]), align)
+    missing = len(rows) - len(indices)
+    return (
+        [table, f"Abridged: the dots stand for {counted(missing, 'row')}."] if missing else [table]
+    )
+
+
+def program_lines(minimises: bool, objective: str, constraints: Sequence[str]) -> Lines:
+    """A linear program. The `objective` is a formula, and the `constraints` are typeset already."""
+    first, *others = constraints
+    goal = f"{'minimise' if minimises else 'maximise'} {maths(objective)}"
+    return Lines([goal, f"subject to {first}", *(f"and {line}" for line in others)])
 
 
 def factor(value: Rational) -> str:

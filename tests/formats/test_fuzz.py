@@ -95,7 +95,7 @@ SAMPLES = {
     ),
     "wide rewards": (
         table(rewards="r.csv"),
-        {"t.csv": PLAIN, "r.csv": "cost,buy,wait\nlow,731,4\nhigh,,5\n"},
+        {"t.csv": PLAIN, "r.csv": "cost,buy,wait,note\nlow,731,4,new\nhigh,,5\n"},
     ),
     "records": (table(), {"t.json": json.dumps({"transitions": RECORDS[1:]}, indent=1)}),
     "workbook": (

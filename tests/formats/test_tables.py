@@ -9,7 +9,7 @@ import pytest
 
 import lpmdp
 from lpmdp.formats import columns, grids
-from lpmdp.formats.policies import read_policy_file
+from lpmdp.formats.policies import read_policy_option
 
 HEADER = "state,action,next_state,probability,reward\n"
 #: Puterman's two states, whose values at discount 0.95 are -60/7 and -20.
@@ -153,7 +153,7 @@ def test_a_written_solution_is_a_policy_file(policy, tmp_path):
     model = grid()
     solution = lpmdp.evaluate(model, policy, exact=True)
     solution.to_csv(tmp_path / "s.csv")
-    again = lpmdp.evaluate(model, read_policy_file(tmp_path / "s.csv", model), exact=True)
+    again = lpmdp.evaluate(model, read_policy_option(str(tmp_path / "s.csv"), model), exact=True)
     assert (again.policy, again.value.tolist()) == (solution.policy, solution.value.tolist())
     frame = solution.to_frame()
     assert frame.drop_duplicates("state").value.tolist() == solution.value.tolist()
@@ -163,7 +163,7 @@ def test_a_written_solution_is_a_policy_file(policy, tmp_path):
 def test_the_json_of_solve_is_a_policy_file(cli):
     lpmdp.save(grid(), "m.toml")
     Path("p.json").write_text(cli("solve", "m.toml", "--json").out)
-    policy = read_policy_file("p.json", grid())
+    policy = read_policy_option("p.json", grid())
     assert lpmdp.evaluate(grid(), policy).policy == lpmdp.solve(grid()).policy
 
 
@@ -174,7 +174,7 @@ def test_typed_policies(tmp_path):
     rows = "State;Action;Probability\n3;replace;1\n0;keep;1\n1;keep;0,5\n1;replace;0,5\n2;replace;1"
     (tmp_path / "p.csv").write_text(rows)
     first, second = (
-        lpmdp.evaluate(model, read_policy_file(tmp_path / name, model)).policy
+        lpmdp.evaluate(model, read_policy_option(str(tmp_path / name), model)).policy
         for name in ("p.json", "p.csv")
     )
     assert first == second
@@ -182,7 +182,7 @@ def test_typed_policies(tmp_path):
     for text, message in ("0,keep\n1,kep\n", "line 3: .*'keep'"), ("0,keep\n0,replace\n", "line 3"):
         (tmp_path / "p.csv").write_text("state,action\n" + text)
         with pytest.raises(lpmdp.InputError, match=message):
-            read_policy_file(tmp_path / "p.csv", model)
+            read_policy_option(str(tmp_path / "p.csv"), model)
 
 
 @pytest.mark.parametrize("slip", ["hievr", "hivr", "hivver"])
