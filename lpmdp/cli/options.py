@@ -4,19 +4,23 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 from click.core import ParameterSource
 
+import lpmdp
 from lpmdp.ambiguity import BALL_NAMES
 from lpmdp.errors import InputError, NoDiscountError, NoRewardsError
+from lpmdp.files import require_folder
 from lpmdp.solvers.criteria import CRITERIA
 
 if TYPE_CHECKING:
     from lpmdp.ambiguity.ball import Ball
     from lpmdp.model.by_state import ByStage
+    from lpmdp.model.labels import Labels
     from lpmdp.model.mdp import MDP
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -31,6 +35,12 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]
 
     return decorate
 
+
+# Each command gives these its own `help`.
+set_option = partial(click.option, "--set", "parameters", multiple=True, metavar="NAME=VALUE")
+policy_option = partial(click.option, "--policy", metavar="A0,A1,...|FILE")
+format_option = partial(click.option, "--format", "style", metavar="text|markdown|latex")
+unlisted_option = partial(click.option, "--unlisted-reward", metavar="VALUE|destination|worst")
 
 sense_option = click.option(
     "--sense", metavar="max|min", help="Whether its numbers are rewards or costs."
@@ -47,13 +57,7 @@ table_options = _together(
 )
 # Numbers stay text until the library reads them, so that 0.45 and 1/3 are exact.
 parameter_options = _together(
-    click.option(
-        "--set",
-        "parameters",
-        multiple=True,
-        metavar="NAME=VALUE",
-        help="A parameter of a family of models; may be repeated.",
-    ),
+    set_option(help="A parameter of a family of models; may be repeated."),
     click.option("--discount", metavar="NUMBER", help="Replace the model's discount."),
     sense_option,
     table_options,
@@ -84,11 +88,7 @@ ball_options = _together(
         help="Whose law is in doubt, in a model with a noise.  [default: noise]",
     ),
     geometry_options,
-    click.option(
-        "--unlisted-reward",
-        metavar="VALUE|destination|worst",
-        help="The reward of transitions that the model does not list.",
-    ),
+    unlisted_option(help="The reward of transitions that the model does not list."),
 )
 true_options = _together(
     click.option(
@@ -159,7 +159,7 @@ seed_option = click.option(
     help="Seed of all random choices.",
 )
 #: Commands that know no other arithmetic accept --exact for habit's sake.
-always_exact_option = click.option("--exact", is_flag=True, hidden=True)
+always_exact_option = click.option("--exact", is_flag=True, hidden=True, expose_value=False)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
 
 
@@ -175,9 +175,20 @@ json_or_latex_options = _together(
 )
 
 
-def plot_option(what: str) -> Callable[[Command], Command]:
-    """--plot, in a command whose picture shows `what`."""
-    return click.option("--plot", metavar="FILE", help=f"Save {what} as .png, .svg or .pdf.")
+def _checked_plot(_: click.Context, __: click.Parameter, path: str | None) -> str | None:
+    """Refuse a wrong name before the work begins."""
+    if path is not None:  # Importing matplotlib takes longer than most solves.
+        from lpmdp.plots.canvas import format_of
+
+        format_of(path)
+        require_folder(path)
+    return path
+
+
+def plot_option(what: str, flag: str = "--plot") -> Callable[[Command], Command]:
+    """The option that saves a picture of `what`."""
+    text = f"Save {what} as .png, .svg or .pdf."
+    return click.option(flag, metavar="FILE", callback=_checked_plot, help=text)
 
 
 def refuse_given(*names: str, because: str) -> None:
@@ -220,14 +231,12 @@ def chosen_stages(options: Options) -> "MDP | ByStage":
 
 def other_model(options: Options, source: str | None, changes: Iterable[str], flag: str) -> "MDP":
     """A second model: `source`, or else MODEL again, with the `changes` of the option `flag`."""
-    from lpmdp.formats.loading import load
-
     is_same = source in (None, options["model"])
     own = {"parameters": (), "columns": (), "rewards": None}
     inherited = _model_settings(options if is_same else options | own)
     settings = inherited | typed_settings(changes, flag)
     try:
-        return load(source or options["model"], **settings)
+        return lpmdp.load(source or options["model"], **settings)
     except InputError as error:  # A reader's advice to use --set would change the first model.
         raise InputError(str(error).replace("--set ", f"{flag} ")) from None
 
@@ -242,14 +251,12 @@ def _model_settings(options: Options) -> Options:
 
 def chosen_ball(options: Options, model: "MDP") -> "Ball | None":
     """The model's own ball with `ball_options` laid over it, or None if neither gives a radius."""
-    from lpmdp.ambiguity.wasserstein import Wasserstein
-
     names = "radius", "order", "metric", "support", "unlisted_reward", "on", "shared"
     given = {name: options[name] for name in names if options.get(name) is not None}
     ball: Any = model.ball
     kind = resolve_name(BALL_NAMES[options["ball"]]) if options.get("ball") else None
     if kind is None and (ball is None or ("radius" in given and not hasattr(ball, "radius"))):
-        kind = Wasserstein
+        kind = lpmdp.Wasserstein
     if kind and not isinstance(ball, kind):
         if options.get("ball") == "intervals":
             raise InputError(
@@ -281,30 +288,30 @@ def chosen_truth(options: Options) -> "MDP | None":
     return model.replace(kernel=true.kernel, notes=true.notes)
 
 
-def backend_settings(options: Options) -> Options:
-    """The keywords that `backend_options` stand for."""
-    return {name: options[name] for name in ("backend", "solver")}
+def chosen_policy(text: str | None, model: "MDP", *, by_stage: bool = False) -> Any:
+    """The policy of an option such as --policy, as `evaluate` takes it; None if there is none."""
+    from lpmdp.formats.policies import read_policy_option
+
+    policy = None if text is None else read_policy_option(text, model, by_stage=by_stage)
+    return lpmdp.ByStage(policy) if isinstance(policy, list) else policy
+
+
+def chosen_label(text: str | None, labels: "Labels") -> Any:
+    """The state or action that an option names, or None."""
+    from lpmdp.formats.typed import typed_label
+
+    return None if text is None else typed_label(text, labels)
 
 
 def solver_settings(options: Options) -> Options:
-    """The keywords that `solver_options` stand for."""
-    return {name: options[name] for name in ("backend", "solver", "exact", "tolerance")}
-
-
-def horizon_settings(options: Options) -> Options:
-    """The keywords that `horizon_options` stand for."""
-    from lpmdp.formats.typed import typed_list
-
-    paid = options["terminal_rewards"]
+    """The keywords for those of `solver_options` that the command has."""
     return {
-        "criterion": options["criterion"],
-        "horizon": options["horizon"],
-        "terminal_rewards": paid and typed_list(paid),
+        key: options[key] for key in ("backend", "solver", "exact", "tolerance") if key in options
     }
 
 
-def reach_settings(options: Options, model: "MDP") -> Options:
-    """The keywords that `reach_options` stand for."""
+def criterion_settings(options: Options, model: "MDP") -> Options:
+    """The keywords for those of `horizon_options` and `reach_options` that the command has."""
     from lpmdp.formats.typed import typed_label, typed_list
 
     def states(text: str) -> Any:
@@ -313,15 +320,17 @@ def reach_settings(options: Options, model: "MDP") -> Options:
         with suppress(InputError):  # One state, perhaps with commas in its name.
             return [typed_label(text, model.states)]
         try:
-            return [typed_label(entry, model.states) for entry in split(text)]
+            entries = re.findall(r"\([^()]*\)", text) or typed_list(text)
+            return [typed_label(entry, model.states) for entry in entries]
         except InputError as error:
             labels = f" The labels are: {', '.join(model.labels)}." if model.labels else ""
             raise InputError(f"{text!r}: {error}{labels}") from None
 
-    def split(text: str) -> list[str]:
-        return re.findall(r"\([^()]*\)", text) or typed_list(text)
-
-    return {name: states(options[name]) for name in ("reach", "avoid") if options[name] is not None}
+    readers: Options = {"terminal_rewards": typed_list, "reach": states, "avoid": states}
+    names = "criterion", "horizon", *readers
+    settings = {name: options[name] for name in names if name in options}
+    given = [name for name in readers if options.get(name) is not None]
+    return settings | {name: readers[name](options[name]) for name in given}
 
 
 def typed_settings(settings: Iterable[str], flag: str = "--set") -> Options:
@@ -339,11 +348,3 @@ def typed_settings(settings: Iterable[str], flag: str = "--set") -> Options:
                 "a list take commas between them."
             )
     return found
-
-
-def parameter(setting: str) -> tuple[str, Any]:
-    """`coins=20` as a name and a value, for a receiver that declares no types."""
-    from lpmdp.formats.typed import guess
-
-    ((name, text),) = typed_settings([setting]).items()
-    return name, guess(text)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from lpmdp.files import require_folder, writing_together
+import lpmdp
+from lpmdp.files import writing_together
 
 if TYPE_CHECKING:
     from lpmdp.display import Block, Result
@@ -24,29 +25,22 @@ class Exit(IntEnum):
     CLOSED_PIPE = 141
 
 
-def plot_savers(**paths: str | None) -> Callable[[Any], None]:
-    """A function that saves a result's plots, given as `name=path`. The names are checked now."""
-    wanted = {name: path for name, path in paths.items() if path is not None}
-    if not wanted:  # Importing matplotlib takes longer than most solves.
-        return lambda result: None
-    from lpmdp import plots
-    from lpmdp.plots.canvas import format_of
+def save_on_exit(save: Callable[[], object]) -> None:
+    """Call `save` when the command ends, even if a closed pipe cuts its printing short."""
+    click.get_current_context().call_on_close(save)
 
-    for path in wanted.values():
-        format_of(path)
-        require_folder(path)
 
-    def save_all(result: Any) -> None:
+def plot_on_exit(result: Any) -> None:
+    """Save the plots of `result` that --plot and --policy-plot ask for."""
+    asked = click.get_current_context().params
+    paths = {"draw": asked["plot"], "policy": asked.get("policy_plot")}
+
+    def save_all() -> None:
         with writing_together():
-            for name, path in wanted.items():
-                plots.save(getattr(plots, name)(result), path)
+            for name in filter(paths.get, paths):
+                lpmdp.plots.save(getattr(lpmdp.plots, name)(result), paths[name])
 
-    return save_all
-
-
-def save_on_exit(save: Callable[[Any], object], result: Any) -> None:
-    """Save `result` when the command ends, even if a closed pipe cuts its printing short."""
-    click.get_current_context().call_on_close(lambda: save(result))
+    save_on_exit(save_all)
 
 
 class Output(NamedTuple):
@@ -59,8 +53,8 @@ class Output(NamedTuple):
     to_dict: Callable[[], dict[str, Any]]
 
 
-def emit(result: "Result | Output") -> None:
-    """Print `result` in the form that the running command was asked for."""
+def emit(result: "Result | Output", code: Exit = Exit.DONE) -> None:
+    """Print `result` in the form that the command was asked for. A `code` above 0 then ends it."""
     asked = click.get_current_context().params
     if asked["as_json"]:
         items = result.to_dict().items()
@@ -72,3 +66,5 @@ def emit(result: "Result | Output") -> None:
 
             shown = (display.as_paper_tables if asked.get("latex") else display.as_text)(shown)
         click.echo(shown)
+    if code != Exit.DONE:
+        click.get_current_context().exit(code)

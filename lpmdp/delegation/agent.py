@@ -1,6 +1,7 @@
 """The agent, for a loop that the user runs or for a trace in a world of the problem."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from lpmdp.arithmetic.rationals import fraction, mpq
 from lpmdp.delegation import routine
 from lpmdp.delegation.problem import Problem
+from lpmdp.display import Block, Result, Table, json_labels, json_ready
 from lpmdp.errors import InputError, located
 from lpmdp.model.labels import Label, label_text
 
@@ -166,3 +168,28 @@ def trace(problem: Problem, truth: Label, seed: int = 0) -> Iterator[tuple[Label
         entry = routine.draw(law, kernel.start[row], kernel.start[row + 1], random.random())
         state = choices.states[kernel.successor[entry]]
         agent.observe(state)
+
+
+class Trace(Result):
+    """The first `count` steps of a `trace`."""
+
+    def __init__(self, problem: Problem, truth: Label, count: int, seed: int) -> None:
+        self.problem, self.truth = problem, truth
+        self.steps = list(islice(trace(problem, truth, seed), count))
+
+    def blocks(self) -> list[Block]:
+        """The setting, and each decision with its reason."""
+        rows = [
+            [str(n), *map(label_text, (state, decision.sampled, decision.action)), decision.reason]
+            for n, (state, decision) in enumerate(self.steps)
+        ]
+        table = Table(["step", "state", "drawn", "action", ""], rows, "rllll")
+        return [*self.problem.blocks(), f"The truth is {label_text(self.truth)}.", table]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same."""
+        steps = [
+            {"state": json_labels([state])[0], **decision._asdict(), "reason": decision.reason}
+            for state, decision in self.steps
+        ]
+        return self.problem.to_dict(exact=False) | json_ready({"truth": self.truth, "steps": steps})

@@ -114,7 +114,7 @@ class SignedEstimate(NamedTuple):
     @property
     def is_doubtful(self) -> Array:
         """Where floats cannot tell whether the number is positive."""
-        return (self.size > -self.error) & ~self.is_positive
+        return np.asarray((self.size > -self.error) & ~self.is_positive)
 
 
 @dataclass(frozen=True, eq=False)

@@ -59,11 +59,6 @@ def likeliest_rows(solution: Solution) -> Array:
     return likeliest
 
 
-def actions_played(model: MDP, rows: Array) -> Array:
-    """The action of each row, and −1 in a terminal state."""
-    return np.where(model.choices.is_live[rows], model.choices.action[rows], -1)
-
-
 def actions_of(solution: Solution) -> Array:
     """The likeliest action of each state, and −1 where play stops."""
     model = solution.model
@@ -93,7 +88,7 @@ def action_colours(model: MDP) -> Array:
 
 
 def action_legend(axes: Axes, model: MDP, actions: Array) -> None:
-    """A key beside the axes to those of `actions_played` that occur."""
+    """A key beside the axes to those of `actions` that occur, where −1 is a terminal state."""
     used, colours = np.unique(actions), action_colours(model)
     used = np.roll(used, -1) if used[0] < 0 else used  # Terminal states come last.
     used = used[:: math.ceil(len(used) / _KEY_LINES)]
@@ -110,11 +105,6 @@ def case_name(solution: Solution) -> str:
 def policy_name(solution: Solution) -> str:
     """`policy`, or `first decision` where the later stages are not shown."""
     return "policy" if solution.is_stationary else "first decision"
-
-
-def gap_formula(model: MDP) -> str:
-    """The gap, with the sign that makes it positive."""
-    return r"$V^{\mathrm{true}} - V$" if model.sense == "max" else r"$V - V^{\mathrm{true}}$"
 
 
 def expect(thing: object, kind: type, source: str) -> None:

@@ -16,9 +16,7 @@ from lpmdp.plots.axes import (
     FEW,
     action_colours,
     action_legend,
-    actions_played,
     expect,
-    gap_formula,
     likeliest_rows,
     mark_infinite,
     name,
@@ -64,6 +62,11 @@ def _theorem(problem: RobustProblem) -> dict[str, Any]:
     return {"color": INK, "linewidth": 2, "label": label}
 
 
+def _gap_formula(model: MDP) -> str:
+    """The gap, with the sign that makes it positive."""
+    return r"$V^{\mathrm{true}} - V$" if model.sense == "max" else r"$V - V^{\mathrm{true}}$"
+
+
 def gap_title(is_centred: bool) -> str:
     """Under a true law apart from the centre, the gap also holds the error of the nominal one."""
     return "what robustness costs" if is_centred else "the robust value against the true one"
@@ -80,7 +83,7 @@ def gap_by_radius(result: Sweep, theorem: Any, instance: Any, axes: Axes) -> Axe
         if known := sum(entry is not None for entry in bound):
             style = style or _theorem(result.problem)
             axes.plot(radii, np.array(bound, float), marker="_" * (known == 1), **style)
-    groups = _coinciding(gaps, 4 * float(result.error_bound + result.true.error_bound))
+    groups = _coinciding(gaps, 4 * float(result.gap_error))
     if groups is None:
         least, median, largest = np.quantile(gaps, [0, 0.5, 1], axis=1)
         axes.plot(radii, largest, color=BLUE, label="largest gap")
@@ -95,7 +98,7 @@ def gap_by_radius(result: Sweep, theorem: Any, instance: Any, axes: Axes) -> Axe
             radii, gaps[:, group[0]], color=colour, label=_named(result.model, group), **style
         )
     title = gap_title(result.true_kernel is result.model.kernel).capitalize()
-    axes.set(xlabel="radius ε", ylabel=gap_formula(result.model), title=title)
+    axes.set(xlabel="radius ε", ylabel=_gap_formula(result.model), title=title)
     axes.legend(loc="upper left")
     return axes
 
@@ -132,7 +135,7 @@ def _gap_by_state(result: Verification, axes: Axes) -> None:
     axes.update_datalim([(0, 0)])
     name_states(axes.xaxis, result.states)
     title = gap_title(result.evidence.is_centred).capitalize()
-    axes.set(xlabel="state", ylabel=gap_formula(result.robust.model), title=title)
+    axes.set(xlabel="state", ylabel=_gap_formula(result.robust.model), title=title)
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
@@ -198,13 +201,12 @@ def policy(result: Sweep, axes: Axes | None = None) -> Axes:
 
 def _stretches(result: Sweep, states: Array) -> tuple[Array, Array]:
     """The ends of the stretches of radii that have one policy, and its actions in `states`."""
-    model, radii = result.model, result.radii.astype(float)
-    if len(radii) > 1 and not (result.problem.is_shared or result.has_more_switches):
+    model, radii, is_shared = result.model, result.radii.astype(float), result.problem.is_shared
+    if len(radii) > 1 and not (is_shared or result.has_more_switches):
         return _between_switches(result, states)
     every = math.ceil(len(radii) / _PIXELS)
-    is_shared = result.problem.is_shared
     played = np.array([*map(likeliest_rows, result.solutions)]) if is_shared else result.played
-    actions = actions_played(model, played[::every, states])
+    actions = model.choices.action[played[::every, states]]
     if len(radii) == 1:
         return radii + np.array([-0.5, 0.5]), actions
     # Each radius colours the stretch that is nearest to it.
@@ -216,7 +218,7 @@ def _between_switches(result: Sweep, states: Array) -> tuple[Array, Array]:
     """`_stretches`, where all switches are known."""
     model, column = result.model, {result.model.states[s]: k for k, s in enumerate(states)}
     switches = [switch for switch in result.switches if switch.state in column]
-    actions = np.tile(actions_played(model, result.played[0, states]), (len(switches) + 1, 1))
+    actions = np.tile(model.choices.action[result.played[0, states]], (len(switches) + 1, 1))
     # A state starts with the action that its first switch leaves.
     for switch in reversed(switches):
         actions[:, column[switch.state]] = model.actions.index(switch.before)

@@ -1,48 +1,31 @@
 """`report`: one offline HTML page with the verdicts, tables and plots at every radius."""
 
-import base64
 import html
 import logging
 import math
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from lpmdp import __version__, limits, plots
+from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.wasserstein import Wasserstein
-from lpmdp.arithmetic.rationals import format_exact, rational
-from lpmdp.display import ROWS, as_html, at_most
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike, require_folder, write_text
-from lpmdp.model.labels import label_text
 from lpmdp.model.mdp import MDP
 from lpmdp.model.parameters import whole
-from lpmdp.plots.axes import FEW, case_name, policy_name
-from lpmdp.plots.bars import gaps, law_charts, value_chart
-from lpmdp.plots.canvas import plain, rendered, styled
-from lpmdp.plots.claims import gap_by_radius, gap_title
-from lpmdp.plots.solutions import has_grid
-from lpmdp.progress import Progress
+from lpmdp.plots.claims import gap_title
+from lpmdp.plots.page import page
+from lpmdp.progress import tracked
 from lpmdp.sensitivity.radii import read_radii
 from lpmdp.sensitivity.result import REPLACED_RADII, Sweep
 from lpmdp.sensitivity.sweep import sweep
-from lpmdp.sensitivity.switches import Switch
-from lpmdp.sensitivity.tables import NO_SWITCHES, switch_blocks
 from lpmdp.solvers.continuation import with_radius
 from lpmdp.solvers.criteria import UNDISCOUNTED, read_criterion
 from lpmdp.solvers.problem import require_model
-from lpmdp.solvers.solution import Solution
 from lpmdp.theory.claims import THEORIES
 from lpmdp.theory.verification import Verification
 from lpmdp.theory.verify import verify_solution
@@ -51,25 +34,6 @@ from lpmdp.theory.verify import verify_solution
 MOST_RADII = 201
 #: How far the first switch is looked for, where no metric says when a ball holds every law.
 _FARTHEST = 16
-
-
-class Image(NamedTuple):
-    """A plot inside the page, where no text in it can act as markup."""
-
-    source: str
-    title: str
-
-    @classmethod
-    def of(cls, axes: Axes) -> "Image":
-        """The figure of `axes` as a PNG, whose size does not grow with the model's."""
-        data = base64.b64encode(rendered(axes, "png", dpi=150)).decode()
-        return cls(f"data:image/png;base64,{data}", axes.get_title("left"))
-
-
-@styled
-def _small_axes() -> Axes:
-    """Legible on a phone, and without small print, since the page states the setting."""
-    return Figure((5, 3.9), layout="constrained").add_subplot()
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,24 +120,20 @@ def report(
     solutions = [swept.steady_solution(k) for k in range(len(grid))]
 
     verifications: list[Verification | str] = []
-    with Progress("Verifying", "radii", len(grid)) as progress:
-        for position, solution in enumerate(solutions):
-            checker = backend.strip().lower() if position == start else swept.problem.backend
-            try:
-                verifications.append(
-                    verify_solution(solution, swept.true_kernel, checker, tolerance, seed)
-                )
-            except InputError as refusal:  # Such as too large a model. The sweep still stands.
-                verifications.append(
-                    f"No verdicts and no bounds: {refusal}"
-                    if swept.problem.criterion.name in THEORIES
-                    else swept.bounds.account
-                )
-            progress.advance()
+    for k in tracked(range(len(grid)), "Verifying", "radii"):
+        checker = backend.strip().lower() if k == start else swept.problem.backend
+        try:
+            verifications.append(
+                verify_solution(solutions[k], swept.true_kernel, checker, tolerance, seed)
+            )
+        except InputError as refusal:  # Such as too large a model. The sweep still stands.
+            has_theory = swept.problem.criterion.name in THEORIES
+            reason = f"No verdicts and no bounds: {refusal}" if has_theory else swept.bounds.account
+            verifications.append(reason)
 
     title = title or f"{model.name or 'MDP'}: {gap_title(swept.true_kernel is model.kernel)}"
-    page = _page(swept, solutions, verifications, start, title, units or "")
-    result = Report(page, swept, tuple(verifications))
+    text = page(swept, solutions, verifications, start, title, units or "")
+    result = Report(text, swept, tuple(verifications))
     if out is not None:
         result.save(out)
     return result
@@ -211,99 +171,3 @@ def _first_switch(sweep_at: Callable[..., Sweep], top: Fraction, farthest: float
             return first or 0
         top *= 8
     return 0
-
-
-def _page(
-    swept: Sweep,
-    solutions: Sequence[Solution],
-    verifications: Sequence[Verification | str],
-    start: int,
-    title: str,
-    units: str,
-) -> str:
-    """Each bound and verdict comes from `verifications`, so that no two parts can disagree."""
-    model, problem, stops = swept.model, swept.problem, []
-    # One scale for all radii, so that moving the slider shows what changes.
-    finite = np.ma.masked_invalid(swept.value.astype(float)).compressed()
-    low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-    with Progress("Drawing", "radii", len(solutions)) as progress:
-        for k, (solution, found) in enumerate(zip(solutions, verifications, strict=True)):
-            gap = gaps(swept, k)
-            stop = {
-                "radius": format_exact(rational(swept.grid[k])),
-                "gap": float(gap.max()),
-                "widest": model.states.text(int(gap.argmax())),
-                "lines": value_chart(swept, k, solution, low, high),
-                "picture": _value_picture(solution, low, high),
-                "accuracy": solution.accuracy(),
-                "found": found,
-                # Where actions tie, a second solver may have picked others than the page shows.
-                "is_judged": not isinstance(found, str)
-                and found.evidence.robust.stages()[1][0].labelled(model.choices) == solution.policy,
-                "checks": Markup("" if isinstance(found, str) else as_html(found.blocks()[1:])),
-            }
-            stops.append(stop)
-            progress.advance()
-
-    theorem, instance = (
-        [getattr(x, name, None) for x in verifications] for name in ("bound", "instance_bound")
-    )
-    cost = gap_by_radius(swept, theorem, instance, _small_axes())
-    cost.set_ylabel(cost.get_ylabel() + f", in {plain(units)}" * bool(units))
-    *roots, notes = [NO_SWITCHES] if problem.is_shared else switch_blocks(swept)
-    environment = Environment(
-        loader=PackageLoader("lpmdp"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters |= {"at_most": at_most, "label": label_text, "located": _located}
-    return environment.get_template("report.html").render(
-        title=title,
-        units=units,
-        sweep=swept,
-        word=problem.criterion.value_word(model),
-        policy=policy_name(solutions[0]),
-        case=case_name(solutions[0]),
-        stops=stops,
-        start=start,
-        laws=law_charts(solutions, start),
-        overview=[Image.of(plots.policy(swept, _small_axes())), Image.of(cost)],
-        notes=Markup(as_html([notes])),
-        roots=Markup(as_html(roots[1:])),
-        details=_details(solutions[start], verifications[start]),
-        version=__version__,
-    )
-
-
-def _located(switch: Switch) -> str:
-    """Its radius, to as many of six digits as are known.
-
-    >>> _located(Switch(1.49012e-8, 0, "a", "b", 1e-9))
-    '1e-08'
-    """
-    known = math.log10(max(switch.radius / switch.error, 10)) if switch.error else 6
-    return f"{switch.radius:.{int(min(known, 6))}g}"
-
-
-def _value_picture(solution: Solution, low: float, high: float) -> Image | None:
-    """The value and the policy from `low` to `high`, where a table would not show their shape."""
-    if has_grid(solution.model):
-        axes = plots.grid(solution, _small_axes())
-        axes.collections[0].set_clim(low, high)
-    elif len(solution.model.states) > ROWS:
-        axes = plots.value(solution, _small_axes())
-        axes.update_datalim([(0, low), (0, high)])
-        axes.autoscale_view()
-    else:
-        return None
-    return Image.of(axes)
-
-
-def _details(solution: Solution, verification: Verification | str) -> list[Image]:
-    """The graph, if it is one of a few arrows, and the plot of Lemma 4.1, if that applies."""
-    drawn, model = [], solution.model
-    if len(model.states) <= FEW and not has_grid(model):
-        with suppress(InputError):
-            axes = plots.graph(solution, _small_axes())
-            drawn = [axes] if 0 < len(axes.patches) <= 2.5 * len(model.states) else []
-    with suppress(InputError):
-        drawn.append(plots.lipschitz(verification, axes=_small_axes()))  # type: ignore[arg-type]
-    return list(map(Image.of, drawn))

@@ -40,10 +40,8 @@ def radius_blocks(sweep: "Sweep", focus: int) -> list[Block]:
     if sweep.has_slopes:
         table["slope"] = cells(sweep.slopes_at(indices)[:, focus])
         followed += ", and the slope is its derivative in the radius, from the right"
-    largest, noise = sweep.gap[indices].max(axis=1), sweep.error_bound + sweep.true.error_bound
-    table["largest gap"] = cells(
-        [gap if abs(gap) > noise else 0 * gap for gap in largest], float(noise)
-    )
+    largest = sweep.cleaned(sweep.gap[indices].max(axis=1))
+    table["largest gap"] = cells(largest, float(sweep.gap_error))
     bounds = sweep.bounds_at(indices)
     for name, bound in ("bound", bounds.theorem), ("instance bound", bounds.instance):
         if any(entry is not None for entry in bound):
@@ -52,9 +50,8 @@ def radius_blocks(sweep: "Sweep", focus: int) -> list[Block]:
     if sweep.problem.is_shared:
         table["action"] = [decision_text(sweep.solutions[k].policy[focus]) for k in indices]
         followed, alignment = f"{followed}, as is the action", f"{alignment}l"
-    rows = with_gaps(indices, zip(*table.values(), strict=True))
     legend = f"{followed}.\n{bounds.account}\n{_accuracy(sweep)}"
-    return [Table(list(table), rows, alignment), legend]
+    return [Table.of_columns(table, alignment, indices), legend]
 
 
 def switch_blocks(sweep: "Sweep") -> list[Block]:

@@ -139,7 +139,7 @@ def sets_in(cell):
 
 @pytest.mark.parametrize("command", OF_SOLUTIONS | COMMANDS)
 def test_each_cell_is_true(command, monkeypatch):
-    monkeypatch.setattr("lpmdp.plots.report.Image.of", MagicMock())
+    monkeypatch.setattr("lpmdp.plots.page.Image.of", MagicMock())
     for module in "claims", "nature", "network", "solutions":
         monkeypatch.setattr(f"lpmdp.plots.{module}.new_axes", MagicMock())
     for criterion, cell in table()[command].items():

@@ -35,7 +35,7 @@ def test_a_missing_folder_is_noticed_before_the_work(cli, monkeypatch):
 
 @pytest.fixture
 def blank_images(monkeypatch):
-    monkeypatch.setattr("lpmdp.plots.report.rendered", lambda *_, **__: b"")
+    monkeypatch.setattr("lpmdp.plots.page.rendered", lambda *_, **__: b"")
 
 
 @pytest.mark.parametrize(

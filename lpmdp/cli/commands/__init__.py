@@ -1,6 +1,7 @@
 """The commands. `lpmdp NAME` runs the function `NAME_command` of a module here.
 
-A command imports the library inside its function, so that `--help` stays quick.
+`lpmdp` loads its public names on first use, and a command imports all else inside its function,
+so that `--help` stays quick.
 """
 
 #: The module of each command.

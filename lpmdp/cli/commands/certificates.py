@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
+import lpmdp
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, Output, emit
 from lpmdp.errors import InputError
+from lpmdp.files import refuse_overwriting
 
 if TYPE_CHECKING:
     from lpmdp.certificates.checking import Proof
@@ -53,14 +55,11 @@ def certify_command(**options: Any) -> None:
       lpmdp certify coin-toss --radius 0.5 --out proof.json
       lpmdp certify coin-toss --radius 0.5 --claim 'gap <= bound / 2' --out proof.json
     """
-    from lpmdp.certificates.certify import certify
-    from lpmdp.files import refuse_overwriting
-
     out = options["out"]
     for source in filter(None, (options["model"], options["true_model"])):
         refuse_overwriting(source, out)
     model = shared.chosen_model(options)
-    certificate = certify(
+    certificate = lpmdp.certify(
         model,
         shared.chosen_ball(options, model),
         shared.chosen_truth(options),
@@ -68,9 +67,8 @@ def certify_command(**options: Any) -> None:
         claim=options["claim"],
         assume=options["assume"],
         theorem=not options["value_only"],
-        tolerance=options["tolerance"],
-        **shared.backend_settings(options),
-        **shared.horizon_settings(options),
+        **shared.solver_settings(options),
+        **shared.criterion_settings(options, model),
     )
     certificate.save(out)
     emit(proved(certificate.proof, certificate.document))
@@ -130,7 +128,7 @@ def check_command(file: str, **options: Any) -> None:
     if options["model"] is not None:
         model = shared.chosen_model(options)
         ball, true = shared.chosen_ball(options, model), shared.chosen_truth(options)
-        goal = shared.horizon_settings(options)
+        goal = shared.criterion_settings(options, model)
         if click.get_current_context().get_parameter_source("criterion") is ParameterSource.DEFAULT:
             goal["criterion"] = None
     else:
@@ -140,8 +138,7 @@ def check_command(file: str, **options: Any) -> None:
         proof, document = checked(file, model, ball, true, goal)
     except RejectedError as failure:
         reason = str(failure)
-        emit(Output(lambda: reason, lambda: {"accepted": False, "reason": reason}))
-        click.get_current_context().exit(Exit.REFUTED)
+        emit(Output(lambda: reason, lambda: {"accepted": False, "reason": reason}), Exit.REFUTED)
     emit(proved(proof, document))
 
 

@@ -1,28 +1,18 @@
 """`lpmdp delegate`."""
 
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, Output, emit
 from lpmdp.errors import InputError, located
 
-if TYPE_CHECKING:
-    from lpmdp.delegation.problem import Problem
-    from lpmdp.delegation.verification import Report
-
 
 @click.command("delegate", short_help="Learn among traps, with an advisor to ask.")
 @click.argument("problem")
-@click.option(
-    "--set",
-    "parameters",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="start; size for ring; length or slip for lock.",
-)
+@shared.set_option(help="start; size for ring; length or slip for lock.")
 @click.option("--discount", metavar="NUMBER", help="Replace the problem's discount γ.")
 @click.option(
     "--epsilon", metavar="NUMBER", help="Advisors play the best action with probability above this."
@@ -48,7 +38,7 @@ if TYPE_CHECKING:
     help="Show one run of the agent instead, with its reasons.",
 )
 @click.option("--truth", metavar="NAME", help="With --trace: the true hypothesis.")
-@click.option("--plot", metavar="FILE", help="Plot regret against 1 − γ (.png, .svg or .pdf).")
+@shared.plot_option("regret against 1 − γ")
 @shared.json_option
 def delegate_command(**options: Any) -> None:
     """Run Kosoy's delegative agent on PROBLEM: doors, ring, lock, or a file of hypotheses.
@@ -62,15 +52,11 @@ def delegate_command(**options: Any) -> None:
       lpmdp delegate doors --discount 0.9 --epsilon 1/4 --eta 1/10 --period 1 --exact
     """
     from lpmdp import delegation
+    from lpmdp.delegation.agent import Trace
     from lpmdp.delegation.reading import read_experiment
     from lpmdp.formats.typed import guess
 
     _refuse_unused(options)
-    if options["plot"]:
-        from lpmdp.plots import canvas
-
-        canvas.format_of(options["plot"])
-
     if experiment := read_experiment(options["problem"]):
         with located(options["problem"]):
             if not options["claims"]:
@@ -78,7 +64,8 @@ def delegate_command(**options: Any) -> None:
             unused = options.keys() - {"problem", "claims", "exact", "as_json"}
             shared.refuse_given(*unused, because="this is a table for Proposition C.2")
             report = delegation.verify_information(**experiment)
-        click.get_current_context().exit(_emit_report(report, {}))
+        emit(report, Exit.REFUTED if report.violated else Exit.DONE)
+        return
 
     names = "discount", "epsilon", "eta", "period"
     flags = [f"{name}={options[name]}" for name in names if options[name] is not None]
@@ -86,12 +73,21 @@ def delegate_command(**options: Any) -> None:
     settings = {name: guess(text) for name, text in typed.items()}
     problem = delegation.load(options["problem"], **settings)
     how = {name: options[name] for name in ("exact", "method", "runs", "horizon", "seed")}
-    job = _claims if options["claims"] else _trace if options["trace"] else _evaluation
-    code = job(problem, options, how)
+    is_violated = False
+    if options["claims"]:
+        report = delegation.verify(problem, drop=options["drop"], **how)
+        emit(Output(report.blocks, lambda: problem.to_dict(options["exact"]) | report.to_dict()))
+        is_violated = bool(report.violated)
+    elif options["trace"]:
+        spelt = {problem.names.text(k): name for k, name in enumerate(problem.names)}
+        truth = spelt.get(options["truth"], options["truth"] or problem.names[0])
+        emit(Trace(problem, truth, options["trace"], options["seed"]))
+    else:
+        emit(delegation.evaluate(problem, **how))
     if options["plot"]:
         how["exact"] = False  # A picture has no use for fractions.
-        canvas.save(delegation.plot_regret(problem, **how), options["plot"])
-    click.get_current_context().exit(code)
+        lpmdp.plots.save(delegation.plot_regret(problem, **how), options["plot"])
+    click.get_current_context().exit(Exit.REFUTED if is_violated else Exit.DONE)
 
 
 def _refuse_unused(options: shared.Options) -> None:
@@ -104,50 +100,3 @@ def _refuse_unused(options: shared.Options) -> None:
             shared.refuse_given("method", "runs", "horizon", because="--trace shows one run")
     elif options["method"] == "enumeration" or (options["exact"] and not options["plot"]):
         shared.refuse_given("seed", because="nothing is sampled")
-
-
-def _evaluation(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
-    from lpmdp import delegation
-
-    emit(delegation.evaluate(problem, **how))
-    return Exit.DONE
-
-
-def _claims(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
-    from lpmdp import delegation
-
-    report = delegation.verify(problem, drop=options["drop"], **how)
-    return _emit_report(report, problem.to_dict(options["exact"]))
-
-
-def _emit_report(report: "Report", setting: dict[str, Any]) -> Exit:
-    emit(Output(report.blocks, lambda: setting | report.to_dict()))
-    return Exit.REFUTED if report.violated else Exit.DONE
-
-
-def _trace(problem: "Problem", options: shared.Options, how: shared.Options) -> Exit:
-    from lpmdp.delegation.agent import trace
-    from lpmdp.display import Block, Table, json_labels, json_ready
-    from lpmdp.model.labels import label_text
-
-    names = {label_text(name): name for name in problem.names}
-    truth = names.get(options["truth"], options["truth"] or problem.names[0])
-    steps = list(islice(trace(problem, truth, how["seed"]), options["trace"]))
-
-    def blocks() -> list[Block]:
-        rows = [
-            [str(n), *map(label_text, (state, decision.sampled, decision.action)), decision.reason]
-            for n, (state, decision) in enumerate(steps)
-        ]
-        table = Table(["step", "state", "drawn", "action", ""], rows, "rllll")
-        return [*problem.blocks(), f"The truth is {label_text(truth)}.", table]
-
-    def to_dict() -> dict[str, Any]:
-        listed = [
-            {"state": json_labels([state])[0], **decision._asdict(), "reason": decision.reason}
-            for state, decision in steps
-        ]
-        return problem.to_dict(exact=False) | json_ready({"truth": truth, "steps": listed})
-
-    emit(Output(blocks, to_dict))
-    return Exit.DONE

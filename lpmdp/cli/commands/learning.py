@@ -1,14 +1,13 @@
 """`lpmdp fit`, `learn` and `simulate`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Output, emit, plot_savers, save_on_exit
-
-if TYPE_CHECKING:
-    pass
+from lpmdp.cli.output import Output, emit, plot_on_exit
+from lpmdp.files import refuse_overwriting
 
 
 @click.command("fit", short_help="Estimate a model and its radii from a log.")
@@ -19,9 +18,7 @@ if TYPE_CHECKING:
 @click.option(
     "--model", metavar="MODEL", help="Estimate only the law of its noise, from all steps together."
 )
-@click.option(
-    "--set", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of --model."
-)
+@shared.set_option(help="A parameter of --model.")
 @click.option(
     "--confidence",
     metavar="NUMBER",
@@ -30,11 +27,7 @@ if TYPE_CHECKING:
 )
 @click.option("--order", default="1", metavar="NUMBER", help="The order q.  [default: 1]")
 @shared.geometry_options
-@click.option(
-    "--unlisted-reward",
-    metavar="VALUE|destination|worst",
-    help="The reward of transitions that the log does not show.",
-)
+@shared.unlisted_option(help="The reward of transitions that the log does not show.")
 @shared.table_options
 @click.option(
     "--bins", metavar="N|E0,E1,...", help="Group raw readings in N equal bins, or by these edges."
@@ -64,9 +57,7 @@ def fit_command(log: str, out: str | None, compare: bool, **options: Any) -> Non
       lpmdp fit log.csv --discount 0.9 --confidence 0.95 --out model.toml
       lpmdp fit demand.csv --model newsvendor --confidence 0.95 --out shop.toml
     """
-    from lpmdp.files import refuse_overwriting
     from lpmdp.formats.saving import kind_to_write, write_model
-    from lpmdp.learning.fit import fit
 
     if options["confidence"] is not None and not compare:
         reason = "with --confidence and --no-compare, no radii are tried on held-out data"
@@ -81,7 +72,7 @@ def fit_command(log: str, out: str | None, compare: bool, **options: Any) -> Non
     del options["as_json"], options["parameters"]
     options["terminal"] = options["terminal"] or None
     options["columns"] = shared.typed_settings(options["columns"], "--column")
-    result = fit(log, **options)
+    result = lpmdp.fit(log, **options)
     model, lines = result.model, ["Nothing was written. To keep the model, add --out model.toml."]
     if out:
         lines = [f"Wrote {out}.", *(f"It cannot hold {loss}." for loss in write_model(model, out))]
@@ -117,14 +108,11 @@ def learn_command(**options: Any) -> None:
     Example:
       lpmdp learn coin-toss --radius 0.5 --steps 1e6 --plot error.png
     """
-    from lpmdp.learning.qlearning import learn
-
-    save_plots = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
     names = "steps", "exploration", "restart", "schedule", "backend", "solver", "seed", "criterion"
     given = {name: options[name] for name in names if options[name] is not None}
-    result = learn(model, shared.chosen_ball(options, model), **given)
-    save_on_exit(save_plots, result)
+    result = lpmdp.learn(model, shared.chosen_ball(options, model), **given)
+    plot_on_exit(result)
     emit(result)
 
 
@@ -142,10 +130,8 @@ def learn_command(**options: Any) -> None:
     metavar="NAME=VALUE",
     help="A parameter in which the world differs from MODEL; may be repeated.",
 )
-@click.option(
-    "--policy",
-    metavar="A0,A1,...|FILE",
-    help="Your own policy, in place of the robust one: a list, or a .csv or .json file.",
+@shared.policy_option(
+    help="Your own policy, in place of the robust one: a list, or a .csv or .json file."
 )
 @click.option(
     "--against", metavar="A0,A1,...|FILE", help="A rival policy, in place of the ordinary one."
@@ -175,44 +161,37 @@ def simulate_command(**options: Any) -> None:
     Example:
       lpmdp simulate coin-toss --radius 1 --under-set bias=0.7
     """
-    from lpmdp.formats.policies import read_policy_option
-    from lpmdp.formats.typed import typed_label
-    from lpmdp.learning.simulate import require_simulable, simulate
-    from lpmdp.solvers.solve import solve
+    from lpmdp.learning.simulate import require_simulable
 
     require_simulable(options["criterion"])
-    save_plots = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
-    ball, backend = shared.chosen_ball(options, model), shared.backend_settings(options)
-    under = _world(options)
-    goal = {"criterion": options["criterion"], **shared.reach_settings(options, model)}
-    policies = {}
+    ball, backend = shared.chosen_ball(options, model), shared.solver_settings(options)
+    under, goal, policies = _world(options), shared.criterion_settings(options, model), {}
     if options["policy"] is not None:
-        policies["given"] = read_policy_option(options["policy"], model)
+        policies["given"] = shared.chosen_policy(options["policy"], model)
         if under != "worst":
             _refuse_idle_ball(options)
     elif ball is not None:
-        policies["robust"] = solve(model, ball, **backend, **goal).policy
+        policies["robust"] = lpmdp.solve(model, ball, **backend, **goal).policy
     if options["against"] is not None:
-        if not policies:
-            policies["ordinary"] = solve(model, **goal).policy
-        policies["rival"] = read_policy_option(options["against"], model)
+        policies = policies or {"ordinary": lpmdp.solve(model, **goal).policy}
+        policies["rival"] = shared.chosen_policy(options["against"], model)
     elif model.has_law:  # A model that has only intervals has no ordinary policy.
-        policies["ordinary"] = solve(model, **goal).policy
+        policies["ordinary"] = lpmdp.solve(model, **goal).policy
     policy, *rivals = policies.values()
-    result = simulate(
+    result = lpmdp.simulate(
         model,
         policy,
         ball,
         under=under,
         against=rivals[0] if rivals else None,
         names=tuple(policies),
-        start=None if options["state"] is None else typed_label(options["state"], model.states),
+        start=shared.chosen_label(options["state"], model.states),
         **{name: options[name] for name in ("episodes", "confidence", "seed")},
         **goal,
         **backend,
     )
-    save_on_exit(save_plots, result)
+    plot_on_exit(result)
     emit(result)
 
 

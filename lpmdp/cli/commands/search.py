@@ -1,17 +1,18 @@
 """`lpmdp search`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, Output, emit
 from lpmdp.errors import InputError, located
 from lpmdp.files import refuse_overwriting
 
 if TYPE_CHECKING:
-    from lpmdp.conjectures.instances.space import SearchSpace
     from lpmdp.conjectures.result import SearchResult
 
 _SPACE = (
@@ -75,10 +76,8 @@ class _WithNames(click.Command):
 )
 @click.option("--near", metavar="MODEL", help="Search the neighbourhood of this model.")
 @click.option("--within", metavar="NUMBER", help="The size of that neighbourhood.  [default: 0.1]")
-@click.option(
-    "--set", "parameters", multiple=True, metavar="NAME=VALUE", help="A parameter of MODEL."
-)
-@click.option("--unlisted-reward", metavar="RULE", help="The reward of what MODEL does not list.")
+@shared.set_option(help="A parameter of MODEL.")
+@shared.unlisted_option(help="The reward of what MODEL does not list.")
 @click.option("--instances", metavar="COUNT", help="The most instances.  [default: up to 512000]")
 @click.option("--seconds", metavar="NUMBER", help="The longest time to search.")
 @click.option("--exhaustive", metavar="N", help="Judge a whole grid with steps of 1/N, exactly.")
@@ -104,12 +103,12 @@ def search_command(**options: Any) -> None:
       lpmdp search --claim theorem-3.1-i --drop in-ball
       lpmdp search --maximize 'gap / bound' --assume 'L_P >= 1/2' --instances 10000
     """
-    from lpmdp.conjectures.search import search
-
     _check_output(options)
     if options["exhaustive"] is not None:
         shared.refuse_given("seed", because="--exhaustive makes no random choice")
-    result = search(options["claim"], _space(options), **{name: options[name] for name in _SEARCH})
+    result = lpmdp.search(
+        options["claim"], _space(options), **{name: options[name] for name in _SEARCH}
+    )
     latex = result.instance.latex() if options["latex"] and result.instance else None
 
     def save() -> str | None:
@@ -144,12 +143,7 @@ def _save(result: "SearchResult", out: Path) -> bool:
     return False
 
 
-def _space(options: shared.Options) -> "SearchSpace | None":
-    from dataclasses import replace
-
-    from lpmdp.ambiguity.wasserstein import Wasserstein
-    from lpmdp.conjectures.instances.space import SearchSpace
-
+def _space(options: shared.Options) -> "lpmdp.SearchSpace | None":
     given = {name: options[name] for name in _SPACE if options[name] not in (None, ())}
     rules = {n: options[n] for n in ("metric", "unlisted_reward") if options[n] is not None}
     if options["near"]:
@@ -157,14 +151,14 @@ def _space(options: shared.Options) -> "SearchSpace | None":
         is_set = "discount" in shared.typed_settings(options["parameters"])
         lowest = None if is_set or "discount" not in given else given["discount"].partition(":")[0]
         model = shared.chosen_model({**options, "model": options["near"], "discount": lowest})
-        own = model.ball if isinstance(model.ball, Wasserstein) else Wasserstein()
+        own = model.ball if isinstance(model.ball, lpmdp.Wasserstein) else lpmdp.Wasserstein()
         support = "all" if "unlisted_reward" in rules else own.support
         given["near"] = model.replace(ball=replace(own, support=support, **rules))
     elif options["unlisted_reward"] or options["parameters"]:
         raise InputError("--set and --unlisted-reward describe a model. Add --near MODEL.")
     else:
         given |= rules
-    return SearchSpace(**given) if given else None
+    return lpmdp.SearchSpace(**given) if given else None
 
 
 def _check_output(options: shared.Options) -> None:

@@ -1,15 +1,14 @@
 """`lpmdp solve`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Output, emit, plot_savers, save_on_exit
+from lpmdp.cli.output import Output, emit, plot_on_exit, save_on_exit
 from lpmdp.errors import InputError
-
-if TYPE_CHECKING:
-    from lpmdp.solvers.solution import Solution
+from lpmdp.files import refuse_overwriting
 
 
 @click.command("solve", short_help="Find the value, the policy and the worst case.")
@@ -33,10 +32,8 @@ if TYPE_CHECKING:
 )
 @click.option("--start", metavar="V0,V1,...", help="A guess at the value of each state.")
 @click.option("--max-iterations", metavar="N", help="Give up after this many iterations.")
-@click.option(
-    "--policy",
-    metavar="A0,A1,...|FILE",
-    help="Evaluate this policy instead: an action for each state, or a .csv or .json file.",
+@shared.policy_option(
+    help="Evaluate this policy instead: an action for each state, or a .csv or .json file."
 )
 @click.option("--out", metavar="FILE", help="Save the values and the policy as .csv or .tsv.")
 @shared.plot_option("a picture of them")
@@ -55,44 +52,35 @@ def solve_command(**options: Any) -> None:
       lpmdp solve forest --horizon 3 --discount 1
       lpmdp solve machine-replacement --radius 1/4 --criterion average
     """
-    from lpmdp.formats.policies import read_policy_option
+    from lpmdp import ByStage
     from lpmdp.formats.typed import typed_list
-    from lpmdp.model.by_state import ByStage
-    from lpmdp.solvers.solve import Extremes, evaluate, extremes, solve
 
     _check_outputs(options)
-    save_plot = plot_savers(draw=options["plot"])
     model = shared.chosen_stages(options)
     first = model[0] if isinstance(model, ByStage) else model
     ball: Any = shared.chosen_ball(options, first)
     if isinstance(model, ByStage) and any(each.ball for each in model):
         ball = ByStage(shared.chosen_ball(options, each) for each in model)
-    settings = shared.solver_settings(options) | shared.horizon_settings(options)
-    settings |= shared.reach_settings(options, first)
-    settings["method"], policy = options["method"], None
+    settings = shared.solver_settings(options) | shared.criterion_settings(options, first)
+    settings["method"] = options["method"]
     if options["policy"] is None:
         settings["start"] = None if options["start"] is None else typed_list(options["start"])
         settings["max_iterations"] = options["max_iterations"]
     else:
         shared.refuse_given("start", "max_iterations", because="--policy replaces the optimisation")
-        policy = read_policy_option(options["policy"], first, by_stage=True)
-        policy = ByStage(policy) if isinstance(policy, list) else policy
-    result: Extremes | Solution
+    policy = shared.chosen_policy(options["policy"], first, by_stage=True)
+    result: Any
     if options["nature"] == "both":
-        result = extremes(model, ball, policy=policy, **settings)
-        solutions = [result.worst, result.best]
+        result = lpmdp.extremes(model, ball, policy=policy, **settings)
+    elif policy is None:
+        result = lpmdp.solve(model, ball, nature=options["nature"], **settings)
     else:
-        settings["nature"] = options["nature"]
-        result = (
-            solve(model, ball, **settings)
-            if policy is None
-            else evaluate(model, policy, ball, **settings)
-        )
-        solutions = [result]
+        result = lpmdp.evaluate(model, policy, ball, nature=options["nature"], **settings)
 
-    save_on_exit(save_plot, solutions[0])
+    plot_on_exit(result)
     if options["out"] is not None:
-        save_on_exit(solutions[0].to_csv, options["out"])
+        save_on_exit(lambda: result.to_csv(options["out"]))
+    solutions = [result.worst, result.best] if options["nature"] == "both" else [result]
     detailed = solutions if options["details"] else []
     emit(
         Output(
@@ -106,7 +94,6 @@ def _check_outputs(options: shared.Options) -> None:
     if options["nature"] == "both" and (options["out"] or options["plot"]):
         raise InputError("--out and --plot save one solution. Run once for each --nature.")
     if options["out"] is not None:
-        from lpmdp.files import refuse_overwriting
         from lpmdp.solvers.solution import require_table
 
         require_table(options["out"])

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Output, emit, plot_savers, save_on_exit
+from lpmdp.cli.output import Output, emit, plot_on_exit
 from lpmdp.errors import InputError, one_of
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 @shared.reach_options
 @shared.solver_options
 @shared.plot_option("gap against bound")
-@click.option("--policy-plot", metavar="FILE", help="Save the action by state and radius.")
+@shared.plot_option("the action by state and radius", "--policy-plot")
 @shared.json_or_latex_options
 def sweep_command(**options: Any) -> None:
     """Solve MODEL at many radii, and find where its optimal action changes.
@@ -38,29 +39,24 @@ def sweep_command(**options: Any) -> None:
     Example, which draws Figure 1 of Neufeld and Sester:
       lpmdp sweep coin-toss --radii 0:1:0.1 --plot figure.png
     """
-    from lpmdp.formats.typed import typed_label
-    from lpmdp.sensitivity.sweep import sweep
-
     if options["radii"] is None or options["radius"] is not None:
         raise InputError(
             "a sweep takes --radii, not --radius. Write, for example, --radii 0:1:0.1."
         )
     if options["as_json"]:
         shared.refuse_given("state", because="the JSON holds every state")
-    save_plots = plot_savers(draw=options["plot"], policy=options["policy_plot"])
     model = shared.chosen_model(options)
-    state = None if options["state"] is None else typed_label(options["state"], model.states)
-    result = sweep(
+    state = shared.chosen_label(options["state"], model.states)
+    result = lpmdp.sweep(
         model,
         options["radii"],
         shared.chosen_ball(options | {"radius": "0"}, model),
         true=shared.chosen_truth(options),
         max_switches=options["max_switches"],
-        **shared.horizon_settings(options),
-        **shared.reach_settings(options, model),
+        **shared.criterion_settings(options, model),
         **shared.solver_settings(options),
     )
-    save_on_exit(save_plots, result)
+    plot_on_exit(result)
     emit(Output(lambda: result.blocks(state), result.to_dict))
 
 
@@ -69,7 +65,7 @@ def sweep_command(**options: Any) -> None:
 @shared.ball_options
 @click.option("--over", default="radius", metavar="radius|discount", help="The variable.")
 @click.option("--up-to", metavar="NUMBER", help="Where to stop.  [default: once nothing changes]")
-@click.option("--policy", metavar="A0,A1,...|FILE", help="Follow this policy, as in `solve`.")
+@shared.policy_option(help="Follow this policy, as in `solve`.")
 @shared.horizon_options
 @click.option(
     "--state",
@@ -81,7 +77,7 @@ def sweep_command(**options: Any) -> None:
 @click.option("--all-states", is_flag=True, help="Print the formulas of every state.")
 @click.option("--at", metavar="NUMBER", help="Print the values and slopes at this point instead.")
 @click.option("--digits", type=click.IntRange(1, 10_000), default=12, help="Of irrational points.")
-@click.option("--format", "style", metavar="text|markdown|latex", help="How to typeset it.")
+@shared.format_option(help="How to typeset it.")
 @shared.plot_option("the curve and its breakpoints")
 @shared.always_exact_option
 @shared.json_option
@@ -94,10 +90,6 @@ def curve_command(**options: Any) -> None:
       lpmdp curve machine-replacement --over discount
     """
     from lpmdp.display import FORMATS, render, screen_width
-    from lpmdp.formats.policies import read_policy_option
-    from lpmdp.formats.typed import typed_label
-    from lpmdp.model.by_state import ByStage
-    from lpmdp.sensitivity.curve import curve
 
     over, at = one_of(options["over"], ("radius", "discount"), "variable"), options["at"]
     shared.refuse_given(over, because=f"the curve runs over the {over}, as far as --up-to")
@@ -110,23 +102,21 @@ def curve_command(**options: Any) -> None:
     if options["all_states"]:
         shared.refuse_given("states", because="--all-states includes it")
     style = one_of(options["style"] or "text", FORMATS, "format")
-    save_plot = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
-    states = [typed_label(state, model.states) for state in options["states"]]
+    states = [shared.chosen_label(state, model.states) for state in options["states"]]
     if not (states or options["all_states"]):
         states = [model.states[int(model.choices.is_terminal.argmin())]]
-    policy = options["policy"] and read_policy_option(options["policy"], model, by_stage=True)
-    result = curve(
+    result = lpmdp.curve(
         model,
         shared.chosen_ball(options | ({"radius": "0"} if over == "radius" else {}), model),
         over=over,
         up_to=options["up_to"],
-        policy=ByStage(policy) if isinstance(policy, list) else policy,
-        **shared.horizon_settings(options),
+        policy=shared.chosen_policy(options["policy"], model, by_stage=True),
+        **shared.criterion_settings(options, model),
     )
     shown = Output(partial(result.blocks, states, options["digits"]), result.to_dict)
     blocks, to_dict = shown if at is None else _at_point(result, at)
-    save_on_exit(save_plot, result)
+    plot_on_exit(result)
     emit(Output(lambda: render(blocks(), style, screen_width()).rstrip(), to_dict))
 
 

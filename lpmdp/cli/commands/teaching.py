@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import lpmdp
+from lpmdp import limits
 from lpmdp.cli import options as shared
 from lpmdp.cli.output import Exit, Output, emit
 from lpmdp.errors import InputError
+from lpmdp.files import writing_together
 
 if TYPE_CHECKING:
     from lpmdp.teaching.exercise import Exercise
@@ -34,8 +37,8 @@ _exact_option = click.option("--exact", is_flag=True, help="Keep long fractions 
     help="value-iteration, policy-iteration, backward-induction or linear-program.",
 )
 @click.option("--iterations", type=int, help="The most tables.  [default: 3 of value iteration]")
-@click.option("--policy", metavar="LIST|FILE", help="Where policy iteration starts.")
-@click.option("--format", "style", metavar="text|markdown|latex", help="How to typeset it.")
+@shared.policy_option(help="Where policy iteration starts.")
+@shared.format_option(help="How to typeset it.")
 @click.option("--out", metavar="FILE", help="Write it to a .txt, .md or .tex file.")
 @click.option("--export", metavar="FILE", help="Write the step's program to an .lp or .mps file.")
 @shared.horizon_options
@@ -50,24 +53,21 @@ def explain_command(**options: Any) -> None:
       lpmdp explain machine-replacement --radius 1/4 --out solution.tex --export step.lp
     """
     from lpmdp.display import screen_width
-    from lpmdp.files import writing_together
-    from lpmdp.formats.policies import read_policy_option
-    from lpmdp.formats.typed import typed_label, typed_list
-    from lpmdp.teaching.explain import explain
+    from lpmdp.formats.typed import typed_list
 
     model = shared.chosen_model(options)
-    state, action, value = options["state"], options["action"], options["value"]
-    explanation = explain(
+    value = options["value"]
+    explanation = lpmdp.explain(
         model,
         shared.chosen_ball(options, model),
-        state=None if state is None else typed_label(state, model.states),
-        action=None if action is None else typed_label(action, model.actions),
+        state=shared.chosen_label(options["state"], model.states),
+        action=shared.chosen_label(options["action"], model.actions),
         value=value if value is None or value.isalpha() else typed_list(value),
         method=options["method"],
         iterations=options["iterations"],
-        policy=options["policy"] and read_policy_option(options["policy"], model),
+        policy=shared.chosen_policy(options["policy"], model),
         exact=options["exact"],
-        **shared.horizon_settings(options),
+        **shared.criterion_settings(options, model),
     )
     text = explanation.render(options["style"] or "text", screen_width())
     with writing_together():
@@ -96,16 +96,11 @@ def explain_command(**options: Any) -> None:
     "--out", metavar="PATH", help="A folder for the sheets, or a .csv file for the marks."
 )
 @click.option("--force", is_flag=True, help="Replace files there that hold something else.")
-@click.option(
-    "--format",
-    "style",
-    metavar="text|markdown|latex",
-    help="By default, text on the screen, and Markdown and LaTeX in a folder.",
-)
+@shared.format_option(help="By default, text on the screen, and Markdown and LaTeX in a folder.")
 @click.option("--solution", is_flag=True, help="Print the solution instead of the sheet.")
 @click.option("--check", metavar="MODEL|FOLDER", help="Check answers for this model or homework.")
 @click.option("--value", metavar="LIST", help='The value to check, such as "4, 15/2, 9".')
-@click.option("--policy", metavar="LIST|FILE", help='The policy to check, such as "a, b, a".')
+@shared.policy_option(help='The policy to check, such as "a, b, a".')
 @click.option(
     "--answer", multiple=True, metavar="PART=ANSWER", help="Any part of the sheet; may be repeated."
 )
@@ -117,8 +112,7 @@ def explain_command(**options: Any) -> None:
 @shared.horizon_options
 @_exact_option
 @shared.json_option
-@click.pass_context
-def exercise_command(context: click.Context, /, **options: Any) -> None:
+def exercise_command(**options: Any) -> None:
     """Make homework from MODEL or from a seed, or mark it. One wrong answer exits with 1.
 
     An answer is checked in the model's own ball; add --radius 0 for the ordinary problem.
@@ -132,7 +126,7 @@ def exercise_command(context: click.Context, /, **options: Any) -> None:
     """
     if options["check"] is None:
         shared.refuse_given("value", "policy", "answer", "answers", because="to mark, add --check")
-        _make(context, options)
+        _make(options)
         return
     making = "vary", "seed", "variants", "states", "force", "style", "solution"
     shared.refuse_given(*making, because="it is for making problems, and --check marks them")
@@ -143,24 +137,22 @@ def exercise_command(context: click.Context, /, **options: Any) -> None:
         _mark_class(options)
     elif Path(options["check"]).is_dir():
         raise InputError("a folder is marked with --answers. For one answer, name its model.")
-    elif not _check(options):
-        context.exit(Exit.REFUTED)
+    else:
+        _check(options)
 
 
 def _own(options: shared.Options, variant: int = 1) -> "Exercise":
-    from lpmdp.teaching.exercise import exercise
-
     model = shared.chosen_model(options)
     ball = shared.chosen_ball(options, model)
-    goal = _goal(options)
-    return exercise(variant=variant, model=model, ball=ball, exact=options["exact"], **goal)
+    goal = _goal(options, model)
+    return lpmdp.exercise(variant=variant, model=model, ball=ball, exact=options["exact"], **goal)
 
 
-def _goal(options: shared.Options) -> shared.Options:
+def _goal(options: shared.Options, model: "lpmdp.MDP") -> shared.Options:
     """The criterion as given or, for marking, else as the sheet had it."""
     from lpmdp.teaching.exercise import sheet_goal
 
-    goal = shared.horizon_settings(options)
+    goal = shared.criterion_settings(options, model)
     if options["check"] is None or goal["criterion"] != "discounted":
         return goal
     return sheet_goal(options["model"]) | {k: x for k, x in goal.items() if x and k != "criterion"}
@@ -168,7 +160,6 @@ def _goal(options: shared.Options) -> shared.Options:
 
 def _variations(options: shared.Options) -> list[shared.Options]:
     """The options of each variant: all combinations of --vary, or a seeded sample of them."""
-    from lpmdp import limits
     from lpmdp.formats.typed import typed_list
 
     lists = {
@@ -196,10 +187,10 @@ def _variations(options: shared.Options) -> list[shared.Options]:
     return variations
 
 
-def _make(context: click.Context, options: shared.Options) -> None:
+def _make(options: shared.Options) -> None:
     from lpmdp.display import counted, screen_width
     from lpmdp.model.parameters import whole
-    from lpmdp.progress import Progress
+    from lpmdp.progress import tracked
     from lpmdp.teaching.exercise import VARIANTS, exercise, write_folder
 
     if options["out"] is None:
@@ -215,24 +206,22 @@ def _make(context: click.Context, options: shared.Options) -> None:
         count = whole(len(variations), "variants", 1, VARIANTS)
     else:
         drawing = "seed", "variants", "states", "out", "force", "style", "solution", "exact"
-        others = context.params.keys() - {*drawing, "as_json"}
+        others = options.keys() - {*drawing, "as_json"}
         shared.refuse_given(*others, because="it is for a MODEL of your own")
     files: dict[str, str] = {}
     folder, texts = options["out"], []
-    with Progress("Making problems", "variants", count) as progress:
-        for variant in range(1, count + 1):
-            if options["model"]:
-                made = _own(variations[variant - 1], variant)
-            else:
-                made = exercise(
-                    options["seed"], variant, states=options["states"], exact=options["exact"]
-                )
-            if folder is None:
-                document = made.solution if options["solution"] else made.sheet
-                texts.append(document.render(options["style"] or "text", screen_width()))
-            else:
-                files |= made.files(options["style"])
-            progress.advance()
+    for variant in tracked(range(1, count + 1), "Making problems", "variants"):
+        if options["model"]:
+            made = _own(variations[variant - 1], variant)
+        else:
+            made = exercise(
+                options["seed"], variant, states=options["states"], exact=options["exact"]
+            )
+        if folder is None:
+            document = made.solution if options["solution"] else made.sheet
+            texts.append(document.render(options["style"] or "text", screen_width()))
+        else:
+            files |= made.files(options["style"])
     written = [str(path) for path in write_folder(folder, files, options["force"])] if files else []
     text = "\n".join(texts)
     shown = text.removesuffix("\n") or (
@@ -242,21 +231,19 @@ def _make(context: click.Context, options: shared.Options) -> None:
     emit(Output(lambda: shown, lambda: {"seed": options["seed"], "files": written, "text": text}))
 
 
-def _check(options: shared.Options) -> bool:
-    from lpmdp.formats.policies import read_policy_option
+def _check(options: shared.Options) -> None:
     from lpmdp.teaching.marking import mark
 
     shared.refuse_given("out", because="only the marks of --answers are written to a file")
     model, value = shared.chosen_model(options), options["value"]
-    policy = None if options["policy"] is None else read_policy_option(options["policy"], model)
+    policy = shared.chosen_policy(options["policy"], model)
     if options["answer"]:
         answers = shared.typed_settings(options["answer"], "--answer")
         verdict = _own(options).check(value, policy, answers=answers)
     else:
-        ball, goal = shared.chosen_ball(options, model), _goal(options)
+        ball, goal = shared.chosen_ball(options, model), _goal(options, model)
         verdict = mark(model, ball, value=value, policy=policy, **goal)
-    emit(verdict)
-    return verdict.correct
+    emit(verdict, Exit.DONE if verdict.correct else Exit.REFUTED)
 
 
 def _mark_class(options: shared.Options) -> None:

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+import lpmdp
 from lpmdp.cli import options as shared
-from lpmdp.cli.output import Exit, Output, emit, plot_savers, save_on_exit
+from lpmdp.cli.output import Exit, Output, emit, plot_on_exit
 
 
 @click.command("verify", short_help="Check the Neufeld-Sester bound and its lemmas.")
@@ -35,27 +36,23 @@ def verify_command(**options: Any) -> None:
     Example:
       lpmdp verify coin-toss --radius 0.5
     """
-    from lpmdp.theory.verify import verify
-
     if options["all_radii"]:
         shared.refuse_given("radius", "plot", "tolerance", because="--all-radii covers all exactly")
         options |= {"radius": "1", "tolerance": 1e-8}
-    save_plot = plot_savers(draw=options["plot"])
     model = shared.chosen_model(options)
-    result = verify(
+    result = lpmdp.verify(
         model,
         shared.chosen_ball(options, model),
         all_radii=options["all_radii"],
         true=shared.chosen_truth(options),
         starts=[start.split(",") for start in options["starts"]],
         seed=options["seed"],
-        **shared.horizon_settings(options),
+        **shared.criterion_settings(options, model),
         **shared.solver_settings(options),
     )
-    save_on_exit(save_plot, result)
-    emit(result)
+    plot_on_exit(result)
     codes = {"holds": Exit.DONE, "violated": Exit.REFUTED}
-    click.get_current_context().exit(codes.get(result.verdict, Exit.NO_ANSWER))
+    emit(result, codes.get(result.verdict, Exit.NO_ANSWER))
 
 
 @click.command("report", short_help="Write one offline page with verdicts, tables and plots.")
@@ -82,10 +79,8 @@ def report_command(**options: Any) -> None:
     Example:
       lpmdp report coin-toss --radius 0.5 --out report.html
     """
-    from lpmdp.plots.report import report
-
     model = shared.chosen_model(options)
-    result = report(
+    result = lpmdp.report(
         model,
         shared.chosen_ball(options, model),
         radii=options["radii"],
@@ -93,9 +88,8 @@ def report_command(**options: Any) -> None:
         out=options["out"],
         title=options["title"],
         units=options["units"],
-        **shared.reach_settings(options, model),
         seed=options["seed"],
-        **shared.horizon_settings(options),
+        **shared.criterion_settings(options, model),
         **shared.solver_settings(options),
     )
     click.echo(f"Wrote {options['out']}.", err=True)
