@@ -22,8 +22,8 @@ from lpmdp.model.labels import Label
 #: written by programs, and their decimals are read as the floats that they print.
 EXACT_ROWS = 50_000
 ROUNDING_NOTE = (
-    f"Past {EXACT_ROWS:,} rows, or cells of a wide table, decimals of 16 digits or more may be "
-    "rounded to floats, in exact mode too. Fractions stay exact."
+    f"Past {EXACT_ROWS:,} rows, or cells of a wide table, decimals of 16 digits or more, or below "
+    "1e-99, may be rounded to floats, in exact mode too. Fractions stay exact."
 )
 
 #: 1,000 or 1.000: a thousand, or one, depending on the country.
@@ -239,10 +239,11 @@ def shown_decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def has_long_decimals(data: bytes, decimal_mark: str = ".") -> bool:
-    """Whether a file has 16 digits in a row. A float gives back every decimal with fewer."""
-    zeros, mark = bytes.maketrans(b"123456789", b"0" * 9), decimal_mark.encode()
+    """Whether a file has 16 digits in a row, or e-100. A float gives back every other decimal."""
+    zeros, mark = bytes.maketrans(b"123456789E", b"0" * 9 + b"e"), decimal_mark.encode()
     # The start is tried first, since a file with long decimals usually has some there.
-    return any(b"0" * 16 in part.translate(zeros, mark) for part in (data[:10_000], data))
+    parts = (part.translate(zeros, mark) for part in (data[:10_000], data))
+    return any(b"0" * 16 in part or b"e-000" in part for part in parts)
 
 
 def _factorised(cells: Array) -> tuple[list[Any], Array]:

@@ -10,6 +10,7 @@ import io
 import re
 import warnings
 import zipfile
+import zlib
 from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -156,7 +157,7 @@ class Workbook:
                     cells = [list(map(_workbook_cell, row)) for row in rows]
                     self.sheets[about.name] = sheet.start[0] + 1, cells
             _require_calculated(data)
-        except (CalamineError, zipfile.BadZipFile) as error:
+        except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             remedy = "Save it again as .xlsx, without a password."
             remedy = _FEWER_CELLS if "limit" in str(error) else remedy
             raise InputError(f"cannot be read as a workbook ({error}). {remedy}") from None

@@ -11,6 +11,7 @@ from typing import Any
 from lpmdp.display import Block, Result, Table
 from lpmdp.errors import InputError, located, one_of
 from lpmdp.files import PathLike, refuse_overwriting, write_text
+from lpmdp.formats.columns import Column
 from lpmdp.formats.headings import Layout
 from lpmdp.formats.layouts import read_grid
 from lpmdp.model.cells import csv_lines, label_cell
@@ -64,7 +65,7 @@ def mark_class(path: PathLike, parts: Parts | Callable[[int], Parts]) -> Gradebo
     columns, such as an address, are kept beside the marks.
     """
     with located(path):
-        columns = {}
+        columns: dict[str, Column] = {}
         for column in read_grid(path, _CLASS).columns:
             if (name := _plain(column.noun)) and columns.setdefault(name, column) is not column:
                 raise InputError(f"two columns are headed {column.noun!r}. Keep one.")

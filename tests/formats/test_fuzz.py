@@ -14,12 +14,14 @@ import warnings
 from collections import Counter
 from functools import cache, partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import openpyxl
 import pytest
 
 import lpmdp
+from lpmdp.formats import grids
 from lpmdp.formats.documents.writing import inline, to_document
 from lpmdp.formats.policies import read_policy_option
 from lpmdp.teaching.gradebook import mark_class
@@ -212,7 +214,11 @@ def outcome(sample, seed):
     name, text = rng.choice(list(SAMPLES[sample][1].items()))
     for _ in range(rng.choice([1, 1, 2, 3])):
         text = damaged(text, rng)
-    return "read" if reading(sample, **{name: text}) else "refused"
+    found = reading(sample, **{name: text})
+    if name.endswith("sv"):  # A large table has a reader of its own, which must agree.
+        with patch.object(grids, "LARGE_BYTES", 0):
+            assert reading(sample, **{name: text}) == found
+    return "read" if found else "refused"
 
 
 def archive_outcome(sample, rng):

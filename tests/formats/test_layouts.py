@@ -276,3 +276,8 @@ def test_a_quote_that_is_left_open_drops_no_rows(notes, is_large, monkeypatch):
 def test_a_column_without_a_heading_is_not_ignored_in_silence():
     model = load(",s,a,next,p,r,,\n0,0,a,0,1,1,,7\n")
     assert model.notes == ("Ignored the column(s) 'column 8'.",)
+
+
+def test_a_number_below_all_floats_is_kept_in_a_large_file(monkeypatch):
+    monkeypatch.setattr(grids, "LARGE_BYTES", 0)
+    assert values(load("s,a,next,p,r\n0,a,0,1,1e-400\n")) == {0: Fraction(2, 10**400)}
