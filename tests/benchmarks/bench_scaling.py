@@ -46,6 +46,19 @@ def growth(family, size):
     return duration(seconds), f"{peak:,.0f} MB", *ratios
 
 
+def tenfold(family, size, discount, radius):
+    def seconds(states):
+        if family == "lattice":
+            model = families.lattice(states).model(discount)
+        else:
+            model = lpmdp.load(family, length=states, discount=discount)
+        return timed(lambda: lpmdp.solve(model, lpmdp.Wasserstein(radius) if radius else None))[0]
+
+    seconds(size // 10)
+    tenth, whole = seconds(size // 10), seconds(size)
+    return duration(tenth), duration(whole), times(whole, tenth)
+
+
 def verifying(family, size):
     build, ball = getattr(families, family), lpmdp.Wasserstein(0.5)
     lpmdp.verify(build(400).model(0.5), ball)
@@ -57,6 +70,8 @@ def verifying(family, size):
 
 GROWING = [("slippery_grid", 10**5), ("inventory", 10**4), ("inventory", 10**5)]
 GROWING += [("slippery_grid", 10**6)] * OPTIONS.large
+LONG = [("river-swim", 10**4, 0.99999), ("lattice", 27_000, 0.95), ("lattice", 27_000, 0.999)]
+LONG += [("river-swim", 10**5, 0.99999)] * OPTIONS.large
 VERIFIED = [
     ("inventory", 10**4),
     ("inventory", 10**5),
@@ -68,4 +83,6 @@ if __name__ == "__main__":
     first = "family", "states", "robust solve"
     headers = *first, "peak memory", "time / a tenth's", "added memory / a tenth's"
     show("Growth", [*headers, "one core / two"], growth, GROWING)
+    headers = "family", "states", "α", "ε", "a tenth", "solve", "ratio"
+    show("Chains and lattices", headers, tenfold, [(*x, r) for x in LONG for r in (0.0, 0.05)])
     show("Verifying", [*first, "verify", "ratio", "verdict"], verifying, VERIFIED)

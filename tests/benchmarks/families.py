@@ -72,12 +72,15 @@ def _grid_moves(side):
     return cells, sparse(reached @ [side, 1], [0.8, 0.1, 0.1])
 
 
+def _prizes_and_hazards(size, actions):
+    draw = np.random.default_rng(0).random((size, 1))
+    return np.select([draw < 0.005, draw > 0.95], [1.0, -1.0], -0.04).repeat(actions, axis=1)
+
+
 def slippery_grid(size):
     """Each step costs a little; one cell in 200 holds a prize and one in 20 a hazard."""
     cells, moves = _grid_moves(round(size**0.5))
-    draw = np.random.default_rng(0).random(len(cells))
-    pay = np.select([draw < 0.005, draw > 0.95], [1.0, -1.0], -0.04)
-    return Arrays(moves, np.repeat(pay[:, None], 4, axis=1), cells, {})
+    return Arrays(moves, _prizes_and_hazards(len(cells), 4), cells, {})
 
 
 def goal_grid(size):
@@ -86,6 +89,16 @@ def goal_grid(size):
     pay = np.zeros((len(cells), 4))
     pay[-1] = 1
     return Arrays(moves, pay, cells, {})
+
+
+def lattice(size):
+    """The slippery grid in three dimensions."""
+    side, ways = round(size ** (1 / 3)), np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    cells = np.indices((side,) * 3).reshape(3, -1).T
+    slips = ways[(np.arange(6)[:, None] + [0, 1, 2, 4, 5]) % 6]
+    reached = np.clip(cells[:, None, None] + slips, 0, side - 1)
+    moves = sparse(reached @ [side**2, side, 1], [0.8, 0.05, 0.05, 0.05, 0.05])
+    return Arrays(moves, _prizes_and_hazards(len(cells), 6), cells, {})
 
 
 def network(size):
