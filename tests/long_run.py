@@ -22,15 +22,13 @@ import limit_of_discounted
 import numpy as np
 from gmpy2 import mpfr
 from helpers import shared_budgets
-from helpers.random_problems import CRITERIA, RATE, SETS, SOLVED, Problem
+from helpers.random_problems import CRITERIA, PAIRS, RATE, SETS, SOLVED, Problem
 from tabulate import tabulate
 
 import lpmdp
 from lpmdp import jit
 
 SIZES = [2, 3, 3, 4, 5, 5, 7, 7, 20, 20, 40, 70, 110, 110, 230, 2500, 2500]
-#: The processor seconds after which a solve counts as failed.
-PATIENCE = 60
 BITS = 800
 #: The oracle's own error, and what lies between its discount and 1.
 SLACK = 1e-20
@@ -172,21 +170,21 @@ def jobs(seed, sizes):
 
 
 def expire(*_):
-    raise TimeoutError(f"not finished after {PATIENCE} s")
+    raise TimeoutError("not finished in the time that --patience allows")
 
 
-def main(seeds, sizes):
-    covered, pairs, failed = defaultdict(Counter), Counter(), set()
+def main(seeds, sizes, patience):
+    covered, pairs, failed = defaultdict(Counter), Counter(), {}
     signal.signal(signal.SIGPROF, expire)
     with suppress(KeyboardInterrupt):
         for seed, (traits, job) in ((n, job) for n in seeds for job in jobs(n, sizes)):
-            signal.setitimer(signal.ITIMER_PROF, PATIENCE)
+            signal.setitimer(signal.ITIMER_PROF, patience)
             try:
                 outcome = job()
-            except Exception:
+            except Exception as fault:
                 print(f"Seed {seed}: {traits}\n{traceback.format_exc(limit=-2)}", flush=True)
-                failed.add(seed)
-                outcome = "failed"
+                outcome = "too slow" if isinstance(fault, TimeoutError) else "failed"
+                failed[seed] = outcome
             covered["outcome"][outcome] += 1
             if outcome.startswith("right"):
                 pairs[traits.get("set"), traits.get("criterion")] += 1
@@ -197,7 +195,7 @@ def main(seeds, sizes):
     print(tabulate(rows, ["right answers", *CRITERIA]), end="\n\n")
     for name, counts in sorted(covered.items()):
         print(f"{name}:", "; ".join(f"{trait} ({n})" for trait, n in sorted(counts.items())))
-    print(f"\nSeeds {seeds.start} to {seed}. Failed: {sorted(failed) or 'none'}")
+    print(f"\nSeeds {seeds[0]} to {seed}. Faults: {failed or 'none'}")
     return bool(failed)
 
 
@@ -206,5 +204,9 @@ if __name__ == "__main__":
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("end", type=int, help="the seed after the last")
     parser.add_argument("--states", type=int, nargs="+", default=SIZES, help="the sizes to draw")
+    parser.add_argument("--patience", type=int, default=30, help="processor seconds for a check")
+    parser.add_argument("--criteria", nargs="+", default=CRITERIA, choices=CRITERIA)
     arguments = parser.parse_args()
-    sys.exit(main(range(arguments.first, arguments.end), arguments.states))
+    seeds = range(arguments.first, arguments.end)
+    seeds = [seed for seed in seeds if PAIRS[seed % len(PAIRS)][0] in arguments.criteria]
+    sys.exit(main(seeds, arguments.states, arguments.patience))

@@ -55,10 +55,10 @@ def has_tolerance(solver: str) -> bool:
     return solver in _TOLERANCES
 
 
-def run_solver(problem: cp.Problem, solver: str, tolerance: float | None = None) -> str:
+def run_solver(problem: cp.Problem, solver: str, tolerance: float | None = None, **own: Any) -> str:
     """Solve to `tolerance`, by default the solver's finest. Return cvxpy's status, or `failed`."""
     finest, names = _TOLERANCES.get(solver, (None, ()))
-    options = dict.fromkeys(names, tolerance or finest) | _OPTIONS.get(solver, {})
+    options = dict.fromkeys(names, tolerance or finest) | _OPTIONS.get(solver, {}) | own
     try:
         with warnings.catch_warnings(action="ignore"):
             _solve_interruptibly(problem, solver, options)

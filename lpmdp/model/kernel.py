@@ -103,10 +103,13 @@ class Listing(KeepsFrozen):
         """The entry of each (row, outcome), or -1 where it is not listed."""
         if self._skips_no_outcome:
             return np.where(outcome < self.lengths[row], self.start[row] + outcome, -1)
-        count = len(self.outcomes)
-        keys, wanted = self.row * count + self.outcome, row * count + outcome
+        keys, wanted = self._keys, row * len(self.outcomes) + outcome
         found = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
         return np.where(keys[found] == wanted, found, -1)
+
+    @cached_property
+    def _keys(self) -> Array:
+        return self.row * len(self.outcomes) + self.outcome
 
     @cached_property
     def _skips_no_outcome(self) -> bool:

@@ -297,7 +297,9 @@ class _Programs:
                 return cp.Problem(cp.Minimize(objective), [left >= reward, *others])
             return cp.Problem(cp.Maximize(objective), [left <= reward, *others])
 
-        solved = self._solved(build, variable_unit=self._unit, price_unit=1)
+        # HiGHS's default, the dual simplex, stalls on the free variables g and h. 4 is the primal.
+        method = {"simplex_strategy": 4} if self._is_average and self._solver == "HIGHS" else {}
+        solved = self._solved(build, variable_unit=self._unit, price_unit=1, **method)
         prices = price.value if side.names else np.zeros(0)
         return solved, np.where(signs * prices < 0, 0, prices) + 0.0
 
@@ -372,14 +374,18 @@ class _Programs:
         )
 
     def _solved(
-        self, build: Callable[[Array], "cvxpy.Problem"], variable_unit: Any, price_unit: float
+        self,
+        build: Callable[[Array], "cvxpy.Problem"],
+        variable_unit: Any,
+        price_unit: float,
+        **method: int,
     ) -> "cvxpy.Problem":
         from cvxpy.reductions.solution import Solution
 
         from lpmdp.bellman.cvxpy_solvers import run_solver
 
         twin, problem = build(self._moderate / self._unit), build(self.reward)
-        status = run_solver(twin, self._solver)
+        status = run_solver(twin, self._solver, **method)
         # HiGHS's presolve calls some feasible programs of the average criterion infeasible.
         if status.startswith("infeasible") and run_solver(twin, "CLARABEL") == "optimal":
             status, self.solvers = "optimal", f"{self._solver} and CLARABEL"

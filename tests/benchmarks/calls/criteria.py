@@ -74,7 +74,7 @@ ENDLESS = "average", "total", "reach"
 CALLS = [
     *(call("solve", lpmdp.solve, x, 1000, kind) for x in QUESTIONS for kind in SETS),
     *(call("solve(exact=True)", partial(lpmdp.solve, exact=True), x, 20) for x in QUESTIONS),
-    *(call("sweep", sweep, x, 50) for x in QUESTIONS),
+    *(call("sweep", sweep, x, 10) for x in QUESTIONS),
     *(call("simulate", simulate, x, 300) for x in ENDLESS),
     *(call("occupancy", occupancy, x, 1000) for x in ENDLESS),
     *(call("verify", lpmdp.verify, x, 300) for x in ("average", "horizon")),
@@ -82,7 +82,7 @@ CALLS = [
     call("certify", lpmdp.certify, "average", 10, "intervals"),
     *(call("explain", lpmdp.explain, x, 10) for x in ("average", "total", "horizon")),
     *(call("report", lpmdp.report, x, 20) for x in QUESTIONS),
-    call("linear_program", program, "average", 100, "no ball"),
+    call("linear_program", program, "average", 40, "no ball"),
     Call("solve(ByStage)", "states", 10, 1000, partial(by_stage, count=10)),
     Call("solve(ByStage)", "stages", 2, 50, partial(by_stage, 20)),
 ]
