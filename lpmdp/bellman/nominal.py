@@ -80,8 +80,9 @@ class NominalStep(PruningStep):
             leaders = _Leaders(*(part[:0] for part in self._leaders))
         else:
             leaders = self._leaders_at(future, noise)
-            contested = np.count_nonzero(leaders.lead <= 0) / len(chosen)
-            is_dense = kernel.dense_rows is not None and (contested > 0.5 or work < _SMALL)
+            is_dense = kernel.dense_rows is not None and (
+                work < _SMALL or 2 * np.count_nonzero(leaders.lead > 0) < len(chosen)
+            )
             if is_dense and size:  # BLAS takes each row apart, so equal rows get equal Qs.
                 reward = reward + np.vecdot(kernel.dense_rows, future)
             if is_dense or not size:  # No mean is left for the loop to take.
@@ -116,16 +117,16 @@ def _backup_nominal(
 ) -> None:
     """The best row of each group, as in `loops.backup`, but with Q = reward + P·future."""
     for group in range(max(first, 0), last):
-        low = max(chosen[group], 0)
+        low = chosen[group]
         high = low + 1
         is_led = len(leaders.lead) > 0 and leaders.lead[group] > 0
         if is_led:
-            low = max(leaders.row[group], 0)
+            low = leaders.row[group]
             high = low + 1
         elif len(group_start) > 0:
             low, high = group_start[group], group_start[group + 1]
         top, second, winner = -math.inf, -math.inf, low
-        for row in range(low, high):
+        for row in range(max(low, 0), high):
             value = reward[row] + mean_of(laws, row, future, tie - tie)
             winner = row if value - tie > top else winner
             second = max(second, min(value, top))

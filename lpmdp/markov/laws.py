@@ -9,6 +9,8 @@ from lpmdp.jit import inlined
 
 #: Past this many entries in floats SciPy merges them, in a fraction of a sort's time and memory.
 _MANY_ENTRIES = 100_000
+#: Adding a plain number would give an unsigned index a sign, which numba then tests.
+_1, _2, _3, _4 = np.arange(1, 5, dtype=np.uint64)
 
 
 class Laws(NamedTuple):
@@ -118,20 +120,17 @@ def sum_by(group: Array, values: Array, count: int) -> Array:
 
 @inlined
 def mean_of(laws: Laws, row: int, values: Array, zero: Any) -> Any:
-    """The mean of `values` under one law. Long laws use four sums, which run side by side."""
-    first, last, mass, at = laws.start[row], laws.start[row + 1], laws.probability, laws.successor
-    total = zero
-    if last - first < 32:
-        for k in range(first, last):
-            total += mass[k] * values[at[k]]
-        return total
-    second = third = fourth = zero
-    quarter = (last - first) // 4
-    for k in range(first, first + quarter):
+    """The mean of `values` under one law. Written out, short laws take half the time of a loop."""
+    k, last = np.uint64(laws.start[row]), np.uint64(laws.start[row + 1])
+    total, mass, at = zero, laws.probability, laws.successor
+    while k + _3 < last:
+        pair = mass[k] * values[at[k]] + mass[k + _1] * values[at[k + _1]]
+        total += pair + (mass[k + _2] * values[at[k + _2]] + mass[k + _3] * values[at[k + _3]])
+        k += _4
+    if k < last:
         total += mass[k] * values[at[k]]
-        second += mass[k + quarter] * values[at[k + quarter]]
-        third += mass[k + 2 * quarter] * values[at[k + 2 * quarter]]
-        fourth += mass[k + 3 * quarter] * values[at[k + 3 * quarter]]
-    for k in range(first + 4 * quarter, last):
-        total += mass[k] * values[at[k]]
-    return total + second + third + fourth
+        if k + _1 < last:
+            total += mass[k + _1] * values[at[k + _1]]
+            if k + _2 < last:
+                total += mass[k + _2] * values[at[k + _2]]
+    return total

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, unsigned
-from lpmdp.jit import compilable, fastest, inlined
+from lpmdp.arithmetic.arrays import Array, extremes, frozen, unsigned
+from lpmdp.jit import compilable, fastest
 from lpmdp.markov.laws import Laws, mean_of
 from lpmdp.threads import BLOCK_WORK, on_all_cores
 
@@ -39,6 +39,8 @@ class _Memory(NamedTuple):
     lengths: Array
     #: How far the last least-squares step went along each direction.
     weights: Array
+    #: Two rows of running sums or extremes. Side by side, the processor takes many at once.
+    lanes: Array
 
 
 def accelerated_series(
@@ -53,25 +55,26 @@ def accelerated_series(
     chain = Laws(unsigned(chain.start), unsigned(chain.successor), frozen(chain.probability))
     size, entries = len(b), len(chain.successor)
     x, residual, terms = np.zeros(size), b.copy(), np.empty((2, size))
-    memory = _Memory(*np.empty((2, _MEMORY, size)), *np.zeros((2, _MEMORY)))
-    # A chain with long rows mixes in a move or two, and its products dwarf all else.
-    count = _TERMS if entries < 32 * size else 2
-    threaded = entries >= 2 * BLOCK_WORK
-    if threaded and count == _TERMS:
-        count *= 2  # Combining runs on one core, so it is done less often.
+    lanes = np.empty((2, min(1 + size // 8, 256)))
+    memory = _Memory(*np.empty((2, _MEMORY, size)), *np.zeros((2, _MEMORY)), lanes)
+    count = _TERMS if entries < 2 * BLOCK_WORK else 2 * _TERMS  # Combining runs on one core.
+    # Where a product dwarfs all else, the sum ends at the first term that is small enough.
+    stride = 1 if entries >= min(32 * size, BLOCK_WORK) else count
     for turn in range(max(round(products / count), 1)):
         if turn % _TURNS == 0:  # A series that goes on and on comes to be worth compiling.
             work = int(min(products, _TURNS * count) * entries)
             add_terms, extrapolate = fastest(_add_terms, work), fastest(_extrapolate, work)
         slot = turn % _MEMORY
-        series = chain, discount, terms, memory.directions[slot]
-        terms[0] = memory.directions[slot] = residual
-        if threaded:
-            for k in range(count):
-                on_all_cores(partial(add_terms, *series, k, k + 1, count), size, entries)
-        else:
-            add_terms(*series, 0, count, count, 0, size)
-        left = extrapolate(x, residual, terms[count % 2], memory, slot, up_to_constant)
+        terms[0], memory.directions[slot] = residual, 0
+        for k in range(0, count, stride):
+            task = partial(add_terms, chain, discount, terms, memory.directions[slot], k, stride)
+            on_all_cores(task, size, entries if stride == 1 else 0)
+            tail = terms[(k + stride) % 2]
+            if stride == 1:
+                low, high = extremes(tail)
+                if (high - low if up_to_constant else max(high, 0) - min(low, 0)) <= accuracy:
+                    break
+        left = extrapolate(x, residual, tail, memory, slot, up_to_constant)
         if left <= accuracy:
             break
     return Correction(x, left)
@@ -84,48 +87,52 @@ def _add_terms(
     terms: Array,
     total: Array,
     begin: int,
-    end: int,
     count: int,
     first: int,
     last: int,
 ) -> None:
-    """Compute the terms `begin + 1` to `end` in states `first:last`. Add those before `count`."""
+    """In the states `first:last`, add `count` terms from `begin` on, and compute the next."""
     block = Laws(chain.start[first : last + 1], chain.successor, chain.probability)
-    sums = total[first:last]
-    for k in range(begin, end):
+    for k in range(begin, begin + count):
         old, new = terms[k % 2], terms[1 - k % 2, first:last]
+        _axpy(total[first:last], 1.0, old[first:last])
         for state in range(len(new)):
             new[state] = discount * mean_of(block, state, old, 0.0)
-        if k + 1 < count:
-            _axpy(sums, 1.0, new)
 
 
-@inlined
-def _dot(a: Array, b: Array) -> float:
-    """Four sums run side by side, in an order that is the same on every machine."""
-    first = second = third = fourth = 0.0
-    quarter = len(a) // 4
-    for i in range(quarter):
-        first += a[4 * i] * b[4 * i]
-        second += a[4 * i + 1] * b[4 * i + 1]
-        third += a[4 * i + 2] * b[4 * i + 2]
-        fourth += a[4 * i + 3] * b[4 * i + 3]
-    for i in range(4 * quarter, len(a)):
-        first += a[i] * b[i]
-    return first + second + third + fourth
+@compilable
+def _dot(a: Array, b: Array, sums: Array) -> float:
+    """In an order that is the same on every machine. An empty b stands for ones."""
+    for i in range(len(sums)):
+        sums[i] = 0.0
+    for first in range(0, len(a), len(sums)):
+        left, right = a[first : first + len(sums)], b[first : first + len(sums)]
+        for i in range(len(left)):
+            sums[i] += left[i] * right[i] if len(b) else left[i]
+    total = 0.0
+    for i in range(len(sums)):
+        total += sums[i]
+    return total
 
 
-@inlined
+@compilable
 def _axpy(a: Array, weight: float, b: Array) -> None:
     for i in range(len(a)):
         a[i] += weight * b[i]
 
 
-@inlined
-def _span(values: Array, up_to_constant: bool) -> float:
+@compilable
+def _span(values: Array, up_to_constant: bool, lanes: Array) -> float:
+    lows, highs = lanes[0], lanes[1]
     low = high = values[0] if up_to_constant else 0.0
-    for value in values:
-        low, high = value if value < low else low, value if value > high else high
+    for i in range(len(lows)):
+        lows[i] = highs[i] = low
+    for first in range(0, len(values), len(lows)):
+        part = values[first : first + len(lows)]
+        for i in range(len(part)):
+            lows[i], highs[i] = min(lows[i], part[i]), max(highs[i], part[i])
+    for i in range(len(lows)):
+        low, high = min(low, lows[i]), max(high, highs[i])
     return float(high - low)
 
 
@@ -137,28 +144,28 @@ def _extrapolate(
 
     Then take the least-squares step along the remembered sums, if it clearly helps.
     """
-    directions, effects, lengths, weights = memory
-    direction, effect = directions[slot], effects[slot]
+    directions, effects, lengths, weights, lanes = memory
+    direction, effect, sums = directions[slot], effects[slot], lanes[0]
     for i in range(len(x)):
         x[i] += direction[i]
         effect[i], residual[i] = residual[i] - tail[i], tail[i]
-    mean = _sum(effect) / len(x) if up_to_constant else 0.0
+    mean = _dot(effect, effect[:0], sums) / len(x) if up_to_constant else 0.0
     for i in range(len(x)):
         effect[i] -= mean
-    lengths[slot], before = 0.0, _dot(effect, effect)
+    lengths[slot], before = 0.0, _dot(effect, effect, sums)
     for other in range(len(effects)):
         if lengths[other] > 0:
-            overlap = _dot(effect, effects[other]) / lengths[other]
+            overlap = _dot(effect, effects[other], sums) / lengths[other]
             _axpy(effect, -overlap, effects[other])
             _axpy(direction, -overlap, directions[other])
-    length = _dot(effect, effect)
+    length = _dot(effect, effect, sums)
     lengths[slot] = length if length > 1e-20 * before else 0.0
 
     for k in range(len(effects)):
         if lengths[k] > 0:
-            weights[k] = _dot(tail, effects[k]) / lengths[k]
+            weights[k] = _dot(tail, effects[k], sums) / lengths[k]
             _axpy(tail, -weights[k], effects[k])
-    plain, combined = _span(residual, up_to_constant), _span(tail, up_to_constant)
+    plain, combined = _span(residual, up_to_constant, lanes), _span(tail, up_to_constant, lanes)
     if not combined < _CLEAR_GAIN * plain:
         return plain
     for k in range(len(effects)):
@@ -167,11 +174,3 @@ def _extrapolate(
     for i in range(len(x)):
         residual[i] = tail[i]
     return combined
-
-
-@inlined
-def _sum(values: Array) -> float:
-    total = 0.0
-    for value in values:
-        total += value
-    return total
