@@ -54,7 +54,7 @@ def _public(value: Any) -> Any:
 
 def extremes(array: Array) -> tuple[Any, Any]:
     """The least and the greatest entry. On short arrays this is far quicker than min and max."""
-    if not array.flags.writeable and array.size > 1000:  # argmin would copy it.
+    if array.size > (20_000 if array.flags.writeable else 5000):  # argmin copies a frozen one.
         return array.min(), array.max()
     return array.item(array.argmin()), array.item(array.argmax())
 
@@ -126,6 +126,7 @@ class Numbers(KeepsFrozen):
         """Take an array or nested lists of floats, integers, Fractions or fraction strings.
 
         Floats mean what `Reading.of` finds with `steps` and `is_law`, unless a `reading` is given.
+        Without `copy`, the array is kept, and may be overwritten.
         """
         if isinstance(values, Numbers):
             return values
@@ -144,7 +145,7 @@ class Numbers(KeepsFrozen):
             floats = array.astype(float, copy=False)
             if reading is None:
                 reading = Reading.of(floats, steps, is_law) if kind == "f" else AS_WRITTEN
-            floats = reading.applied(floats)
+            floats = reading.applied(floats, copy and floats is array)
             if copy and floats is array and array.size > _CACHED:
                 return cls._copied(array, reading)
             floats = floats.copy() if copy and floats is array else floats

@@ -26,8 +26,10 @@ _LONG, _SAMPLE = 1000, 128
 _PLACES = np.arange(_SAMPLE) * (5**0.5 - 1) / 2 % 1
 #: The most roundings that a grid is taken to have gathered.
 _MOST_STEPS = 100_000
-#: So many different floats are quicker to find one by one than by sorting.
+#: A sample with so few different floats is not of measured data.
 _FEW = 16
+#: The floats whose replacements are remembered. It is a prime, so all their bits choose a slot.
+_RECENT = np.uint64(4093)
 #: The powers of ten that floats hold exactly.
 _TENS = tuple(float(10**k) for k in range(23))
 
@@ -51,14 +53,14 @@ class Reading:
         """
         flat = floats.ravel()
         if flat.size > _LONG and not steps:
+            if all((np.rint(part) == part).all() for part in (flat[:_SAMPLE], *blocks(flat))):
+                return AS_WRITTEN
             drawn = _sample(flat)
             sample = _distinct(drawn)
             if len(sample) > _FEW:
                 top = _meanings(sample, steps, is_law)[0][sample[:-1].searchsorted(drawn)]
                 if np.count_nonzero(np.isnan(top)) > len(drawn) / 2:
                     return AS_WRITTEN
-            if all((np.rint(block) == block).all() for block in (sample, *blocks(flat))):
-                return AS_WRITTEN
             flat = np.concatenate([_distinct(block) for block in blocks(flat)])
         if not flat.size:
             return AS_WRITTEN
@@ -76,20 +78,14 @@ class Reading:
     def __len__(self) -> int:
         return len(self.given)
 
-    def applied(self, floats: Floats) -> Floats:
+    def applied(self, floats: Floats, copy: bool = True) -> Floats:
         """The floats nearest to the numbers meant. Float error bounds count on that."""
-        if not self:
+        if not (self and np.count_nonzero(self.given != self._nearest)):
             return floats
-        moved = self.given != self._nearest
-        given, nearest = self.given[moved], self._nearest[moved]
-        floats = floats.copy() if len(given) else floats
-        if len(given) > min(_FEW, floats.size // _LONG):
-            for block in blocks(floats.reshape(-1)):
-                place = given[:-1].searchsorted(block)
-                np.copyto(block, nearest[place], where=given[place] == block)
-            return floats
-        for old, new in zip(given, nearest, strict=True):
-            np.putmask(floats, floats == old, new)
+        floats = np.array(floats, float, copy=copy or not floats.flags.writeable or None, order="C")
+        replace, recent = fastest(_replace, floats.size), np.zeros((2, _RECENT))
+        for block in blocks(floats.reshape(-1)):
+            replace(block, block.view(np.uint64), self.given, self._nearest, recent)
         return floats
 
     @cached_property
@@ -163,7 +159,7 @@ def reading_of(value: object) -> Reading:
 
 def blocks(flat: Floats) -> list[Floats]:
     """Views short enough to stay in the cache, along with the arrays computed from them."""
-    return [flat[first : first + 2**15] for first in range(0, len(flat), 2**15)]
+    return [flat[first : first + 2**16] for first in range(0, len(flat), 2**16)]
 
 
 def _distinct(flat: Floats) -> Floats:
@@ -219,6 +215,20 @@ def _would_merge(values: Floats, k: NDArray[Any], nearest: Floats) -> NDArray[np
     count = moved.searchsorted(nearest, "right") - moved.searchsorted(nearest)
     merges: NDArray[np.bool_] = (count > 1) & (nearest != values[k])
     return merges
+
+
+@compilable
+def _replace(floats: Floats, bits: NDArray[Any], old: Floats, new: Floats, recent: Floats) -> None:
+    """Put `new[k]` for each `old[k]`. Most floats repeat a `recent` one, which saves the search."""
+    for i in range(len(floats)):
+        x, slot = floats[i], bits[i] % _RECENT
+        if recent[0, slot] != x:
+            low, high = 0, len(old) - 1
+            while low < high:
+                middle = (low + high) // 2
+                low, high = (middle + 1, high) if old[middle] < x else (low, middle)
+            recent[0, slot], recent[1, slot] = x, new[low] if old[low] == x else x
+        floats[i] = recent[1, slot]
 
 
 @compilable

@@ -143,8 +143,11 @@ class Dynamics:
         live = choices.is_live
         state, action = (at[live].astype(np.int32) for at in (choices.state, choices.action))
         outcomes, lengths, outcome, weights = self._laws(states, state, action)
-        pairs = (states, state.repeat(lengths)), (self.actions, action.repeat(lengths))
-        arguments = [*pairs, (outcomes, outcome)]
+        if self.shared:  # What does not involve the outcome is then computed once for each pair.
+            at = state[:, None], action[:, None], outcome[None, : lengths[0]]
+        else:
+            at = state.repeat(lengths), action.repeat(lengths), outcome
+        arguments = list(zip((states, self.actions, outcomes), at, strict=True))
         successor = tabulated(self.next_state, "next_state", arguments, states)
         earned = Numbers.read(tabulated(reward, "reward", arguments), "the rewards", copy=False)
         a, w = self.actions.argument(0), outcomes.argument(0)
@@ -170,7 +173,7 @@ class Dynamics:
         self, states: Domain, state: Array, action: Array
     ) -> tuple[Domain, Array, Array, Numbers]:
         """All outcomes; how many each pair has, or all have; their positions and probabilities."""
-        pairs = map(states.argument, state.tolist()), map(self.actions.argument, action.tolist())
+        pairs = map(states.argument, state), map(self.actions.argument, action)
         laws = [self.shared] if self.shared else list(map(self.law, *pairs))
         if not laws:
             raise InputError("every state is terminal, so no noise is ever drawn.")

@@ -4,7 +4,7 @@ import math
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -46,7 +46,7 @@ class Domain:
     @cached_property
     def arguments(self) -> list[Any]:
         """All labels, for a function."""
-        return [named(label, self.record) for label in self.labels]
+        return [named(x, self.record) for x in self.labels] if self.record else list(self.labels)
 
     def columns(self, positions: Array, refusals: list[str]) -> Any:
         """Many labels, for a function: an array, or one for each entry of a vector."""
@@ -59,11 +59,11 @@ class Domain:
         """The position of what a function returned."""
         return self.labels.index(unnamed(label, self.record))
 
-    def positions(self, returned: Any, count: int) -> Array:
-        """The positions of what a function returned for `count` arguments. Raises if one is new."""
+    def positions(self, returned: Any, shape: tuple[int, ...]) -> Array:
+        """The positions of what a function returned for arrays, flat. Raises if one is new."""
         returned = unnamed(returned, self.record)
         parts = returned if isinstance(self.labels[0], tuple) else [returned]
-        columns = [np.broadcast_to(part, count) for part in parts]
+        columns = [np.broadcast_to(part, shape).ravel() for part in parts]
         if self._grid is None or any(column.dtype.kind not in "iu" for column in columns):
             labels = zip(*(column.tolist() for column in columns), strict=True)
             found = labels if parts is returned else (label for (label,) in labels)
@@ -132,56 +132,67 @@ def tabulated(
 ) -> Array:
     """`function` at each of the `arguments`' positions: numbers, or positions in a domain.
 
-    A function that fails on arrays, or answers them otherwise, is called for one at a time.
+    The arrays of positions have equally many axes and broadcast. The result is flat. A function
+    that fails on arrays, or answers them otherwise, is called for one at a time.
     """
-    count, read = len(arguments[0][1]), into.position if into else _number
+    domains, read = [domain for domain, _ in arguments], into.position if into else _number
+    height, *others = np.broadcast_shapes(*(at.shape for _, at in arguments))
+    width = math.prod(others)
 
-    def one_by_one(entries: Array | slice) -> Array:
-        labels = (map(domain.argument, at[entries].tolist()) for domain, at in arguments)
+    def one_by_one(positions: list[Array]) -> Array:
+        labels = (map(x.argument, at.tolist()) for x, at in zip(domains, positions, strict=True))
         results = [called(function, name, *each, read=read) for each in zip(*labels, strict=True)]
         are_alike = len(set(map(type, results))) == 1
         return np.array(results, None if are_alike else object)
 
-    def at_once(entries: Array | slice, varying: int) -> Array:
-        """With arrays for so many leading arguments. The others are alike in all `entries`."""
-        size, refusals = len(arguments[0][1][entries]), list[str]()
-        columns = [domain.columns(at[entries], refusals) for domain, at in arguments[:varying]]
-        fixed = [domain.argument(at[entries][0]) for domain, at in arguments[varying:]]
+    def at_once(positions: list[Array], varying: int = len(domains)) -> Array:
+        """With arrays for so many leading arguments. The others are alike in all entries."""
+        shape, refusals = np.broadcast(*positions).shape, list[str]()
+        pairs = list(zip(domains, positions, strict=True))
+        columns = [domain.columns(at, refusals) for domain, at in pairs[:varying]]
+        fixed = [domain.argument(at[0]) for domain, at in pairs[varying:]]
         returned = unwrapped(function(*columns, *fixed))
         if refusals:
             raise TypeError(refusals[0])
         if into:
-            return into.positions(returned, size)
+            return into.positions(returned, shape)
         number = returned if isinstance(returned, np.ndarray) else _number(returned)
-        return np.broadcast_to(number, size)
+        return np.broadcast_to(number, shape).ravel()
 
-    def by_states(span: slice) -> Array:
+    def by_states(positions: list[Array]) -> Array:
         """With an array for the state alone, which allows `price[w]` and `if a == "sell"`."""
-        entries = np.arange(span.start, span.stop)
-        key = np.zeros_like(entries)
-        for domain, at in arguments[1:]:
-            key = key * len(domain.labels) + at[entries]
+        positions = [at.ravel() for at in np.broadcast_arrays(*positions)]
+        key = np.zeros(len(positions[0]), np.int64)
+        for domain, at in zip(domains[1:], positions[1:], strict=True):
+            key = key * len(domain.labels) + at
         order = np.argsort(key, kind="stable")
-        groups = np.split(entries[order], np.flatnonzero(np.diff(key[order])) + 1)
-        if len(entries) < _SHORT * len(groups):
+        groups = np.split(order, np.flatnonzero(np.diff(key[order])) + 1)
+        if len(key) < _SHORT * len(groups):
             raise TypeError("plain calls are as quick")
-        return np.concatenate([at_once(group, 1) for group in groups])[np.argsort(order)]
+        parts = [at_once([at[group] for at in positions], 1) for group in groups]
+        return np.concatenate(parts)[np.argsort(order)]
 
-    def block(entries: slice) -> Array:
-        tried = np.linspace(0, entries.stop - entries.start - 1, _CHECKED, dtype=int)
-        for attempt in (partial(at_once, varying=len(arguments)), by_states) * (count > _FEW):
+    def block(positions: list[Array]) -> Array:
+        full = np.broadcast_arrays(*positions)
+        tried = np.arange(_CHECKED) * (full[0].size - 1) // (_CHECKED - 1)
+        for attempt in (at_once, by_states) * (height * width > _FEW):
             with suppress(Exception):
-                results, expected = attempt(entries), one_by_one(entries.start + tried)
+                results, expected = attempt(positions), one_by_one([at.flat[tried] for at in full])
                 if np.allclose(results[tried].astype(float), expected.astype(float), 1e-14, 0):
                     return results
-        return one_by_one(entries)
+        return one_by_one([at.ravel() for at in full])
 
-    blocks = [np.empty(0, np.int32 if into else bool)]
-    with Progress(f"Calling {name}", "calls", count) as progress:
-        for first in range(0, count, _BLOCK):
-            blocks.append(block(slice(first, min(first + _BLOCK, count))))
-            progress.advance(len(blocks[-1]))
-    return np.concatenate(blocks, dtype=np.int32 if into else None)
+    results, rows = np.empty(height * width, np.int32 if into else bool), max(_BLOCK // width, 1)
+    with Progress(f"Calling {name}", "calls", len(results)) as progress:
+        for row in range(0, height, rows):
+            found = block([at[row : row + rows] if len(at) > 1 else at for _, at in arguments])
+            first = row * width
+            if not into and (kind := np.result_type(results, found)) != results.dtype:
+                results, earlier = np.empty(len(results), kind), results[:first]
+                results[:first] = earlier
+            results[first : first + len(found)] = found
+            progress.advance(len(found))
+    return results
 
 
 def _number(returned: Any) -> Any:

@@ -184,6 +184,8 @@ class Labels(Sequence[Label]):
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
+        if isinstance(self._source, range):
+            return dict(zip(self._source, range(len(self)), strict=True))
         positions: dict[Hashable, int] = {}
         for position, label in enumerate(self._all):
             if positions.setdefault(_key(label), position) != position:
