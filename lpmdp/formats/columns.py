@@ -104,7 +104,11 @@ class Column:
         if self.cells.dtype != object:
             reading = AS_WRITTEN if self.is_text else None
             numbers = Numbers.read(
-                self.cells, f"the {self.noun}", copy=False, reading=reading, is_law=is_law
+                self.cells,
+                f"the {self.noun}",
+                copy=not self.is_text,
+                reading=reading,
+                is_law=is_law,
             )
         else:
             numbers = self._printed_floats() or self._exact_numbers()

@@ -128,7 +128,7 @@ def from_arrays(
     pairs = allowed_pairs(in_label_order(allowed, states, actions), (size, count))
     choices = Choices.of_pairs(states, actions, pairs, terminal_mask(states, terminal))
 
-    untouched = _is_plain(choices)
+    untouched = choices.is_full and not choices.has_terminal  # No row left out or made a loop.
     kernel = Kernel(choices, *rows) if untouched else _kernel(choices, rows, choices.pairs)[0]
 
     ends = pairs[:0] if untouched else pairs[choices.is_terminal[pairs // count]]
@@ -137,7 +137,7 @@ def from_arrays(
         stored = rewards.tocsr()[ends].tocoo()
         pair, earned = ends[stored.row], Numbers.read(stored.data, "the rewards")
         refuse_unclear_rewards(states, terminal, pair // count, earned)
-        return _with_sparse_rewards(kernel, rewards.tocsr())
+        return _with_sparse_rewards(kernel, rewards.tocsr(), untouched)
     if callable(rewards):  # In a terminal state it need not be defined, unless it may be a payoff.
         asked = pairs if stated_payoffs(terminal) is None else choices.pairs[choices.is_live]
         rewards = textbook.tabulated(rewards, states, actions, asked)
@@ -217,16 +217,13 @@ def from_functions(
 ) -> tuple[Kernel, Rewards]:
     """See `MDP.from_functions` for the arguments."""
     is_terminal = terminal_mask(states, terminal)
-    is_flat = textbook.ignores_next_state(reward)
-    onward = [()] if is_flat else [(y,) for y in states]
-    size = len(states) * len(actions) * len(onward)
-    limits.require(size, limits.DENSE_ENTRIES, "calls of `reward`", "Pass sparse arrays to `MDP`.")
+    onward = textbook.last_arguments(reward, states, actions)
     ends, earned = [], []
     for s in np.flatnonzero(is_terminal).tolist():
         for action in actions:
             with suppress(Exception):  # The formulas need not be defined in a terminal state.
                 if not allowed or allowed(states[s], action):
-                    earned.append(rational(reward(states[s], action, *onward[0 if is_flat else s])))
+                    earned.append(rational(reward(states[s], action, *onward[s % len(onward)])))
                     ends.append(s)
     refuse_unclear_rewards(states, terminal, np.array(ends), Numbers.read(earned, "the rewards"))
 
@@ -257,10 +254,10 @@ def from_functions(
     return _kernel(choices, rows, source)[0], rewards
 
 
-def _with_sparse_rewards(kernel: Kernel, matrix: Any) -> tuple[Kernel, Rewards]:
+def _with_sparse_rewards(kernel: Kernel, matrix: Any, untouched: bool) -> tuple[Kernel, Rewards]:
     """A stored reward lists its transition, even one that has no probability."""
     choices = kernel.choices
-    same_rows = _is_plain(choices) and np.array_equal(matrix.indptr, kernel.start)
+    same_rows = untouched and np.array_equal(matrix.indptr, kernel.start)
     if same_rows and np.array_equal(matrix.indices, kernel.successor):
         return kernel, simplest_rewards(Numbers.read(matrix.data, "the rewards"), kernel)
     stored = matrix[choices.pairs].tocoo()
@@ -290,11 +287,6 @@ def allowed_pairs(allowed: Any, shape: tuple[int, int]) -> Array:
     return np.flatnonzero(mask)
 
 
-def _is_plain(choices: Choices) -> bool:
-    """Whether the rows are those of the user's arrays: none left out, and none made a loop."""
-    return choices.is_full and not choices.has_terminal
-
-
 def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
     """The rows s·A + a of dense or sparse `transitions`, with S and A."""
     if isinstance(transitions, Kernel) and transitions.noise:
@@ -310,11 +302,22 @@ def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
                 "(S·A, S), with the law of (s, a) in row s·A + a."
             )
         limits.require(transitions.shape[1], limits.STATES, "states", "Use a coarser model.")
-        matrix = transitions.tocsr(copy=True)
-        matrix.sum_duplicates()
-        start, successor = matrix.indptr.astype(np.int64), matrix.indices.astype("i4", copy=False)
-        weights = Numbers.read(matrix.data, "the transitions", copy=False, is_law=True)
-        height, size = matrix.shape
+        given = transitions.tocsr()
+        # A twin shares the arrays, but not what SciPy remembers of their order.
+        matrix = type(given)((given.data, given.indices, given.indptr), given.shape)
+        if is_ours := not matrix.has_canonical_format:
+            (matrix := matrix.copy()).sum_duplicates()
+        (height, size), columns = matrix.shape, matrix.indices
+        if columns.view(f"u{columns.itemsize}").max(initial=0) >= max(size, 1):
+            raise InputError(
+                "the sparse transitions have a column index outside the matrix. Number the states "
+                f"from 0 to {size - 1}."
+            )
+        start, successor = (
+            matrix.indptr.astype(np.int64),
+            columns.astype(np.int32, copy=not is_ours),
+        )
+        weights = Numbers.read(matrix.data, "the transitions", copy=not is_ours, is_law=True)
         return _Rows(frozen(start), frozen(successor), weights), size, height // max(size, 1)
 
     if isinstance(transitions, list | tuple) and any(map(is_sparse, transitions)):

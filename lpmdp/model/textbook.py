@@ -131,7 +131,7 @@ def as_three_axes(laws: Numbers) -> Numbers:
     return laws
 
 
-def ignores_next_state(reward: Callable[..., Any]) -> bool:
+def _ignores_next_state(reward: Callable[..., Any]) -> bool:
     """Whether a function is `reward(x, a)`, as opposed to `reward(x, a, y)`."""
     try:
         given = inspect.signature(reward).parameters.values()
@@ -146,17 +146,22 @@ def ignores_next_state(reward: Callable[..., Any]) -> bool:
     return len(places) == 2 and places[1].kind is not places[1].VAR_POSITIONAL
 
 
-def tabulated(reward: Callable[..., Any], states: Labels, actions: Labels, pairs: Array) -> Any:
-    """A function's rewards as nested lists, with 0 outside the `pairs` s·A + a."""
-    onward = [()] if (is_flat := ignores_next_state(reward)) else [(y,) for y in states]
+def last_arguments(reward: Callable[..., Any], states: Labels, actions: Labels) -> list[Any]:
+    """What follows (x, a) in the calls of `reward`: nothing, or each next state in turn."""
+    onward = [()] if _ignores_next_state(reward) else [(y,) for y in states]
     size = len(states) * len(actions) * len(onward)
     limits.require(size, limits.DENSE_ENTRIES, "calls of `reward`", "Pass sparse arrays to `MDP`.")
-    asked = set(pairs.tolist())
+    return onward
+
+
+def tabulated(reward: Callable[..., Any], states: Labels, actions: Labels, pairs: Array) -> Any:
+    """A function's rewards as nested lists, with 0 outside the `pairs` s·A + a."""
+    onward, asked = last_arguments(reward, states, actions), set(pairs.tolist())
     table = [
         [reward(x, a, *y) if pair in asked else 0 for y in onward]
         for pair, (x, a) in enumerate(product(states, actions))
     ]
-    rows = [row[0] for row in table] if is_flat else table
+    rows = table if onward[0] else [row[0] for row in table]
     return [rows[first : first + len(actions)] for first in range(0, len(rows), len(actions))]
 
 

@@ -49,9 +49,9 @@ def measure(size):
     assert np.allclose(found.value, wanted.value, rtol=0, atol=1e-6)
     check(robust)
     durations = map(duration, (building, plain, ordinary, seconds))
-    return *durations, times(seconds, ordinary), times(seconds, plain)
+    return *durations, times(seconds, ordinary), times(seconds, plain), times(building, ordinary)
 
 
 lpmdp.solve(shop(2000), BALL), lpmdp.solve(shop(2000))  # Loads the compiled loops.
 headers = ["states", "build", "by hand, no ball", "no ball", "ball", "÷ no ball", "÷ by hand"]
-show("A ball on the noise", headers, measure, zip([10_000, 100_000]))
+show("A ball on the noise", [*headers, "build ÷ no ball"], measure, zip([10_000, 100_000]))

@@ -247,3 +247,28 @@ def test_a_model_of_intervals_has_a_listing_and_no_kernel():
     assert model.replace(name="copy").listing.successor.tolist() == [0, 1, 1]
     with pytest.raises(InputError, match="only intervals"):
         _ = model.kernel
+
+
+@pytest.mark.parametrize("columns", [[0, 1, 1], [1, 0, 1]])
+def test_a_sparse_matrix_is_neither_changed_nor_kept(columns):
+    masses = [1 - 0.7, 0.7, 1]
+    given = csr_array((masses, columns, [0, 2, 3]), (2, 2))
+    built = MDP(given, [[1], [2]], 0.9)
+    assert given.data.tolist() == masses and given.indices.tolist() == columns
+    given.data[:], given.indices[:] = 0, 0
+    assert built.kernel.law(0, 0) == {columns[0]: 0.3, columns[1]: 0.7}
+
+
+@pytest.mark.parametrize("column", [2, -1])
+def test_a_column_outside_a_sparse_matrix_is_refused(column):
+    with pytest.raises(InputError, match="Number the states from 0 to 1"):
+        MDP(csr_array(([1.0, 1.0], [1, column], [0, 1, 2]), (2, 2)), [[1], [2]], 0.9)
+
+
+@pytest.mark.parametrize("wrong", [np.nan, -np.inf])
+@pytest.mark.parametrize("place", [0, 1])
+def test_every_block_of_a_long_array_is_checked(place, wrong):
+    arrays = np.full((2, 400, 2, 400), 1 / 400)
+    arrays[place, 300, 1, 7] = wrong
+    with pytest.raises(InputError, match=f"state 300, action 1, next state 7: .* is {wrong}"):
+        MDP(*arrays, 0.9)
