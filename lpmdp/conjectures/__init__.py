@@ -9,5 +9,5 @@ in, an `expression` or a Python `function`, written in the names of `quantities`
 2. `screen/` scores whole batches of them in floats, which only suggest.
 3. The promising ones are judged in `exact_numbers`. A Python function receives an `instance`, and
    `guard` keeps it to those numbers.
-4. `search` makes the find as simple as it can, and `result` and `checked` report it.
+4. `shrinking` makes the find as simple as it can, and `result` and `checked` report it.
 """

@@ -222,7 +222,7 @@ class AdvisorSearch(LevelledSearch):
         discount, period, eta, epsilon = (genome.pick(list(choices)) for choices in options)
         rewards = [[genome.pick((0, Fraction(1, 2), 1))] * 2 for _ in range(size)]
 
-        # Hypotheses that are hard to tell apart are the interesting ones, and chance makes few.
+        # Hypotheses that are hard to tell apart are the interesting ones, but seldom drawn.
         one_kernel, one_advisor = genome.pick((True, False)), genome.pick((True, False))
         hypotheses: list[Hypothesis] = []
         for k in range(count):
@@ -262,7 +262,7 @@ class AdvisorSearch(LevelledSearch):
 class CatastropheSearch(AdvisorSearch):
     """What the conditions of the catastrophe theorem imply, for one hypothesis.
 
-    Chance seldom meets `near-model` and `no-worsening`, so each is built in unless it is dropped.
+    Few random instances meet `near-model` or `no-worsening`, so each is built in unless dropped.
     """
 
     @property
@@ -388,7 +388,7 @@ _POLICIES = ProblemSpace(
 _ROUTINE = ProblemSpace(
     ((2, 1), (3, 1), (2, 2), (3, 2)), (0, 1, 2, 4), ("1/2",), (1,), ("1/4", "1/5", "1/10")
 )
-# Patient enough for the bound to be below 1, with likelihood ratios that keep the beliefs finite.
+# A discount at which the bound is below 1, with likelihood ratios that keep the beliefs finite.
 _LEARNING = ProblemSpace(((2, 2),), (0, 1), ("0.9999999",), (20,), ("1/20",), follows=True)
 _SLIPPING = ProblemSpace(((1, 2), (1, 3), (1, 4)), (0, 0, 1, 2), ("1/2", "0.9"), (1,), ("1/2",))
 

@@ -1,6 +1,6 @@
 """The optimiser: it keeps the best point of every niche, and breeds from them all (MAP-Elites).
 
-A false conjecture usually holds with equality on a large, dull set, such as wherever L_P = 0.
+A false conjecture usually holds with equality on a large, trivial set, such as wherever L_P = 0.
 Those ties outscore every instance on the way to a counterexample, so a population that only keeps
 its highest scores fills with them. Here they cannot displace an instance of another niche, and they
 have the fewest children.

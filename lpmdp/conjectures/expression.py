@@ -89,10 +89,7 @@ class Node(NamedTuple):
         return [term for part in self.parts for term in part.terms()] if is_sum else [self]
 
     def value(
-        self,
-        look_up: Any,
-        number: Callable[[Any], Any],
-        maximum: Callable[[Any, Any], Any],
+        self, look_up: Any, number: Callable[[Any], Any], maximum: Callable[[Any, Any], Any]
     ) -> Any:
         """The value of an arithmetic node, in the arithmetic that the three functions supply.
 
@@ -240,7 +237,7 @@ class Expression(UserConjecture):
         )
 
     def for_conjunct(self, turn: int) -> Conjecture:
-        """`and` scores as its worst part, so a tie in one would leave the others no slope."""
+        """`and` scores as its worst part, so a tie in one would hide progress in the others."""
         conjecture, parts = copy(self), self.tree.conjuncts()
         conjecture._conjunct = parts[turn % len(parts)] if len(parts) > 1 else None
         return conjecture
@@ -266,7 +263,7 @@ class Expression(UserConjecture):
                 return scores
             if self.is_quantity:
                 return scores.max(axis=0)
-            # A tie in one state would leave the others no slope.
+            # A tie in one state would hide progress in the others.
             is_tie = np.abs(scores) < ROUNDING
             return _joined(list(np.where(is_tie & ~is_tie.all(axis=0), -1, scores)), True)
 

@@ -133,13 +133,10 @@ class ScreenedInstance(Instance):
         if ball is None:
             return self._at({"radius": 0})
         given = {name for name, value in vars(ball).items() if value is not None}
-        if type(ball) is Wasserstein and given == {"radius", "order"}:
+        is_plain = type(ball) is Wasserstein and given == {"radius", "order"}
+        if is_plain and type(ball.radius) is Fraction:
             order = {} if ball.order == batch.order else {"order": ball.order}
-            return (
-                self._at({"radius": ball.radius, **order})
-                if type(ball.radius) is Fraction
-                else None
-            )
+            return self._at({"radius": ball.radius, **order})
         return None
 
     def _number(self, name: str) -> Any:
@@ -153,7 +150,10 @@ class ScreenedInstance(Instance):
         return entry if name in PER_STATE else float(f"{entry:.13g}")
 
     def _at(self, changes: dict[str, Any]) -> Instance:
-        """The others in the batch will ask for the same multiple of their own radius, say."""
+        """A simple multiple of its own radius or discount is solved for the whole batch at once.
+
+        The function will ask the same of the other instances. Any other value is solved alone.
+        """
         estimates, index = self._estimates, self._index
         numbers = {name: float(value) for name, value in changes.items()}
         for_all: dict[str, Any] = dict(numbers)
@@ -207,15 +207,10 @@ class ScreenRoute:
 
         call = partial(function, *map(plain, args), **{k: plain(x) for k, x in options.items()})
         is_simple = options.keys() <= {"exact", "tolerance"} and not options.get("exact")
-        if (
-            function is solve
-            and is_simple
-            and len(args) in (1, 2)
-            and type(args[0]) is _UnbuiltModel
-        ):
+        if function is solve and is_simple and len(args) in (1, 2):
             model, ball = args[0], args[1] if len(args) == 2 else None
-            instance = vars(model).get("_instance")
-            if isinstance(ball, Ball | None) and (other := instance and instance.under(ball)):
+            instance = type(model) is _UnbuiltModel and vars(model).get("_instance")
+            if instance and isinstance(ball, Ball | None) and (other := instance.under(ball)):
                 return _ScreenedSolution(other.value, call)
         return call()
 

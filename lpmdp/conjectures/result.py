@@ -118,8 +118,3 @@ class SearchResult(Result):
         if self.proved:
             return f"Proved for this grid: it has no counterexample to {self.statement}."
         return f"No counterexample to {self.statement} was found.\nThat is not a proof."
-
-
-def certificate_path(path: Path) -> Path:
-    """Where the certificate of the instance saved at `path` goes."""
-    return path.with_suffix(".certificate.json")

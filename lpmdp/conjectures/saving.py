@@ -7,10 +7,14 @@ from typing import Any
 from lpmdp.arithmetic.rationals import fraction_text
 from lpmdp.certificates.certify import certify
 from lpmdp.conjectures.quantities import ExactInstance
-from lpmdp.conjectures.result import certificate_path
 from lpmdp.errors import InputError
 from lpmdp.files import writing_together
 from lpmdp.formats.saving import save
+
+
+def certificate_path(path: Path) -> Path:
+    """Where the certificate of the instance saved at `path` goes."""
+    return path.with_suffix(".certificate.json")
 
 
 def save_find(

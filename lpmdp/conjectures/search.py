@@ -2,30 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array
 from lpmdp.conjectures.conjecture import BuiltInClaim, Conjecture
 from lpmdp.conjectures.driver import Budget, Checkpoint, run
 from lpmdp.conjectures.expression import Expression
 from lpmdp.conjectures.function import PythonConjecture
 from lpmdp.conjectures.instances.space import SearchSpace
-from lpmdp.conjectures.problem import (
-    JUDGED,
-    NOISE,
-    CheckedInstance,
-    SearchProblem,
-    failing_floor,
-    noise_at,
-)
+from lpmdp.conjectures.problem import NOISE, SearchProblem
 from lpmdp.conjectures.quantities import NAMES
 from lpmdp.conjectures.result import SearchResult
 from lpmdp.conjectures.robust import RobustSearch
 from lpmdp.conjectures.rounds import SearchPlan
+from lpmdp.conjectures.shrinking import best_rounding, shrinking
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike
 from lpmdp.model.parameters import number, several, whole
@@ -33,8 +25,6 @@ from lpmdp.theory.claims import CLAIMS
 from lpmdp.theory.verdicts import Claim
 
 MOST_JOBS, FINEST_GRID = 256, 100
-#: Shrinking stops after this many exact judgements of small instances, or fewer of large ones.
-_MOST_JUDGEMENTS = 200
 
 
 def search(
@@ -95,8 +85,8 @@ def search(
     elif candidate is None and best:
         candidate = best_rounding(problem, best.place, np.array(best.genes), best.score)
     case = None if candidate is None else problem.judge(candidate)
-    # What is reported of a grid, short of a counterexample, must stay on it.
-    # After Ctrl-C, the user waits for nothing less than one.
+    # Shrinking may leave the grid, and takes time. So on a grid, or after Ctrl-C, only a
+    # counterexample is shrunk.
     if case and (case.refutes or not (grid or interrupted)):
         try:
             for simpler in shrinking(problem, candidate, case):
@@ -188,43 +178,3 @@ def _built_in(name: str) -> Any:
         f"unknown claim {name!r}. Choose from: {', '.join([*CLAIMS, *SEARCHES])}. Or write a "
         f"comparison of: {', '.join(NAMES)}."
     )
-
-
-def best_rounding(problem: SearchProblem[Any], shape: int, genes: Array, score: Any) -> Any:
-    """The candidate near `genes` with the highest exact score; the simplest, if several tie."""
-    batch = problem.roundings(shape, genes, float(score) - noise_at(score))
-    cases = [(problem.judge(candidate), candidate) for candidate in islice(batch, JUDGED)]
-    scored = [
-        (bool(case.refutes), case.score.high, candidate)
-        for case, candidate in cases
-        if case and not (problem.maximizing and case.refutes is None)
-    ]
-    return max(scored, key=lambda entry: entry[:2])[2] if scored else None
-
-
-def shrinking(
-    problem: SearchProblem[Any], candidate: Any, case: CheckedInstance
-) -> Iterator[CheckedInstance]:
-    """Ever simpler cases that still refute or, if `case` does not, score no lower."""
-    is_answer = case.refutes or problem.maximizing
-    judgements, most = 0, _MOST_JUDGEMENTS if is_answer else problem.closest_judgements
-    while judgements < most:
-        score = case.score.low
-        floor = failing_floor(score) if case.refutes else float(score) - noise_at(score)
-        for simpler in problem.simpler(candidate, floor):
-            judgements += problem.effort(simpler)
-            if judgements > most:
-                return
-            new = problem.judge(simpler)
-            if new and _is_as_good(new, case):
-                candidate, case = simpler, new
-                yield case
-                break
-        else:
-            return
-
-
-def _is_as_good(new: CheckedInstance, old: CheckedInstance) -> bool:
-    if new.refutes is None:
-        return False
-    return new.refutes or (not old.refutes and new.score.high >= old.score.low)

@@ -17,7 +17,7 @@ from lpmdp.markov.laws import Laws
 BELIEF_STATES = 20_000
 #: The moves between them.
 BELIEF_MOVES = 500_000
-#: A belief that needs this many bits comes from a drift that never repeats.
+#: A belief that needs this many bits is taken as a sign that there are infinitely many.
 BELIEF_BITS = 512
 #: Nodes × period × bits of the discount, which measures the size of the exact answer's parts.
 EXACT_WORK = 50_000_000

@@ -121,8 +121,9 @@ class SignedEstimate(NamedTuple):
 class Valuation:
     """A policy in a model. `reward` and `policy` hold a rational for each row.
 
-    A huge penalty on an action that is not played crowds all other rewards near 1, where floats
-    cannot tell them apart. So differences are taken from `excess`, with errors relative to `span`.
+    A huge penalty on an action that is not played rescales all other rewards to near 1, where
+    floats cannot tell them apart. So differences are taken from `excess`, with errors relative to
+    `span`.
     """
 
     kernel: Kernel

@@ -122,7 +122,7 @@ def _outcomes_of_steps(sheet: Sheet, model: MDP) -> Array:
     possible = model.kernel.next_states(rows[:, None], np.arange(len(model.outcomes)))
     fits = possible == reached[:, None]
     sheet["next_state"].refuse(~fits.any(axis=1), "No outcome leads there. Add one to the model.")
-    # Leaving such steps out would bias the law, as sales understate demand.
+    # Leaving such steps out would bias the law, as censored sales understate demand.
     remedy = "Several outcomes lead there. Log the outcome itself, in a column `noise`."
     sheet["next_state"].refuse(fits.sum(axis=1) > 1, remedy)
     return np.asarray(fits.argmax(axis=1))

@@ -15,7 +15,7 @@ _ORDINARY_WORK, _ROBUST_WORK = 7, 20
 
 
 class Hyperparameters(NamedTuple):
-    """How the learner explores and forgets."""
+    """The rates of exploration and of restarts, and the step sizes."""
 
     exploration: float
     restart: float
@@ -88,16 +88,13 @@ def _update(
     uniforms: Array,
 ) -> None:
     q, state = memory.q, memory.state[0]
+    live, restart = world.live_states, hyperparameters.restart
     for step in range(len(uniforms)):
         jump, explore = uniforms[step, 0], uniforms[step, 1]
-        if jump < hyperparameters.restart:
-            state = world.live_states[
-                _pick(jump, 0.0, hyperparameters.restart, len(world.live_states))
-            ]
+        if jump < restart:
+            state = live[_pick(jump, 0.0, restart, len(live))]
         elif state < 0 or world.is_terminal[state]:
-            state = world.live_states[
-                _pick(jump, hyperparameters.restart, 1.0, len(world.live_states))
-            ]
+            state = live[_pick(jump, restart, 1.0, len(live))]
         first, last, row = world.first_row[state], world.first_row[state + 1], memory.greedy[state]
         if explore < hyperparameters.exploration:
             row = first + _pick(explore, 0.0, hyperparameters.exploration, last - first)

@@ -102,12 +102,8 @@ def report(
     if out is not None:
         _require_page_name(out)
     require_model(model)
-    goal = {
-        "horizon": horizon,
-        "terminal_rewards": terminal_rewards,
-        "reach": reach,
-        "avoid": avoid,
-    }
+    goal = {"horizon": horizon, "terminal_rewards": terminal_rewards}
+    goal |= {"reach": reach, "avoid": avoid}
     read_criterion(model, criterion, **goal).require(
         "`report`", "discounted", "finite-horizon", *UNDISCOUNTED
     )

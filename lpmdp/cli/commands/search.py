@@ -165,7 +165,7 @@ def _check_output(options: shared.Options) -> None:
     """A long search must not end at a file that cannot be written, or replace its own input."""
     if options["out"] is None:
         return
-    from lpmdp.conjectures.result import certificate_path
+    from lpmdp.conjectures.saving import certificate_path
 
     out = Path(options["out"])
     if out.suffix.lower() not in (".toml", ".json"):

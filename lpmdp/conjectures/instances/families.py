@@ -98,7 +98,7 @@ class Family:
         return np.repeat(np.arange(len(lengths)), lengths)
 
     def sharpen(self, shape: Shape, cube: Array, random: np.random.Generator) -> None:
-        """Give most rows of `cube` extreme kernels and rewards, which chance seldom would."""
+        """Give most rows of `cube` extreme kernels and rewards, which uniform draws seldom do."""
         genes, count, size = self._split(shape, cube), len(cube), shape.states
         rows, states = size * shape.actions, np.arange(size).repeat(shape.actions)
 

@@ -29,8 +29,8 @@ class Grid(Sequence[InstanceBatch]):
         self._family, self._denominator = family, n
         low, high = space.rewards
         rewards = sorted({low + (high - low) * Fraction(k, n) for k in range(n + 1)})
-        # A point travels as floats. The proof is for the stated grid only if each comes back whole.
-        # Multiples of 1/n always do.
+        # Points are held as floats, so the proof is for the stated grid only if each float gives
+        # back its fraction. Multiples of 1/n always do.
         for name, ends in space.ranges.items():
             values = rewards if name == "rewards" else () if _steps(ends, n) else ends
             if any(fraction_within(ends, float(value)) != value for value in values):

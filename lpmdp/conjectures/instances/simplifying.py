@@ -71,7 +71,7 @@ def rounded(candidate: InstanceBatch, space: SearchSpace, variants: int) -> Inst
 
 
 def neighbours(candidate: InstanceBatch, space: SearchSpace, most: int) -> Iterator[InstanceBatch]:
-    """Batches of candidates, from the boldest kind of change to the finest."""
+    """Batches of candidates, from the largest kind of change to the smallest."""
     if not candidate.near:
         yield from _smaller(candidate, space)
     for order in space.order:
@@ -103,11 +103,11 @@ def _smaller(candidate: InstanceBatch, space: SearchSpace) -> Iterator[InstanceB
             **tables,
         )
 
-    def merged(lost: int, heir: int) -> InstanceBatch:
+    def merged(removed: int, into: int) -> InstanceBatch:
         copy = candidate.copies(1)
         for laws in (copy.centre, copy.true):
-            laws[..., heir] += laws[..., lost]
-        return keeping(copy, np.arange(size) != lost, np.arange(count))
+            laws[..., into] += laws[..., removed]
+        return keeping(copy, np.arange(size) != removed, np.arange(count))
 
     if size > space.states[0]:
         yield _joined([merged(*pair) for pair in permutations(range(size), 2)])
@@ -156,7 +156,7 @@ def _edited(candidate: InstanceBatch, most: int) -> Iterator[InstanceBatch]:
 
 
 def _rescaled(candidate: InstanceBatch) -> Iterator[InstanceBatch]:
-    """Most conjectures are blind to a shift of the rewards, and to both units."""
+    """Most conjectures are invariant under a shift of rewards, and a change of either unit."""
     rewards = candidate.rewards - candidate.rewards.min()
     for unit in np.unique(np.append(rewards[rewards > 0], 1))[:8]:
         yield candidate.but(rewards=rewards / unit, start=candidate.start / unit)

@@ -55,7 +55,7 @@ class Experiment:
     @cached_property
     def information(self) -> Interval:
         """I(K; J, U), which is Σⱼ p(j) I(K; U | J = j) since J says nothing about K."""
-        # Logarithms are dear, so the terms that share a likelihood ratio are added up first.
+        # Logarithms are slow, so the terms that share a likelihood ratio are added up first.
         weights = defaultdict[Rational, Rational](mpq)
         for j, drawn in enumerate(self.prior):
             joint = [
