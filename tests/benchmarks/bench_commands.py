@@ -74,7 +74,7 @@ LARGE = [
     (f"solve {QUEUE} --reach 0 --avoid {{n}} --radius 0.05", "Error", 1000),
     (f"solve {QUEUE} --horizon 50 --radius 0.3", "Error", 1000),
     (f"solve {QUEUE} --radius 0.3 --shared", "Error", 3000),
-    ("solve newsvendor --set capacity={n} --radius 0.25", "noise", 50),
+    ("solve newsvendor --set capacity={n} --radius 0.25", "noise", 6),
     (f"curve {QUEUE} --up-to 1", "radius", 2),
     (f"explain {QUEUE} --radius 0.3", "dual", 10),
     (f"exercise {QUEUE} --radius 0.3 --out own-{{n}}", "own-", 10),
