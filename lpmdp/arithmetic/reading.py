@@ -188,7 +188,7 @@ def _meanings(values: Floats, steps: int, is_law: bool) -> tuple[Floats, Floats]
     found = np.zeros((4, len(values)))
     top, bottom = found[0], found[1]
     largest = max(-values.item(0), values.item(-1)) if len(values) else 0.0
-    if not fastest(_find_simple, 8 * len(values))(values, largest, steps, found):
+    if not fastest(_find_simple, 16 * len(values))(values, largest, steps, found):
         return top, bottom
     if steps or (is_law and values[0] < 0):
         for residues in found[2:]:

@@ -79,7 +79,9 @@ class NominalStep(PruningStep):
         if exact or not len(groups):
             leaders = _Leaders(*(part[:0] for part in self._leaders))
         else:
-            leaders = self._leaders_at(future, noise)
+            leaders, (low, high) = self._leaders, extremes(future - self._last_future)
+            leaders.lead[:] -= high - low + 2 * (noise + self._last_noise)
+            self._last_future, self._last_noise = future, noise
             is_dense = kernel.dense_rows is not None and (
                 work < _SMALL or 2 * np.count_nonzero(leaders.lead > 0) < len(chosen)
             )
@@ -94,12 +96,6 @@ class NominalStep(PruningStep):
         if exact:
             return best / unit, 0
         return best, 2 * noise + 4 * ROUNDOFF * magnitude(best)
-
-    def _leaders_at(self, future: Array, noise: float) -> _Leaders:
-        low, high = extremes(future - self._last_future)
-        self._leaders.lead[:] -= high - low + 2 * (noise + self._last_noise)
-        self._last_future, self._last_noise = future, noise
-        return self._leaders
 
 
 @compilable
@@ -117,13 +113,10 @@ def _backup_nominal(
 ) -> None:
     """The best row of each group, as in `loops.backup`, but with Q = reward + P·future."""
     for group in range(max(first, 0), last):
-        low = chosen[group]
-        high = low + 1
         is_led = len(leaders.lead) > 0 and leaders.lead[group] > 0
-        if is_led:
-            low = leaders.row[group]
-            high = low + 1
-        elif len(group_start) > 0:
+        low = leaders.row[group] if is_led else chosen[group]
+        high = low + 1
+        if len(group_start) > 0 and not is_led:
             low, high = group_start[group], group_start[group + 1]
         top, second, winner = -math.inf, -math.inf, low
         for row in range(max(low, 0), high):
@@ -144,8 +137,6 @@ def _copy_rows(laws: Laws, rows: Array, copy: Laws, first: int, last: int) -> No
     for place in range(max(first, 0), last):
         row, to = rows[place], max(copy.start[place], 0)
         for entry in range(laws.start[row], laws.start[row + 1]):
-            copy.successor[to], copy.probability[to] = (
-                laws.successor[entry],
-                laws.probability[entry],
-            )
+            copy.successor[to] = laws.successor[entry]
+            copy.probability[to] = laws.probability[entry]
             to += 1
