@@ -233,11 +233,14 @@ def from_functions(
         for a, action in enumerate(actions):
             if is_terminal[s] or (allowed and not allowed(x, action)):
                 continue
-            with located(f"state {states.text(s)}, action {actions.text(a)}"):
+            try:
                 law = transition(x, action)
                 if not isinstance(law, Mapping) or not law:
                     raise InputError("`transition` must return {next state: probability}.")
                 triples += [(s, a, states.index(y)) for y in law]
+            except InputError:  # Spelling out every pair beforehand is slow.
+                with located(f"state {states.text(s)}, action {actions.text(a)}"):
+                    raise
             masses += law.values()
             table.append([reward(x, action, *y) for y in onward])
     state, action, successor = np.array(triples, dtype=np.int64).reshape(-1, 3).T
