@@ -14,7 +14,8 @@ bounds the value from above (`Row.primal`), and every λ bounds it from below (`
 Read on in this order:
 
 1. `textbook` is the primal as written.
-2. `scaled` is the same program in variables that solvers can handle. It is the one that runs.
+2. `scaled` is the same program in variables that solvers can handle. It is the one that runs,
+   in a large row on the moves that `shortlist` leaves.
 3. `bracket` turns a solver's answer into those two bounds, so that no solver has to be trusted.
 4. `CvxpyStep` does this in each row, for `verify` and for `solve(..., backend="cvxpy")`.
 
@@ -22,6 +23,7 @@ The default back end, in `compiled.py`, solves the same program by the greedy me
 `Row.segments`.
 """
 
+from bisect import bisect
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -67,6 +69,8 @@ class Moves(NamedTuple):
     capacity: Array
     #: What nature gains from each at full capacity.
     gain: Array
+    #: A range that holds an optimal λ.
+    prices: tuple[float, float] = 0.0, np.inf
 
 
 def useful_moves(row: Row, allowed: Array | bool = True) -> Moves:
@@ -76,6 +80,38 @@ def useful_moves(row: Row, allowed: Array | bool = True) -> Moves:
     capacity = np.minimum(row.p[i], row.budget / row.cost[i, j])
     gain = capacity * drop[i, j]
     return Moves(row, *(part[gain > 0] for part in (i, j, capacity, gain)))
+
+
+def shortlist(row: Row) -> Moves:
+    """The useful moves that an optimal plan may need, once bisection has narrowed λ down.
+
+    At the price λ a source goes where f_j + λ c_ij is least. Nature then spends less as λ rises,
+    and at most B from λ = max f / B on. Between the best outcomes at two prices, any other that is
+    ever best lies below their chord in the plane (c, f). The bracket does not rely on all this.
+    """
+    sources, f, cost = np.arange(len(row.p)), row.f, row.cost
+
+    def best(price: float) -> Array:
+        return np.asarray((f + price * cost).argmin(axis=1))
+
+    def is_affordable(price: float) -> bool:
+        return bool(row.p @ cost[sources, best(price)] <= row.budget)
+
+    prices = np.append(0, f.max() / row.budget * 2.0 ** np.arange(-62, 1))
+    for _ in range(20):  # First to a factor of 2, then to an eighth of the range each time.
+        k = bisect(prices, False, 1, len(prices) - 1, key=is_affordable)
+        low, high = prices[k - 1 : k + 1]
+        far, near = best(low), best(high)
+        extra = cost[sources, far] - cost[sources, near]
+        slope = np.divide(f[near] - f[far], extra, out=np.full(len(extra), high), where=extra > 0)
+        height = f + slope[:, None] * cost
+        allowed = height < height[sources, near, None] - 16 * ROUNDOFF * f.max()
+        allowed[sources, near] = allowed[sources, far] = True
+        if np.count_nonzero(allowed) <= _WHOLE_ROW + 2 * len(sources):
+            break
+        prices = np.linspace(low, high, 9)
+    moves = useful_moves(row, allowed)._replace(prices=(low, high))
+    return moves if len(moves.i) else useful_moves(row)
 
 
 def scaled(blocks: list[Moves]) -> cp.Problem:
@@ -145,7 +181,7 @@ def bracket_without_solver(moves: Moves) -> Bracket:
 def bracket(moves: Moves, share: Array, dual: float, known: Bracket) -> Bracket:
     """Tighten `known` with a solver's answer to `scaled`: its shares, and its budget's dual."""
     row = moves.row
-    price = max(dual, 0.0) * moves.gain.max() / row.budget
+    price = float(np.clip(dual * moves.gain.max() / row.budget, *moves.prices))
     found = _tightened(known, row, *_vertex_near(row, price))
     if found.is_within(TIGHT, row):
         return found
@@ -210,11 +246,11 @@ def solve_scaled(
 
 # 4. The step
 
-#: cvxpy takes longer to set up a tiny program than to solve it. So small rows are solved side by
-#: side, with up to about this many pairs (i, j) in all.
-_BATCH = 5_000
-#: The outcomes that each source keeps, when a hint cuts a program down.
-_SHORTLIST = 10
+#: cvxpy takes longer to set up a small program than to solve it. So rows are solved side by side,
+#: until they have this many variables, or a hundred times as many pairs (i, j).
+_BATCH = 2_500
+#: A row with more pairs (i, j) than this goes to the solver as a `shortlist`.
+_WHOLE_ROW = 400
 
 
 class _Posed(NamedTuple):
@@ -234,11 +270,11 @@ class CvxpyStep(RowByRowStep):
     remedy = 'Use --backend compiled (backend="compiled"), which solves the same programs.'
 
     def __init__(
-        self, balls: WassersteinBalls, solver: str | None = None, hints: Array | None = None
+        self, balls: WassersteinBalls, solver: str | None = None, *, limited: bool = True
     ) -> None:
-        """`hints` are guesses at each row's λ, for programs too large to solve whole."""
-        super().__init__(balls.model, balls.program_sizes() if hints is None else None)
-        self._balls, self._solvers, self._hints = balls, solvers_to_try(solver), hints
+        """A caller that solves only a few rows need not be `limited` in their size."""
+        super().__init__(balls.model, balls.program_sizes() if limited else None)
+        self._balls, self._solvers = balls, solvers_to_try(solver)
         self.costs, _ = float_costs(balls)
         self._transport: dict[int, Transport] = {}
 
@@ -253,21 +289,21 @@ class CvxpyStep(RowByRowStep):
 
     def solve_rows(self, v: Array, rows: list[int]) -> Iterator[tuple[float, float]]:
         """Pose the rows' programs, bracket their values a batch at a time, and record them."""
-        batch, pairs = [], 0
+        batch, size = [], 0
         for count, number in enumerate(rows, 1):
             batch.append(self._pose(number, v))
-            size = batch[-1].moves.row.cost.size
-            pairs += size
-            if pairs + size > _BATCH or count == len(rows):  # No room for another like it.
+            moves = batch[-1].moves
+            size += max(len(moves.i), moves.row.cost.size // 100)
+            if size > _BATCH or count == len(rows):
                 yield from map(self._record, batch, self._brackets(batch))
-                batch, pairs = [], 0
+                batch, size = [], 0
 
     def _pose(self, number: int, v: Array) -> _Posed:
         given = Row.of(self._balls, number, v, self.costs)
         row, constant = given.shifted()
-        allowed = True if self._hints is None else _shortlist(row, self._hints[number])
+        moves = shortlist(row) if row.budget and row.cost.size > _WHOLE_ROW else useful_moves(row)
         size = magnitude(given.reward) + magnitude(given.future)
-        return _Posed(number, useful_moves(row, allowed), constant, size)
+        return _Posed(number, moves, constant, size)
 
     def _brackets(self, batch: list[_Posed]) -> Iterator[Bracket]:
         """Solve the rows side by side, and then by itself any whose bracket is not yet tight."""
@@ -316,18 +352,3 @@ class CvxpyStep(RowByRowStep):
             + 8 * ROUNDOFF * posed.size
         )
         return posed.constant + found.upper, error
-
-
-def _shortlist(row: Row, price: float) -> Array | bool:
-    """For each source, the best outcomes at λ = `price` and just on either side of it.
-
-    The dual still looks at all outcomes, so a wrong guess at λ leaves the bracket loose.
-    """
-    if len(row.f) <= _SHORTLIST:
-        return True
-    keep, sources = np.zeros(row.cost.shape, bool), np.arange(len(row.p))[:, None]
-    best = np.argpartition(row.f + price * row.cost, _SHORTLIST, axis=1)[:, :_SHORTLIST]
-    keep[sources, best] = True
-    for nearby in (price * (1 - 1e-9), price * (1 + 1e-9)):
-        keep[sources, (row.f + nearby * row.cost).argmin(axis=1, keepdims=True)] = True
-    return keep

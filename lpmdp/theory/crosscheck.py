@@ -1,7 +1,7 @@
 """Who solves the robust steps in floats, and who checks them.
 
-On a small model cvxpy solves them and the compiled solver is the check. On a large one the
-compiled solver solves them, and cvxpy checks a sample.
+Up to about a hundred states cvxpy solves them and the compiled solver is the check. Beyond that
+the compiled solver solves them, and cvxpy checks a sample.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,9 @@ from lpmdp.theory.verdicts import Finding
 #: Up to this many LP variables in a backup, every step goes through cvxpy. A program counts as at
 #: least 1,000, so this is 200 (state, action) pairs on up to 31 states.
 WHOLE_SOLVE = 200_000
+#: So it does up to these states and pairs, for a discounted value under Wasserstein balls. cvxpy
+#: then starts from the compiled solver's V, and its own residual bounds the error.
+WARM_STATES, WARM_PAIRS = 101, 2_500
 #: Larger models have this many steps re-solved, and fewer, but at least two, if each is huge.
 SAMPLE, _SAMPLE_VARIABLES = 20, 1_000_000
 
@@ -43,9 +46,9 @@ class CrossCheck(NamedTuple):
     route: str
 
 
-def solve_through_cvxpy(problem: RobustProblem, tolerance: Any) -> Solution:
+def solve_through_cvxpy(problem: RobustProblem, tolerance: Any, start: Any = None) -> Solution:
     """Solve with cvxpy in every step. A Wasserstein ball's LP is in `bellman.wasserstein_lp`."""
-    return solve_problem(replace(problem, backend="cvxpy"), tolerance=tolerance)
+    return solve_problem(replace(problem, backend="cvxpy"), tolerance=tolerance, start=start)
 
 
 def solve_and_crosscheck(
@@ -77,10 +80,14 @@ def solve_and_crosscheck(
 
     # A long horizon takes more backups than the few of policy iteration that the limit allows for.
     backups = max(problem.criterion.stages / 10, 1)
+    model, start = problem.model, None
     try:
         if backend == "auto" and sets.program_sizes().sum() * backups > WHOLE_SOLVE:
-            return without_cvxpy(*_sample(compiled, seed))
-        solution = solved.get("cvxpy") or solve_through_cvxpy(problem, tolerance)
+            fits = len(model.states) <= WARM_STATES and len(model.choices) <= WARM_PAIRS
+            if not (fits and sets.wasserstein and problem.criterion.name == "discounted"):
+                return without_cvxpy(*_sample(compiled, seed))
+            start = None if "cvxpy" in solved else model.sign * compiled.relative_value
+        solution = solved.get("cvxpy") or solve_through_cvxpy(problem, tolerance, start)
         require_same_values(solution, compiled, "cvxpy and the compiled solver")
         misses_tolerance = solution.error_bound > max(
             read_tolerance(tolerance), compiled.error_bound
@@ -88,7 +95,7 @@ def solve_and_crosscheck(
         if backend == "auto" and misses_tolerance and not sets.wasserstein:
             remark = f", since {solution.backend} missed the tolerance; its V agrees"
             return without_cvxpy(solution.cvxpy_steps, remark)
-        return _recheck_steps(solution, compiled.problem, examine)
+        return _recheck_steps(solution, compiled.problem, examine, start is not None)
     except DoubtfulPolicyError:
         if backend == "cvxpy":
             raise
@@ -99,7 +106,9 @@ def solve_and_crosscheck(
     return without_cvxpy(0, ", which stands alone, since the cone solvers gave up on this set")
 
 
-def _recheck_steps(solution: Solution, compiled: RobustProblem, examine: Examine) -> CrossCheck:
+def _recheck_steps(
+    solution: Solution, compiled: RobustProblem, examine: Examine, is_warm: bool
+) -> CrossCheck:
     """Examine cvxpy's solution, and have the compiled solver repeat the steps that this takes."""
     evidence, findings = examine(solution)
     work = [(solution.backend, solution.cvxpy_steps)]
@@ -114,7 +123,8 @@ def _recheck_steps(solution: Solution, compiled: RobustProblem, examine: Examine
         solvers = " and ".join(dict.fromkeys(name for names in named for name in names))
         route = (
             f"went through cvxpy with {solvers} ({counted(programs, compiled.program_noun)}), "
-            "unless nature had no useful move; the compiled solver agrees."
+            "unless nature had no useful move; the compiled solver "
+            + ("gave the first guess at V, and agrees." if is_warm else "agrees.")
         )
     return CrossCheck(solution, evidence, findings, programs, route)
 
@@ -128,10 +138,10 @@ def _sample(compiled: Solution, seed: int) -> tuple[int, str]:
     live = np.flatnonzero(problem.model.choices.is_live)
     count = min(max(_SAMPLE_VARIABLES // int(sets.program_sizes().max()), 2), SAMPLE, len(live))
     rows = np.random.default_rng(seed).choice(live, count, replace=False)
-    first, v = problem.step(), compiled.relative_value
-    q, error = first.optima(v, rows)
+    v = compiled.relative_value
+    q, error = problem.step().optima(v, rows)
     if balls := sets.wasserstein:
-        second: Step = CvxpyStep(balls, problem.solver, first.multipliers)
+        second: Step = CvxpyStep(balls, problem.solver, limited=False)
     else:
         second = replace(problem, backend="cvxpy").step()
     _require_same_steps(second, v, rows, q, error)

@@ -97,6 +97,23 @@ def test_hard_cases(case, way):
     assert_conforms(lpmdp.worst_case(*case[:5], **way), *case)
 
 
+@pytest.mark.parametrize("case", HARD.values(), ids=HARD)
+def test_hard_cases_on_a_shortlist(case, monkeypatch):
+    monkeypatch.setattr(wasserstein_lp, "_WHOLE_ROW", 0)
+    assert_conforms(lpmdp.worst_case(*case[:5], backend="cvxpy"), *case)
+
+
+@given(st.integers(0, 10**9), st.sampled_from([1, 2, 3]), st.integers(-4, 2))
+def test_a_large_row_loses_nothing_by_its_shortlist(seed, order, reach):
+    rng = np.random.default_rng(seed)
+    law, points = list(random_laws(rng, (24,))), rng.integers(0, 40, 24).tolist()
+    shapes = rng.integers(-4, 5, 24), np.array(points), np.square(points), np.eye(24)[0] * -1e9
+    outcomes = (shapes[rng.integers(4)] + shapes[rng.integers(3)]).astype(int).tolist()
+    case = law, outcomes, points, int(rng.integers(1, 9)) * F(10) ** reach, order
+    answer = lpmdp.worst_case(*case, exact=True).value
+    assert_conforms(lpmdp.worst_case(*case, backend="cvxpy"), *case, answer)
+
+
 @every_way
 @given(
     st.integers(0, 10**9),

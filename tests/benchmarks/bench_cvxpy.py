@@ -71,9 +71,22 @@ def own_backup(family, size):
     return duration(compiled), duration(once), times(once, compiled)
 
 
+def whole(family, size):
+    """`verify` sends every step through cvxpy at these sizes."""
+    model, ball = getattr(families, family)(size).model(DISCOUNT), lpmdp.Wasserstein(RADIUS)
+    solving, solution = timed(lambda: lpmdp.solve(model, ball, backend="cvxpy"))
+    verifying, result = timed(lambda: lpmdp.verify(model, ball))
+    assert np.allclose(solution.value, lpmdp.solve(model, ball).value, atol=1e-7)
+    assert result.method_note.startswith("Every robust step went through cvxpy")
+    return duration(solving), solution.cvxpy_steps, duration(verifying), result.cvxpy_steps
+
+
 lpmdp.solve(families.coin_toss(101).model(DISCOUNT), lpmdp.Wasserstein(RADIUS))
 cases = [("coin_toss", 11), ("random_dense", 20), ("coin_toss", 51), ("random_dense", 50)]
 first = "family", "states", "compiled solve", "one backup", "backup / compiled"
 show("Against one backup of the cvxpy back end, with the model built", first, own_backup, cases)
 headers = *first, "cvxpy back end", "textbook loop / back end", "span-tested loop / back end"
 show("Against a loop over cvxpy", headers, measure, cases if OPTIONS.large else cases[:1])
+headers = "family", "states", "cvxpy solve", "programs", "verify", "programs"
+cases = [("coin_toss", 11), ("coin_toss", 101), ("slippery_grid", 100), ("inventory", 100)]
+show("Every step through cvxpy", headers, whole, cases)

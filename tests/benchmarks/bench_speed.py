@@ -42,14 +42,11 @@ def fastest_right(methods, ours, truth):
 
 def check_robust(model, ball, solution):
     """A few states must meet the Bellman equation when cvxpy solves their steps."""
-    from lpmdp.bellman.compiled import CompiledStep
     from lpmdp.bellman.wasserstein_lp import CvxpyStep
 
     balls, states = ball.around(model), np.linspace(0, len(model.states) - 1, 3).astype(int)
     rows = np.flatnonzero(np.isin(model.choices.state, states))
-    hints = CompiledStep(balls, prices=True)
-    hints.values(solution.value, rows)
-    q, _ = CvxpyStep(balls, hints=hints.multipliers).values(solution.value, rows)
+    q, _ = CvxpyStep(balls, limited=False).values(solution.value, rows)
     assert (
         np.abs(q.reshape(3, -1).max(axis=1) - solution.value[states]).max()
         <= 3 * solution.error_bound + 1e-9

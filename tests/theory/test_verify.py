@@ -336,8 +336,19 @@ def test_a_true_model_differs_in_its_transitions_alone(cli, change, words):
     assert kept.true.value == pytest.approx(lpmdp.solve(load("forest", fire=0.12)).value)
 
 
+@pytest.mark.parametrize("sense", ["max", "min"])
+def test_a_middling_model_goes_through_cvxpy_from_the_compiled_value(sense):
+    rng = np.random.default_rng(0)
+    laws, rewards = rng.dirichlet(np.ones(60), (60, 1)), rng.random((60, 1, 60))
+    model = MDP(laws, rewards, 0.1, states=range(60), sense=sense)
+    result = verify(model, Wasserstein(0.5))
+    assert result.backend.startswith("cvxpy") and result.cvxpy_steps in (60, 4 * 60)
+    assert "Every robust step went through cvxpy" in result.method_note
+    assert "gave the first guess" in result.method_note
+
+
 def test_a_large_model_is_sampled_and_says_so():
-    result = verify(load("coin-toss", coins=70), Wasserstein(0.5, 2))
+    result = verify(load("coin-toss", coins=101), Wasserstein(0.5, 2))
     assert 0 < result.cvxpy_steps <= 20
     assert "sample of 20 steps" in repr(result)
     assert result.constants == {"L_r": 1, "L_P": 0}
