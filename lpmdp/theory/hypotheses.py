@@ -11,7 +11,8 @@ from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, format_exact, mpq, ra
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
-from lpmdp.theory.constants.distances import Distances, Farthest, Pairs
+from lpmdp.theory.constants.distances import Distances, Farthest
+from lpmdp.theory.constants.pairs import Pairs
 from lpmdp.theory.constants.slopes import Slopes
 from lpmdp.theory.constants.smallest import Constants
 from lpmdp.theory.verdicts import Hypothesis, decide

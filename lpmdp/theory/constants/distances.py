@@ -1,32 +1,28 @@
 """The largest W_q(P, Q) / scale over many pairs of laws, solving few transport problems."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen, offsets, unsigned
+from lpmdp.arithmetic.arrays import Array, frozen, unsigned
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
 from lpmdp.bellman.cost_index import build_cost_index, monotone_costs
 from lpmdp.bellman.costs import MAX_COST, FloatCosts
 from lpmdp.jit import fastest
 from lpmdp.markov.laws import Laws
-from lpmdp.model.geometry import Discrete, Geometry, Paths
+from lpmdp.model.geometry import Discrete, Geometry, Paths, Points
 from lpmdp.model.kernel import Kernel
 from lpmdp.progress import Progress
+from lpmdp.theory.constants.pairs import Pairs, are_equal, looked_up
 from lpmdp.theory.constants.transport import Law, exact_cost, float_cost, is_line
 
 #: Up to this many variables a transport problem is solved exactly, which spares importing POT.
 _TINY = 150
-
-
-class Pairs(NamedTuple):
-    """Rows of the first kernel, rows of the second, and each pair's positive scale in floats."""
-
-    first: Array
-    second: Array
-    scale: Array
+#: Up to this many variables, a greedy coupling of many pairs at once is far quicker than POT.
+_SHORT, _MOVES_AT_ONCE = 1_000, 500_000
 
 
 class Farthest(NamedTuple):
@@ -64,6 +60,12 @@ class _Side:
         weights = self.weights[entries].exact
         return self.laws.successor[entries], weights / weights.sum()
 
+    def padded(self, rows: Array) -> Law:
+        """The laws of `rows` in floats, filled up to one length with masses of 0."""
+        count, places = self.kernel.lengths[rows, None], np.arange(self.kernel.widest)
+        entries = self.kernel.start[rows, None] + np.minimum(places, count - 1)
+        return self.laws.successor[entries], self.laws.probability[entries] * (places < count)
+
 
 class Distances:
     """W_q between the laws of two kernels on the same states."""
@@ -77,6 +79,8 @@ class Distances:
         self._costs = FloatCosts(geometry, order, geometry.separation)
         self._index = build_cost_index(self._costs, table=isinstance(geometry, Paths), search=False)
         self._terms = first.widest + second.widest
+        self._placed, self._shapes = cache(self._place), dict[Any, int]()
+        self._solved: dict[Any, Interval] = {}
 
     def farthest(
         self, blocks: Iterable[Pairs], scale: Callable[[int, int], Interval], rounding: float = 0.0
@@ -85,20 +89,32 @@ class Distances:
         best = Farthest(Interval.around(0))
         # Pairs bounded by `cutoff` are passed over, and `passed` is the largest such bound.
         cutoff = passed = 0.0
+
+        def solve(pairs: Pairs, bounds: Array, k: int) -> None:
+            nonlocal best, cutoff
+            if bounds[k] > cutoff:
+                first, second = int(pairs.first[k]), int(pairs.second[k])
+                power = self.cost(first, second) / scale(first, second)
+                winner = Farthest(power, first, second) if power.low > best.power.low else best
+                if (widest := best.power.max(power)) != best.power:
+                    best, cutoff = winner._replace(power=widest), self._cutoff(widest)
+                bounds[k] = 0  # This pair is now counted in `best`.
+
+        slack = 1 + 2 * (rounding + self._costs.rounding) + 8 * self._terms * ROUNDOFF
         with Progress("Comparing laws", "pairs") as progress:
-            for pairs in blocks:
+            for pairs in (pairs for pairs in blocks if len(pairs.first)):
                 progress.advance(len(pairs.first))
-                bounds = self._upper_bounds(pairs, cutoff, rounding)
-                for k in _descending(bounds, cutoff):
-                    if bounds[k] <= cutoff:
-                        break
-                    first, second = int(pairs.first[k]), int(pairs.second[k])
-                    power = self.cost(first, second) / scale(first, second)
-                    winner = Farthest(power, first, second) if power.low > best.power.low else best
-                    best = winner._replace(power=best.power.max(power))
-                    cutoff = self._cutoff(best.power)
-                    bounds[k] = 0  # This pair is now counted in `best`.
-                passed = max(passed, bounds.max(initial=0))
+                span, factor = self._span(pairs), slack / pairs.scale
+                bounds = span * factor
+                for couple in self._in_order, self._cheapest_first:
+                    left = np.flatnonzero(bounds > cutoff)
+                    finer = self._bound(couple, pairs.first[left], pairs.second[left], span[left])
+                    bounds[left] = np.minimum(bounds[left], finer * factor[left])
+                    solve(pairs, bounds, int(bounds.argmax()))
+                left = np.flatnonzero(bounds > cutoff)
+                for k in left[np.argsort(-bounds[left], kind="stable")]:
+                    solve(pairs, bounds, k)
+                passed = max(passed, bounds.max())
         if self.exact:
             return best
         high = Interval.around(passed).power(self.order).high
@@ -111,6 +127,24 @@ class Distances:
 
     def cost(self, first_row: int, second_row: int) -> Interval:
         """Encloses W_q^q between two rows."""
+        if not isinstance(self.geometry, Points) or self.geometry.is_line:
+            return self._solve(first_row, second_row)
+        # Grids and histories pose a few problems over and over, shifted to other places.
+        one, here = self._placed(self._first, first_row)
+        two, there = self._placed(self._second, second_row)
+        if (key := (one, two, *(there - here))) not in self._solved:
+            self._solved[key] = self._solve(first_row, second_row)
+        return self._solved[key]
+
+    def _place(self, side: _Side, row: int) -> tuple[int, Array]:
+        """A number that a law shares with its translates alone, and its first point."""
+        assert isinstance(self.geometry, Points)
+        states, masses = side.law(row, True)
+        points = self.geometry.coordinates.exact[states]
+        shape = *masses, *(points - points[0]).flat
+        return self._shapes.setdefault(shape, len(self._shapes)), points[0]
+
+    def _solve(self, first_row: int, second_row: int) -> Interval:
         geometry, sides = self.geometry, ((self._first, first_row), (self._second, second_row))
         size = self._first.kernel.lengths[first_row] * self._second.kernel.lengths[second_row]
         is_easy = isinstance(geometry, Discrete) or is_line(geometry)
@@ -125,50 +159,46 @@ class Distances:
                 return Interval(mpq(low), mpq(high)) * rounding * unit
         return exact_cost(geometry, self.order, *(side.law(row, True) for side, row in sides))
 
-    def _upper_bounds(self, pairs: Pairs, cutoff: float, rounding: float) -> Array:
-        """A bound on the ratio of each pair: a crude one where that is at most `cutoff`."""
-        one, two, costs = self._first, self._second, self._costs
-        slack = 1 + 2 * (rounding + costs.rounding) + 8 * self._terms * ROUNDOFF
+    def _span(self, pairs: Pairs) -> Array:
+        """No move between the two laws of a pair is longer than this."""
+        one, two = self._first, self._second
         span = self.geometry.distances(one.anchor[pairs.first], two.anchor[pairs.second])
         span = span + one.extent[pairs.first] + two.extent[pairs.second]
-        if isinstance(self.geometry, Discrete):
-            span = np.minimum(span, 1)
-        bounds: Array = span * slack / pairs.scale
-        unsettled = np.flatnonzero(bounds > cutoff)
-        first, second, scale = (frozen(part[unsettled]) for part in pairs)
+        return np.asarray(np.minimum(span, 1) if isinstance(self.geometry, Discrete) else span)
 
-        coupled, ceiling = np.empty(len(first)), costs.of(span[unsettled])
-        couple = fastest(monotone_costs, self._terms * len(first))
-        couple(self._index, one.laws, two.laws, first, second, coupled, None)
+    def _bound(
+        self, couple: Callable[[Array, Array], Array], first: Array, second: Array, span: Array
+    ) -> Array:
+        """At least W_q of each pair, up to relative rounding, from the cost of a coupling."""
+        costs, kernels = self._costs, (self._first.kernel, self._second.kernel)
+        coupled, ceiling = couple(frozen(first), frozen(second)), costs.of(span)
         # A root would blow rounding up, so the allowance goes in before it. Equal laws need none.
-        suspects = np.flatnonzero(
-            (coupled == 0) & (one.kernel.lengths[first] == two.kernel.lengths[second])
-        )
-        ceiling[suspects[self._are_equal(first[suspects], second[suspects])]] = 0
+        free = np.flatnonzero(coupled == 0)
+        ceiling[free[are_equal(*kernels, first[free], second[free])]] = 0
         coupled += 8 * self._terms * ROUNDOFF * ceiling
-        finer = coupled ** (1 / costs.order) * costs.unit * slack / scale
-        # Where a cost was clipped, only the crude bound is valid.
-        bounds[unsettled] = np.minimum(
-            bounds[unsettled], np.where(ceiling < MAX_COST, finer, np.inf)
-        )
-        return bounds
+        # Where a cost was clipped, there is no such bound.
+        return np.where(ceiling < MAX_COST, coupled ** (1 / costs.order) * costs.unit, np.inf)
 
-    def _are_equal(self, first: Array, second: Array) -> Array:
-        """Whether rows of equal length are exactly the same law."""
-        one, two = self._first, self._second
-        if not len(first):
-            return np.zeros(0, bool)
-        i, j = one.kernel.entries_of(first), two.kernel.entries_of(second)
-        exact = not (one.weights.are_decimals and two.weights.are_decimals)
-        same = (one.laws.successor[i] == two.laws.successor[j]) & (
-            one.weights.of(exact)[i] == two.weights.of(exact)[j]
-        )
-        return np.logical_and.reduceat(same, offsets(one.kernel.lengths[first])[:-1])
+    def _in_order(self, first: Array, second: Array) -> Array:
+        """The cost of matching mass in the order of its listing, which is best on a line."""
+        coupled, couple = np.empty(len(first)), fastest(monotone_costs, self._terms * len(first))
+        couple(self._index, self._first.laws, self._second.laws, first, second, coupled, None)
+        return coupled
 
-
-def _descending(bounds: Array, floor: float) -> Iterable[int]:
-    """The indices above `floor`, largest first. The first often spares sorting the rest."""
-    if bounds.max(initial=0) > floor:
-        yield int(bounds.argmax())
-        rest = np.flatnonzero(bounds > floor)
-        yield from rest[np.argsort(-bounds[rest], kind="stable")]
+    def _cheapest_first(self, first: Array, second: Array) -> Array:
+        """The cost of using each move as far as it goes, from the cheapest on, for short laws."""
+        moves = self._first.kernel.widest * self._second.kernel.widest
+        if is_line(self.geometry) or moves > _SHORT:
+            return np.full(len(first), np.inf)
+        total, step = np.zeros(len(first)), _MOVES_AT_ONCE // moves
+        for block in (slice(at, at + step) for at in range(0, len(first), step)):
+            sources, supply = self._first.padded(first[block])
+            targets, demand = self._second.padded(second[block])
+            cost = self._costs.of(looked_up(self.geometry, sources[:, :, None], targets[:, None]))
+            pair, ranking = np.arange(len(cost)), cost.reshape(len(cost), -1).argsort(axis=1)
+            for i, j in zip(*np.divmod(ranking.T, targets.shape[1]), strict=True):
+                mass = np.minimum(supply[pair, i], demand[pair, j])
+                supply[pair, i] -= mass
+                demand[pair, j] -= mass
+                total[block] += mass * cost[pair, i, j]
+        return total

@@ -12,9 +12,10 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
 from lpmdp.model.geometry import Geometry
 from lpmdp.progress import Progress
+from lpmdp.theory.constants.pairs import looked_up
 from lpmdp.theory.constants.slopes import Slope
 
-_BLOCK, _TABLE_STATES = 500_000, 2_000
+_BLOCK = 500_000
 
 
 class Samples(NamedTuple):
@@ -26,28 +27,33 @@ class Samples(NamedTuple):
     values: Array
     arguments: list[tuple[Geometry, Array]]
     group: Array
+    #: A distance in the third argument, below which pairs are of no interest.
+    apart: float = 0.0
 
 
-def steepest_samples(samples: Samples, error: Any = 0) -> Slope:
-    """The largest difference quotient, for values that are within `error`.
+def steepest_samples(samples: Samples, error: Any = 0, floor: Any = 0) -> Slope:
+    """The largest difference quotient, for values that are within `error`, if it exceeds `floor`.
 
     Floats find it. If the values are rational, every pair that floats cannot rule out is redone.
     """
-    values, arguments, group = samples
+    values, arguments, group, apart = samples
     floats = values.astype(float)
     noise = 2 * (float(error) + 2 * ROUNDOFF * magnitude(floats))
     slack = 2 * max(geometry.rounding for geometry, _ in arguments) + 16 * ROUNDOFF
     length_of = cache(lambda argument, i, j: arguments[argument][0].power(i, j, 1))
 
     best = Slope(Interval.around(0))
-    cells = _Cells(floats, *arguments[0], group)
+    # The more nearly an argument decides the value, the more pairs of its cells can be passed over.
+    by_argument = (_Cells(floats, *argument, group) for argument in arguments[:2])
+    cells = min(by_argument, key=lambda cells: (cells.high - cells.low) @ cells.count)
 
-    def could_win(rise: Array, length: Array) -> Array:
-        return np.asarray((rise + noise) * (1 + slack) >= float(best.enclosure.low) * length)
+    def lead(rise: Array, length: Array) -> Array:
+        steepest = float(max(best.enclosure.low, floor))
+        return np.asarray((rise + noise) * (1 + slack) - steepest * (length + apart))
 
-    for first, second in cells.pairs(could_win):
+    for first, second in cells.pairs(lead):
         lengths = sum(
-            _distances(geometry, point[first], point[second]) for geometry, point in arguments
+            looked_up(geometry, point[first], point[second]) for geometry, point in arguments
         )
         rises = np.abs(floats[first] - floats[second])
         lows = (rises - noise) / lengths * (1 - slack)
@@ -73,15 +79,8 @@ def steepest_samples(samples: Samples, error: Any = 0) -> Slope:
     return best
 
 
-def _distances(geometry: Geometry, first: Array, second: Array) -> Array:
-    """Looking a distance up is quicker than computing it, where the table is small."""
-    if geometry.size <= _TABLE_STATES:
-        return geometry.matrix[first, second]
-    return geometry.distances(first, second)
-
-
 class _Cells:
-    """Samples that share their group and first argument. Most pairs of cells can be passed over."""
+    """Samples that share their group and one argument. Most pairs of cells can be passed over."""
 
     def __init__(self, values: Array, geometry: Geometry, point: Array, group: Array) -> None:
         self.geometry, self.order = geometry, np.lexsort((point, group))
@@ -92,8 +91,8 @@ class _Cells:
         self.low = np.minimum.reduceat(values[self.order], self.start)
         self.high = np.maximum.reduceat(values[self.order], self.start)
 
-    def pairs(self, could_win: Callable[[Array, Array], Array]) -> Iterator[tuple[Array, Array]]:
-        """Blocks of pairs of samples, from the cells whose values and distance `could_win`."""
+    def pairs(self, lead: Callable[[Array, Array], Array]) -> Iterator[tuple[Array, Array]]:
+        """Blocks of pairs of samples, from the cells whose rise and distance have a `lead` ≥ 0."""
         cell = np.arange(len(self.start))
         onward = np.searchsorted(self.group, self.group, side="right") - cell
         remedy = "Add --unlisted-reward, or verify a smaller model."
@@ -103,17 +102,22 @@ class _Cells:
                 one, two = np.repeat(block, onward[block]), runs(block, onward[block])
                 progress.advance(len(one))
                 rise = np.maximum(self.high[one] - self.low[two], self.high[two] - self.low[one])
-                kept = could_win(rise, _distances(self.geometry, self.point[one], self.point[two]))
-                yield from self._samples(one[kept], two[kept])
+                length = looked_up(self.geometry, self.point[one], self.point[two])
+                left, most = np.flatnonzero(lead(rise, length) >= 0), _BLOCK // 100
+                while len(left):  # The most promising go first, and rule others out.
+                    left = left[np.argsort(-lead(rise[left], length[left]), kind="stable")]
+                    sizes = self.count[one[left]] * self.count[two[left]]
+                    now, left = np.split(left, [np.searchsorted(sizes.cumsum(), most) + 1])
+                    yield from self._samples(one[now], two[now])
+                    left, most = left[lead(rise[left], length[left]) >= 0], min(4 * most, _BLOCK)
 
     def _samples(self, one: Array, two: Array) -> Iterator[tuple[Array, Array]]:
         sizes = self.count[one] * self.count[two]
-        for block in _blocks(sizes, _BLOCK):
-            pair = np.repeat(block, sizes[block])
-            i, j = np.divmod(runs(np.zeros_like(block), sizes[block]), self.count[two][pair])
-            i, j = i + self.start[one][pair], j + self.start[two][pair]
-            if (i < j).any():
-                yield self.order[i[i < j]], self.order[j[i < j]]
+        pair = np.repeat(np.arange(len(one)), sizes)
+        i, j = np.divmod(runs(np.zeros_like(one), sizes), self.count[two][pair])
+        i, j = i + self.start[one][pair], j + self.start[two][pair]
+        if (i < j).any():
+            yield self.order[i[i < j]], self.order[j[i < j]]
 
 
 def _blocks(sizes: Array, most: int) -> list[Array]:

@@ -1,6 +1,6 @@
 """The smallest Lipschitz constant of a function on the states, and a pair that attains it."""
 
-from functools import cache, reduce
+from functools import cache, cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from lpmdp.model.geometry import Geometry
 
 #: Off a line or graph, exact mode lists all pairs of states.
 EXACT_PAIRS = 2_000_000
+#: Up to this many differences, taking them all is about as quick as a compiled search.
+_ALL_PAIRS = 3_000_000
 #: Rationals this small may be lost in floats.
 _UNDERFLOW = 1e-300
 
@@ -46,11 +48,9 @@ class Slopes:
             require_exact_slopes(geometry)
             first, second = np.triu_indices(geometry.size, 1)
             self._links = first, second, geometry.distances(first, second)
-        if self._links is None:
-            self._index = build_cost_index(FloatCosts(geometry, 1, geometry.separation))
-        elif exact:
+        if exact:
             self._length = cache(lambda i, j: geometry.power(i, j, 1))
-        else:
+        elif self._links is not None:
             first, second, apart = self._links
             self._links = unsigned(first), unsigned(second), frozen(apart)
 
@@ -66,7 +66,7 @@ class Slopes:
         noise = 2 * (error + ROUNDOFF * magnitude(functions))
         slack = 2 * geometry.rounding + 16 * ROUNDOFF
         if self._links is None:
-            column, i, j = steepest_pair(self._index, functions)
+            column, i, j = self._steepest_pair(functions)
             rise = abs(functions[column, i] - functions[column, j])
             length = geometry.distances(np.array(i), np.array(j))
             low, high = (rise - noise) / length, rise / length + noise / geometry.separation
@@ -78,6 +78,22 @@ class Slopes:
             i, j = int(self._links[0][link]), int(self._links[1][link])
         enclosure = Interval(mpq(max(low, 0) * (1 - slack)), mpq(high * (1 + slack)))
         return Slope(enclosure, i, j, column)
+
+    def _steepest_pair(self, functions: Array) -> list[int]:
+        if functions.size * self.geometry.size > _ALL_PAIRS:
+            return steepest_pair(self._index, functions)
+        slopes = functions[:, :, None] - functions[:, None]
+        slopes *= self._nearness
+        k, x, y = map(int, np.unravel_index(slopes.argmax(), slopes.shape))
+        return [k, x, y] if x != y else [0, 0, 1]
+
+    @cached_property
+    def _nearness(self) -> Array:
+        return 1 / np.where(self.geometry.matrix > 0, self.geometry.matrix, np.inf)
+
+    @cached_property
+    def _index(self) -> Any:
+        return build_cost_index(FloatCosts(self.geometry, 1, self.geometry.separation))
 
     def _exactly(self, functions: Array, error: Any) -> Slope:
         """Floats rule out most links, and rationals decide among the rest."""

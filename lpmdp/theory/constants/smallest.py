@@ -15,8 +15,8 @@ from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import Rational
 from lpmdp.model.geometry import Geometry, Points
 from lpmdp.model.mdp import MDP
-from lpmdp.theory.constants.distances import Distances, Pairs
-from lpmdp.theory.constants.pairs import action_pairs, state_pairs
+from lpmdp.theory.constants.distances import Distances
+from lpmdp.theory.constants.pairs import Pairs, action_pairs, state_pairs
 from lpmdp.theory.constants.scattered import Samples, steepest_samples
 from lpmdp.theory.constants.slopes import Slopes, require_exact_slopes
 
@@ -73,30 +73,37 @@ def smallest_constants(
 
     For named actions the two are the same. `model` holds the true kernel.
     """
-    choices, kernel, geometry = model.choices, model.kernel, slopes.geometry
+    choices, kernel = model.choices, model.kernel
     per_row = len(model.states) if model.rewards.depends_on_next_state else 1
     if not choices.is_full and max(per_row, kernel.widest) * len(choices) > _RAGGED_TRIPLES:
         return None, None
     actions = action_geometry(model) if choices.is_full and len(model.actions) > 1 else None
-    distances = Distances(geometry, order, kernel, kernel, slopes.exact)
+    on_product = choices.is_full and model.rewards.is_complete
+    reward_constants = _on_product if on_product else _on_listed
+    of_rewards = reward_constants(model, slopes, actions)
+    of_kernel = kernel_constants(model, slopes.geometry, actions, order, slopes.exact)
+    sharper = Constants(of_rewards[0], of_kernel[0])
+    return Constants(Constant.max(*of_rewards), Constant.max(*of_kernel)), sharper
 
-    def kernel_constant(pairs: Iterable[Pairs], metric: Geometry, point_of_row: Array) -> Constant:
+
+def kernel_constants(
+    model: MDP, states: Geometry, actions: Geometry | None, order: Rational, exact: bool
+) -> tuple[Constant, Constant]:
+    """L_P with the action held fixed, and between actions."""
+    choices, kernel = model.choices, model.kernel
+    distances = Distances(states, order, kernel, kernel, exact)
+
+    def steepest(pairs: Iterable[Pairs], metric: Geometry, point_of_row: Array) -> Constant:
         def scale(first: int, second: int) -> Interval:
             return metric.power(point_of_row[first], point_of_row[second], order)
 
         power, *rows = distances.farthest(pairs, scale, metric.rounding)
         return _attained(power.power(1 / order), (f"P({_choice(model, row)})" for row in rows))
 
-    on_product = choices.is_full and model.rewards.is_complete
-    reward_constants = _on_product if on_product else _on_listed
-    in_states, in_actions = reward_constants(model, slopes, actions)
-    sharper = Constants(
-        in_states, kernel_constant(state_pairs(kernel, geometry), geometry, choices.state)
-    )
+    in_states = steepest(state_pairs(kernel, states), states, choices.state)
     if actions is None:
-        return sharper, sharper
-    kernel_in_actions = kernel_constant(action_pairs(kernel, actions), actions, choices.action)
-    return Constants(sharper.L_r.max(in_actions), sharper.L_P.max(kernel_in_actions)), sharper
+        return in_states, _ZERO
+    return in_states, steepest(action_pairs(kernel, actions), actions, choices.action)
 
 
 def reward_table(model: MDP, rows: Array, exact: bool) -> Array:
@@ -133,7 +140,10 @@ def _on_product(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[C
 
 
 def _on_listed(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[Constant, Constant]:
-    """The same where r is known at only some. It extends to all with the same constant."""
+    """The same where r is known at only some. It extends to all with the same constant.
+
+    The second is found only if it is the larger.
+    """
     choices, rewards, size = model.choices, model.rewards, len(model.states)
     if not rewards.depends_on_next_state:
         row, successor = np.arange(len(choices)), np.zeros(len(choices), int)
@@ -145,15 +155,17 @@ def _on_listed(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[Co
     values, action = rewards.at(row, successor, slopes.exact), choices.action[row]
     states = [(slopes.geometry, choices.state[row]), (slopes.geometry, successor)]
 
-    def steepest(arguments: list[tuple[Geometry, Array]], group: Array) -> Constant:
-        slope = steepest_samples(Samples(values, arguments, group))
+    def steepest(samples: Samples, floor: Rational = 0) -> Constant:
+        slope = steepest_samples(samples, floor=floor)
         places = (_reward(model, row[k], successor[k]) for k in (slope.first, slope.second))
         return _attained(slope.enclosure, places)
 
-    in_states = steepest(states, group=action)
+    in_states = steepest(Samples(values, states, group=action))
     if actions is None:
         return in_states, _ZERO
-    return in_states, steepest([*states, (actions, action)], group=np.zeros_like(row))
+    # Only pairs with two different actions can be steeper than those.
+    across = Samples(values, [*states, (actions, action)], 0 * row, actions.separation)
+    return in_states, steepest(across, in_states.enclosure.low)
 
 
 def _attained(enclosure: Interval, places: Iterable[str]) -> Constant:
