@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.certificates import checker
@@ -15,7 +14,7 @@ from lpmdp.certificates.answer import ANSWERS, add_answer, answer_of
 from lpmdp.certificates.checking import Proof
 from lpmdp.certificates.problem import Record, metric_balls, state_problem, texts
 from lpmdp.certificates.refutation import Refuter
-from lpmdp.certificates.theorem import THEOREM_SIZE, add_theorem, theorem_size, true_kernel_of
+from lpmdp.certificates.theorem import add_theorem, true_kernel_of
 from lpmdp.errors import InputError, SolverError
 from lpmdp.files import PathLike, write_text
 from lpmdp.model.mdp import MDP
@@ -137,14 +136,16 @@ def certify(
         refuter = Refuter(document, problem, ball, true_kernel_of(model, true), width)
         refuter.add(records, claim, hypotheses)
     elif balls is not None:
-        true_kernel = true_kernel_of(model, true)
-        size = theorem_size(balls, true_kernel)
-        if true is not None:
-            remedy = "Certify the value alone, without a true model."
-            limits.require(size, THEOREM_SIZE, "witnesses for the constants", remedy)
-        if size <= THEOREM_SIZE:
-            add_theorem(document, records, balls, true_kernel)
-        else:
+        try:
+            add_theorem(document, records, balls, true_kernel_of(model, true))
+        except checker.Malformed as error:
+            if true is not None:
+                raise InputError(
+                    f"the theorem cannot be certified: {error} Certify the value alone, without a "
+                    "true model."
+                ) from None
+            for record in records.values():
+                record.pop("true_next", None)
             _LOG.warning(
                 "The constants would need too many witnesses, so the certificate proves the value "
                 "and the policy alone. `lpmdp verify` checks the theorem."
@@ -170,7 +171,7 @@ def _checked(document: Record) -> Certificate:
 
 def _laid_out(data: Any, key: str = "", indent: str = "") -> str:
     inner = indent + " "
-    if key in ("choices", "couplings", "later") and data:
+    if key in ("choices", "couplings", "patterns", "later") and data:
         lines = (inner + json.dumps(entry, ensure_ascii=False) for entry in data)
         return "[\n" + ",\n".join(lines) + f"\n{indent}]"
     if (

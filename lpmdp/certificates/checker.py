@@ -14,11 +14,13 @@ import json
 import math
 import re
 import sys
+from bisect import bisect
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from fractions import Fraction
-from functools import cache
-from itertools import combinations, pairwise, product
+from functools import cache, lru_cache
+from itertools import accumulate, combinations, combinations_with_replacement, pairwise, product
 from operator import ne, sub
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -335,70 +337,157 @@ def in_ball(metric: "Metric", choice: Choice) -> bool | None:
 
 
 def reward_constant(problem: Problem, actions: "Metric") -> Ends:
-    """Encloses the steepest slope of r."""
+    """Encloses the steepest slope of r: a rise, over the run in state, action and next state."""
     states, choices, unit = problem.metric, problem.choices, problem.reward_unit
+    base, found = cache(states.base), [ZERO, ZERO]
 
     def r(choice: Choice, y: str) -> int:
         return times(choice.reward(y), unit)
 
-    # Each slope is a rise in r, and how far apart the states, actions and next states are.
+    @cache
+    def run(dx: int, da: int, dy: int) -> Ends:
+        x, a, y = states.length(dx), actions.length(da), states.length(dy)
+        return Ends(unit * (x.low + a.low + y.low), unit * (x.high + a.high + y.high))
+
+    @cache
+    def harmless(*apart: int) -> int:  # No such rise, over this run or more, beats what is found.
+        return math.floor(found[0] * run(*apart).low)
+
+    @cache
+    def note(rise: int, *apart: int) -> None:
+        low, high = rise / run(*apart).high, rise / run(*apart).low
+        if low > found[0]:
+            harmless.cache_clear()
+        found[:] = max(found[0], low), max(found[1], high)
+
     is_full = len(choices) == len(states.names) * len(actions.names)
     if problem.has_all_rewards and is_full:  # On a full product, vary one argument along one link.
         varies = any(choice.table for choice in choices.values())
-        ys = states.names if varies else states.names[:1]
-        afford(len(choices) * len(ys), "rewards", MOST_LINKS)
-        line = {pair: [r(choice, y) for y in ys] for pair, choice in choices.items()}
-        column = dict(zip(ys, zip(*line.values(), strict=True), strict=True))
-        sides = [(line[s], line[t], dx, da) for s, t, dx, da in links(states, actions)]
-        sides += [(column[y], column[z], states.base(y, z), 0) for y, z in states.links() if varies]
-        slopes = {(max(map(abs, map(sub, u, w))), dx, da, 0) for u, w, dx, da in sides}
-    else:  # Otherwise compare each two listed transitions.
-        everywhere = states.names if problem.has_all_rewards else []
-        known = ((s, c, everywhere or c.table or c.record["next"]) for s, c in choices.items())
-        listed = [(*s, y, r(c, y)) for s, c, ys in known for y in ys]
-        afford(len(listed), "listed rewards", MOST_LISTED)
-        base = cache(states.base)
-        slopes = {
-            (abs(u - w), base(x, z), actions.base(a, b), base(y, t))
-            for (x, a, y, u), (z, b, t, w) in combinations(listed, 2)
-            if u != w and (a == b or actions.kind != "none")
-        }
-    least = most = ZERO
-    for rise, dx, da, dy in slopes:
-        run = states.length(dx), actions.length(da), states.length(dy)
-        least = max(least, rise / sum(part.high for part in run) / unit)
-        most = max(most, rise / sum(part.low for part in run) / unit)
-    return Ends(least, most)
+        axes = states.names, actions.names, states.names if varies else states.names[:1]
+        afford(len(choices) * len(axes[2]), "rewards", MOST_LINKS)
+        for k, metric in enumerate([states, actions, states][: 2 + varies]):
+            slices: Record = {point: [] for point in axes[k]}
+            for x, a, y in product(*axes):
+                slices[(x, a, y)[k]].append(r(choices[x, a], y))
+            ends = {point: (min(rs), max(rs)) for point, rs in slices.items()}
+            for s, t in metric.links():
+                apart = [0] * k + [metric.base(s, t)] + [0] * (2 - k)
+                if max(ends[s][1] - ends[t][0], ends[t][1] - ends[s][0]) > harmless(*apart):
+                    note(max(map(abs, map(sub, slices[s], slices[t]))), *apart)
+        return Ends(*found)
+
+    # Otherwise compare each two listed transitions, in groups that share action and next state.
+    everywhere, groups = states.names if problem.has_all_rewards else [], dict[Any, Any]()
+    known = {s: everywhere or c.table or c.record["next"] for s, c in choices.items()}
+    afford(sum(map(len, known.values())), "listed rewards", MOST_LISTED)
+    for (x, a), ys in known.items():
+        for y in ys:
+            groups.setdefault((a, y), []).append((r(choices[x, a], y), x))
+    ranged = [(a, y, min(rs)[0], max(rs)[0], rs) for (a, y), rs in groups.items()]
+    between = cache(actions.base)
+    for one, two in combinations_with_replacement(ranged, 2):
+        (a, y, low, high, ones), (b, t, least, most, others) = one, two
+        if (a == b or actions.kind != "none") and (rise := max(high - least, most - low)):
+            da, dy = between(a, b), base(y, t)
+            for (u, x), (w, z) in product(ones, others) if rise > harmless(0, da, dy) else []:
+                if abs(u - w) > harmless(base(x, z), da, dy):
+                    note(abs(u - w), base(x, z), da, dy)
+    return Ends(*found)
 
 
 def check_kernel_constant(problem: Problem, actions: "Metric", stated: Ends, proof: Record) -> None:
     """Each link has a coupling that is cheap enough, and on one link no coupling is cheaper."""
     metric, choices = problem.metric, problem.choices
-    pairs = links(metric, actions)
-    costs = {s + t: metric.cost(dx) if dx else actions.cost(da) for s, t, dx, da in pairs}
-    plans = {tuple(coupling["link"]): coupling["plan"] for coupling in proof["couplings"]}
-    require(plans.keys() <= costs.keys(), "L_P", "a coupling is on no link")
     require(0 <= stated.low <= stated.high, "L_P", "its ends are out of order")
     lowest, highest = metric.raised(stated.low).high, metric.raised(stated.high).low
-    for link, cost in costs.items():
-        first, second = choices[link[:2]], choices[link[2:]]
-        step = f"L_P, from {first.name} to {second.name}"
-        near = metric.above(first.true, second.true, plans.get(link, []), step)
-        require(near <= highest * cost.low, step, "the coupling costs too much")
-    if stated.low:
-        link = tuple(proof.get("witness", {}).get("link", ()))
-        require(link in costs, "L_P", "no link witnesses its lower end")
-        first, second = choices[link[:2]], choices[link[2:]]
-        far = metric.below(first.true, second.true, proof["witness"]["potential"], "L_P")
-        require(far >= lowest * costs[link].high, "L_P", "the witness falls short")
+    allowed = cache(lambda dx, da: highest * link_cost(metric, actions, dx, da).low)
+    plans = {tuple(coupling["link"]): coupling["plan"] for coupling in proof["couplings"]}
+    strays = plans.keys() - {s + t for s, t, _, _ in links(metric, actions)} if plans else ()
+    require(not strays, "L_P", "a coupling is on no link")
+    patterns = Patterns(problem, proof["patterns"]) if "patterns" in proof else None
+    witness, is_witnessed = tuple(proof.get("witness", {}).get("link", ())), not stated.low
+    for s, t, dx, da in links(metric, actions):
+        if not (patterns and patterns.couple(s, t, allowed(dx, da))):
+            step = f"L_P, from {choices[s].name} to {choices[t].name}"
+            near = metric.above(choices[s].true, choices[t].true, plans.get(s + t, []), step)
+            require(near <= allowed(dx, da), step, "the coupling costs too much")
+        if s + t == witness and not is_witnessed:
+            potential, is_witnessed = proof["witness"]["potential"], True
+            far = metric.below(choices[s].true, choices[t].true, potential, "L_P")
+            needed = lowest * link_cost(metric, actions, dx, da).high
+            require(far >= needed, "L_P", "the witness falls short")
+    require(is_witnessed, "L_P", "no link witnesses its lower end")
+
+
+class Patterns:
+    """Couplings by position: [i, j, mass] goes from the i-th state of a law to the j-th of another.
+
+    One serves any two laws that have its marginals as their masses, wherever their states lie.
+    Masses and costs are held as whole numbers, and costs are rounded up.
+    """
+
+    def __init__(self, problem: Problem, patterns: list[Any]) -> None:
+        metric, names = problem.metric, problem.states
+        afford(len(names), "points to pair up", MOST_PAIRED)
+        bases = [[metric.base(x, y) for y in names] for x in names]
+        costs = {n: metric.cost(n).high for n in set().union(*bases)}
+        self.unit, place = denominator(costs.values()), {x: k for k, x in enumerate(names)}
+        wholes = {n: times(cost, self.unit) for n, cost in costs.items()}
+        table = {x: [wholes[n] for n in row] for x, row in zip(names, bases, strict=True)}
+        self.laws = {}  # The masses, each state's row of costs, and its place in such a row.
+        for s, choice in problem.choices.items():
+            ys, masses = choice.true, tuple(whole(choice.true.values())[0])
+            self.laws[s] = masses, [table[y] for y in ys], [place[y] for y in ys]
+        self.by_marginals, self.steps = dict[Any, Any](), 0
+        for pattern in patterns:
+            self.add(pattern)
+
+    def add(self, pattern: list[Any]) -> None:
+        """File a pattern under its own marginals."""
+        masses, total = whole([mass for _, _, mass in pattern])
+        require(sum(masses) == total and min(masses) > 0, "L_P", "a pattern is not a distribution")
+        marginals: list[Any] = [defaultdict(Fraction), defaultdict(Fraction)]
+        for i, j, mass in pattern:
+            marginals[0][i] += mass
+            marginals[1][j] += mass
+        require(all(max(m) < len(m) for m in marginals), "L_P", "a pattern skips a position")
+        key = tuple(tuple(whole([m[k] for k in sorted(m)])[0]) for m in marginals)
+        moves = [(i, j, mass) for (i, j, _), mass in zip(pattern, masses, strict=True)]
+        self.by_marginals.setdefault(key, []).append((moves, total))
+
+    def couple(self, s: Any, t: Any, allowed: Fraction) -> bool:
+        """Whether matching two laws in order, or by a pattern, costs at most `allowed`."""
+        (p, costs, _), (q, _, places) = self.laws[s], self.laws[t]
+        top, bottom = allowed.as_integer_ratio()
+        for moves, total in in_order(p, q), *self.by_marginals.get((p, q), ()):
+            cost = sum([mass * costs[i][places[j]] for i, j, mass in moves])
+            if cost * bottom <= top * self.unit * total:
+                return True
+            self.steps += len(moves)
+            afford(self.steps, "steps", MOST_STEPS)
+        return False
+
+
+@lru_cache(10_000)
+def in_order(p: tuple[int, ...], q: tuple[int, ...]) -> Any:
+    """Lay the masses of each law along one segment. Each piece between two cuts is a move."""
+    first, second = [n * sum(q) for n in accumulate(p)], [n * sum(p) for n in accumulate(q)]
+    cuts = sorted({0, *first, *second})
+    return [(bisect(first, a), bisect(second, a), b - a) for a, b in pairwise(cuts)], cuts[-1]
+
+
+def link_cost(states: "Metric", actions: "Metric", dx: int, da: int) -> Any:
+    """Encloses the length of a link to the power q."""
+    return states.cost(dx) if dx else actions.cost(da)
 
 
 def links(states: "Metric", actions: "Metric") -> Iterator[Any]:
     """Each two choices that are one link apart, and how far apart their states and actions are."""
     afford(len(states.links()) * len(actions.names), "links between states", MOST_LINKS)
     afford(len(actions.links()) * len(states.names), "links between actions", MOST_LINKS)
-    for (x, y), a in product(states.links(), actions.names):
-        yield (x, a), (y, a), states.base(x, y), 0
+    for x, y in states.links():
+        apart = states.base(x, y)
+        yield from (((x, a), (y, a), apart, 0) for a in actions.names)
     for (a, b), x in product(actions.links(), states.names):
         yield (x, a), (x, b), 0, actions.base(a, b)
 
@@ -561,12 +650,13 @@ LAYOUT: Record = {
     "theorem?": {"true_value": [NUMBER], "verdict": NAME, "bound?": PAIR,
                  "constants?": {"action_metric": {"euclidean", "none"}, "L_r": PAIR, "L_P": PAIR,
                                 "witness?": {"link": LINK, "potential": LAW},
-                                "couplings": [{"link": LINK, "plan": PLAN}]}},
+                                "couplings": [{"link": LINK, "plan": PLAN}],
+                                "patterns?": [[[range(10_000), range(10_000), NUMBER]]]}},
 }  # fmt: skip
 FRACTION = re.compile(r"-?[0-9]{1,100000}(/[1-9][0-9]{0,99999})?")
 
 MOST_BYTES, MOST_TRANSITIONS, MOST_STEPS = 2**30, 50_000_000, 2_000_000_000
-MOST_LINKS, MOST_PAIRED, MOST_LISTED, MOST_ON_GRAPH = 10_000_000, 2_000, 2_500, 5_000
+MOST_LINKS, MOST_PAIRED, MOST_LISTED, MOST_ON_GRAPH = 10_000_000, 2_000, 20_000, 5_000
 MOST_POWER_BITS, MOST_DEGREE, MOST_DENOMINATOR_BITS = 400_000, 200, 1_000_000
 
 
@@ -703,7 +793,8 @@ def format_of(file: Record) -> int:
     """2 if a checker of format 1 could not read it."""
     is_infinite = file.get("ball", {}).get("order") in ("inf", math.inf)
     is_new = file.keys() & {"outcomes", *CRITERIA, *CLAIMS} or isinstance(file["terminal"], dict)
-    return 2 if is_new or is_infinite else 1
+    has_patterns = "patterns" in file.get("theorem", {}).get("constants", {})
+    return 2 if is_new or is_infinite or has_patterns else 1
 
 
 def prove(data: Any, is_draft: bool = False) -> Record:

@@ -1,16 +1,17 @@
 """The part of a certificate that is about Theorem 3.1: the true kernel, L_r and L_P."""
 
-from collections.abc import Iterator
-from itertools import combinations
+from functools import cache
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.intervals import Interval
-from lpmdp.arithmetic.rationals import Rational, mpq
+from lpmdp.arithmetic.rationals import Rational, fraction, fraction_text, mpq
 from lpmdp.bellman.costs import ExactCosts
-from lpmdp.certificates.checker import MOST_LINKS
+from lpmdp.certificates import checker
 from lpmdp.certificates.problem import (
     SPARE_BITS,
     Law,
@@ -27,13 +28,15 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.noise import on_states
 from lpmdp.solvers.problem import RobustProblem
 from lpmdp.solvers.solve import solve_problem
-from lpmdp.theory.constants.slopes import Slopes
-from lpmdp.theory.constants.smallest import action_geometry, smallest_constants
+from lpmdp.theory.constants.smallest import Constant, action_geometry, kernel_constants
 from lpmdp.theory.constants.transport import Plan, cheapest_coupling, is_line, monotone_coupling
 from lpmdp.theory.truth import read_true_kernel, under
 
-#: The moves of all couplings, plus the pairs of listed rewards, that a certificate may call for.
-THEOREM_SIZE = 2_000_000
+#: The steps that the constants may take, and the moves of all couplings in the file.
+THEOREM_SIZE, MOST_MOVES = 50_000_000, 2_000_000
+#: Up to this many pairs of neighbouring states, or this many for each state, each link gets its own
+#: coupling, as in format 1.
+FEW_LINKS, LINKS_PER_STATE = 200, 5
 #: The significant digits of the ends of an irrational constant.
 _DIGITS = 32
 
@@ -56,9 +59,9 @@ class Coupler:
         return sum((mass * self.costs[x, y] for x, y, mass in plan), mpq(0))
 
     def coupling(self, first: Law, second: Law, enough: Rational) -> Plan:
-        """For laws that differ, a coupling that costs less than `enough`, or else the cheapest."""
+        """For laws that differ, a coupling that costs at most `enough`, or else the cheapest."""
         plan = self._in_order(first, second)
-        if self._quick_is_best or self.cost(plan) < enough:
+        if self._quick_is_best or self.cost(plan) <= enough:
             return plan
         return cheapest_coupling(self.costs, first, second)
 
@@ -91,33 +94,24 @@ class Coupler:
         return plan + monotone_coupling(self.costs, moving(first), moving(second))[0]
 
 
-def theorem_size(balls: WassersteinBalls, true_kernel: Kernel) -> int:
-    """What the constants would take, to compare with `THEOREM_SIZE`."""
-    model, links = balls.model, balls.geometry.links
-    if not model.choices.is_full:
-        return 0
-    states, actions = len(model.states), len(model.actions)
-    pairs = (states * (states - 1) // 2 if links is None else len(links[0])) * actions
-    if (points := action_geometry(model)) is not None:
-        pairs += states * (actions if points.is_line else actions**2 // 2)
-    scattered = 0 if balls.support.rewards.is_complete else len(model.kernel.successor) ** 2 // 2
-    # The checker goes through all rewards for L_r. They count so that its own limit is met.
-    rewards = len(model.choices) * (states if balls.support.rewards.depends_on_next_state else 1)
-    return max(pairs * 2 * true_kernel.widest + scattered, rewards * THEOREM_SIZE // MOST_LINKS)
-
-
 def add_theorem(
     document: Record,
     records: dict[int, Record],
     balls: WassersteinBalls,
     true_kernel: Kernel,
 ) -> None:
-    """Add the witnesses to a certificate, whose choices are `records`, by row."""
+    """Add the witnesses to a certificate, whose choices are `records`, by row.
+
+    Raises `checker.Malformed` if the constants are past a limit.
+    """
     model, states = under(true_kernel, balls), document["states"]
     add_true_laws(document, records, true_kernel)
     bits = document["bits"] - SPARE_BITS
     coupler = Coupler(balls.geometry, balls.order, bits)
     laws = [_positive(law) for law in laws_of(true_kernel)]
+    proved = (
+        {"constants": _constants(document, model, coupler, laws)} if model.choices.is_full else {}
+    )
     centres = laws if true_kernel is balls.model.kernel else laws_of(balls.model.kernel)
     for row, record in records.items():
         centre, law = _positive(centres[row]), laws[row]
@@ -131,9 +125,7 @@ def add_theorem(
             record["true_plan"] = spelt_plan(plan, states)
 
     truth = solve_problem(RobustProblem(model), exact=True).maximised_value
-    document["theorem"] = {"true_value": texts(model.sign * truth), "verdict": "undecided"}
-    if model.choices.is_full:
-        document["theorem"]["constants"] = _constants(document, model, coupler, laws)
+    document["theorem"] = {"true_value": texts(model.sign * truth), "verdict": "undecided"} | proved
 
 
 def true_kernel_of(model: MDP, true: MDP | None) -> Kernel:
@@ -156,55 +148,69 @@ def action_metric(model: MDP) -> str:
 
 
 def _constants(document: Record, model: MDP, coupler: Coupler, laws: list[Law]) -> Record:
-    """Both constants, a coupling for each link, and a potential for the steepest link."""
-    states, choices, order = document["states"], model.choices, coupler.costs.order
-    found, _ = smallest_constants(model, Slopes(coupler.geometry, exact=True), order)
-    assert found is not None
-    of_rewards, of_kernel = _widened(found.L_r.enclosure), _widened(found.L_P.enclosure)
-    floor = Interval.around(of_kernel.low).power(order).low
+    """Both constants with their witnesses, measured in the checker's own terms."""
+    problem = checker.Problem(checker.read(document, checker.LAYOUT, "certificate"))
+    metric, states = problem.metric, problem.states
+    actions = checker.Metric(problem.actions, action_metric(model), metric.order, document["bits"])
+    has_table = model.rewards.depends_on_next_state and problem.has_all_rewards
+    widest = model.kernel.widest  # A link may need a transport problem, and two rows of rewards.
+    per_link = widest * min(widest, 50) + has_table * len(states) // 10
+    count = len(metric.links()) * len(problem.actions) + len(actions.links()) * len(states)
+    checker.afford(count, "links", checker.MOST_LINKS)
+    checker.afford(count * per_link, "steps for the constants", THEOREM_SIZE)
+    of_rewards = _widened(Interval(*map(mpq, checker.reward_constant(problem, actions))))
+    stated = {"action_metric": actions.kind, "L_r": texts([of_rewards.low, of_rewards.high])}
 
-    def pair(row: int) -> tuple[str, str]:
-        return states[choices.state[row]], document["actions"][choices.action[row]]
+    # Floats give a head start: a link that is less steep than this needs no cheapest coupling.
+    rough = kernel_constants(
+        model, coupler.geometry, action_geometry(model), coupler.costs.order, exact=False
+    )
+    floor = Constant.max(*rough).enclosure.low * (1 - mpq(1, 10**9))
+    law = dict(zip(product(states, problem.actions), laws, strict=True))
+    return stated | _kernel_constant(problem, actions, coupler, law, floor)
 
-    couplings, witness, steepest = [], None, mpq(0)
-    for first, second, scale in _links(model, coupler, states):
-        if laws[first] == laws[second]:
+
+def _kernel_constant(
+    problem: checker.Problem, actions: checker.Metric, coupler: Coupler, law: Any, floor: Rational
+) -> Record:
+    """L_P, which exceeds `floor`; couplings that serve all links; a potential for the steepest."""
+    metric, states = problem.metric, problem.states
+    # Where each law has many neighbours, a coupling for each link would swamp the file.
+    is_crowded = len(metric.links()) > max(FEW_LINKS, LINKS_PER_STATE * len(states))
+    can_share = is_crowded and len(states) <= checker.MOST_PAIRED
+    patterns = checker.Patterns(problem, []) if can_share else None
+    found: Record = {"couplings": []} | ({"patterns": []} if patterns else {})
+    steepest, witness, moves = Interval.around(0), {}, 0
+
+    @cache
+    def allowed(dx: int, da: int) -> Any:
+        slope = fraction(max(floor, _widened(steepest).high))
+        return metric.raised(slope).low * checker.link_cost(metric, actions, dx, da).low
+
+    for s, t, dx, da in checker.links(metric, actions):
+        if (patterns and patterns.couple(s, t, allowed(dx, da))) or law[s] == law[t]:
             continue
-        link = [*pair(first), *pair(second)]
-        plan = coupler.coupling(laws[first], laws[second], floor * scale)
-        couplings.append({"link": link, "plan": spelt_plan(plan, states)})
-        if (ratio := coupler.cost(plan) / scale) > steepest:
-            witness, steepest = (link, plan), ratio
-    constants: Record = {
-        "action_metric": action_metric(model),
-        "L_r": texts([of_rewards.low, of_rewards.high]),
-        "L_P": texts([of_kernel.low, of_kernel.high]),
-    }
-    if witness is not None:
-        potential = spelt(coupler.potential(witness[1]), states)
-        constants["witness"] = {"link": witness[0], "potential": potential}
-    return constants | {"couplings": couplings}
-
-
-def _links(model: MDP, coupler: Coupler, states: list[str]) -> Iterator[tuple[int, int, Rational]]:
-    """The pairs of rows that the checker compares, each with its distance to the power q."""
-    count, costs = len(model.actions), coupler.costs
-    for x, y in _linked(coupler.geometry):
-        if coupler.geometry.name == "graph" and states[x] > states[y]:
-            x, y = y, x  # The checker lists the edges that it derives by name.
-        for a in range(count):
-            yield x * count + a, y * count + a, costs[x, y]
-    if (actions := action_geometry(model)) is not None:
-        for a, b in _linked(actions):
-            cost = actions.power(a, b, costs.order, costs.bits).high
-            for first in range(0, len(model.choices), count):
-                yield first + a, first + b, cost
-
-
-def _linked(geometry: Geometry) -> Iterator[tuple[int, int]]:
-    if geometry.links is None:
-        return combinations(range(geometry.size), 2)
-    return zip(*(ends.tolist() for ends in geometry.links[:2]), strict=True)
+        plan = coupler.coupling(law[s], law[t], mpq(allowed(dx, da)))
+        checker.afford(moves := moves + len(plan), "moves in couplings", MOST_MOVES)
+        named = [(states[x], states[y], fraction(mass)) for x, y, mass in plan if mass]
+        first, second = problem.choices[s].true, problem.choices[t].true
+        if (above := metric.spent(named)) > allowed(dx, da):  # It is then the cheapest.
+            potential = {states[y]: fraction(f) for y, f in coupler.potential(plan).items()}
+            cost = Interval(mpq(max(metric.below(first, second, potential, "L_P"), 0)), mpq(above))
+            scale = Interval(*map(mpq, checker.link_cost(metric, actions, dx, da)))
+            ratio = (cost / scale).power(1 / coupler.costs.order)
+            if ratio.low > steepest.low:
+                spelling = {y: fraction_text(f) for y, f in potential.items()}
+                witness = {"witness": {"link": [*s, *t], "potential": spelling}}
+            steepest = steepest.max(ratio)
+            allowed.cache_clear()
+        if patterns:
+            i, j = ({y: k for k, y in enumerate(ys)} for ys in (first, second))
+            patterns.add([(i[x], j[y], mass) for x, y, mass in named])
+            found["patterns"].append([[i[x], j[y], fraction_text(mass)] for x, y, mass in named])
+        else:
+            found["couplings"].append({"link": [*s, *t], "plan": spelt_plan(plan, states)})
+    return {"L_P": texts([_widened(steepest).low, _widened(steepest).high])} | witness | found
 
 
 def _positive(law: Law) -> Law:

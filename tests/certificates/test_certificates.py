@@ -26,7 +26,7 @@ from scipy.sparse import csr_array
 
 import lpmdp
 from lpmdp import MDP, InputError, Wasserstein
-from lpmdp.certificates import certify, checker
+from lpmdp.certificates import checker, theorem
 from lpmdp.certificates.checking import RejectedError
 
 
@@ -171,10 +171,63 @@ def test_a_model_that_has_only_intervals():
 
 
 def test_a_large_model_is_certified_without_the_theorem(monkeypatch, caplog):
-    monkeypatch.setattr(certify, "THEOREM_SIZE", 10)
+    monkeypatch.setattr(theorem, "THEOREM_SIZE", 10)
     certificate = lpmdp.certify(lpmdp.load("coin-toss"), Wasserstein(0.5))
     assert certificate.verdict is None and "Theorem 3.1: not covered" in str(certificate)
     assert "the value and the policy alone" in caplog.text
+
+
+@settings(max_examples=12)
+@given(st.integers(0, 10**9), st.sampled_from(["1", "2", "3/2"]), st.booleans())
+def test_patterns_prove_the_constants_of_the_paper(seed, order, is_listed):
+    rng, cells = np.random.default_rng(seed), np.indices((2, 3)).reshape(2, -1).T
+    laws = rng.permuted(np.tile([0.5, 0.25, 0.25, 0, 0, 0], (6, 2, 1)), axis=2)
+    rewards = rng.integers(-3, 4, laws.shape)
+    given = csr_array(np.where(laws > 0, rewards + 4, 0).reshape(12, 6)) if is_listed else rewards
+    model = MDP(laws, given, "1/8", states=cells, actions=[0, 2])
+    ball = Wasserstein("1/4", order, support="listed")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(theorem, "FEW_LINKS", 0)
+        patch.setattr(theorem, "LINKS_PER_STATE", 0)
+        certificate = lpmdp.certify(model, ball)
+    assert certificate.document["format"] == 2
+    for name, size in lpmdp.verify(model, ball, backend="compiled").constants.items():
+        assert float(certificate.proof.enclosures[name][0]) == pytest.approx(size)
+
+
+def test_a_grid_needs_few_patterns():
+    cells = np.indices((5, 5)).reshape(2, -1).T
+    laws = np.zeros((25, 1, 25))
+    for step, mass in ((-1, 0), 0.8), ((0, 1), 0.1), ((0, -1), 0.1):
+        laws[range(25), 0, np.clip(cells + step, 0, 4) @ (5, 1)] += mass
+    model = MDP(laws, cells[:, :1], "1/2", states=cells)
+    certificate = lpmdp.certify(model, Wasserstein("1/10", metric="manhattan"))
+    constants = certificate.document["theorem"]["constants"]
+    assert (constants["L_P"], certificate.verdict) == (["1", "1"], "holds")
+    assert not constants["couplings"] and len(constants["patterns"]) < 10
+
+
+@pytest.mark.parametrize(
+    ("key", "forged", "line"),
+    [
+        ("patterns", [], "ends in another law"),
+        ("patterns", [[[0, 1, "1/3"], [1, 0, "2/3"]]], "ends in another law"),
+        ("patterns", [[[0, 1, "1/6"], [1, 0, "1/6"], [1, 1, "1/6"]]], "not a distribution"),
+        ("patterns", [[[0, 0, "-1/3"], [0, 1, "2/3"], [1, 0, "2/3"]]], "not a distribution"),
+        ("patterns", [[]], "not a distribution"),
+        ("patterns", [[[0, 0, "1/3"], [2, 1, "2/3"]]], "skips a position"),
+        ("L_P", ["2", "2"], "ends in another law"),
+        ("L_P", ["5/2", "5/2"], "falls short"),
+    ],
+)
+def test_forged_patterns_fail(key, forged, line):
+    with pytest.raises(RejectedError, match=line):
+        lpmdp.check(altered(stored("patterns"), ("theorem", "constants", key), lambda _: forged))
+
+
+def test_patterns_need_format_2():
+    with pytest.raises(InputError, match="format must be 2"):
+        lpmdp.check(stored("patterns") | {"format": 1})
 
 
 @pytest.mark.parametrize("tolerance", ["1e-3", "1e-80"])

@@ -63,7 +63,7 @@ def test_the_ring_is_accepted_below_the_limits():
         (lambda: ring(2, order="1000000"), "bits in a power"),
         (lambda: with_long_denominators(ring(7)), "common denominator"),
         (lambda: with_theorem(ring(2_001, metric="discrete")), "points to pair up"),
-        (lambda: with_theorem(with_listed_rewards(ring(2_501))), "listed rewards"),
+        (lambda: with_theorem(with_listed_rewards(ring(20_001))), "listed rewards"),
     ],
 )
 def test_a_certificate_past_a_limit(build, cause):
