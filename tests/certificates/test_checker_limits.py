@@ -63,7 +63,6 @@ def test_the_ring_is_accepted_below_the_limits():
         (lambda: ring(2, order="1000000"), "bits in a power"),
         (lambda: with_long_denominators(ring(7)), "common denominator"),
         (lambda: with_theorem(ring(2_001, metric="discrete")), "points to pair up"),
-        (lambda: with_theorem(with_listed_rewards(ring(20_001))), "listed rewards"),
     ],
 )
 def test_a_certificate_past_a_limit(build, cause):
@@ -73,10 +72,16 @@ def test_a_certificate_past_a_limit(build, cause):
 
 @pytest.mark.parametrize(
     ("limit", "cause"),
-    [("MOST_STEPS", "steps"), ("MOST_LINKS", "rewards"), ("MOST_BYTES", "bytes")],
+    [
+        ("MOST_STEPS", "steps"),
+        ("MOST_LINKS", "rewards"),
+        ("MOST_BYTES", "bytes"),
+        ("MOST_LISTED", "listed rewards"),
+    ],
 )
 def test_the_limits_that_need_a_huge_file(limit, cause, monkeypatch, tmp_path, capsys):
     monkeypatch.setattr(checker, limit, 3)
     path = Path(tmp_path, "proof.json")
-    path.write_text(json.dumps(with_theorem(ring(4))))
+    document = with_listed_rewards(ring(4)) if "listed" in cause else ring(4)
+    path.write_text(json.dumps(with_theorem(document)))
     assert checker.main([str(path)]) == 2 and f"more than 3 {cause}" in capsys.readouterr().err

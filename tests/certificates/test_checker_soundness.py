@@ -9,6 +9,7 @@ import json
 import random
 import sys
 from collections import Counter
+from contextlib import suppress
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import cache
@@ -304,8 +305,8 @@ def outcome(seed):
     document = copy.deepcopy(original)
     for _ in range(rng.choice([1, 1, 2, 3, 4])):
         mutate(document, rng)
-    if isinstance(document.get("ball", {}), dict) and {"terminal", "format"} <= document.keys():
-        document["format"] = checker.format_of(document)
+    with suppress(AttributeError, KeyError, TypeError):  # It is then malformed in any format.
+        document["format"] = document["format"] and checker.format_of(document)
     try:
         proved = checker.prove(document, is_draft=True)
     except (checker.Rejected, checker.Malformed) as refusal:

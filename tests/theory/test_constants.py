@@ -10,7 +10,7 @@ from helpers.verify import verdicts
 from helpers.walks import walk
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from oracles import euclidean, paper_constants, random_laws, random_points
+from oracles import euclidean, paper_constants, random_laws, random_points, wasserstein
 from scipy.sparse import csr_array
 
 from lpmdp import MDP, Wasserstein, verify
@@ -89,6 +89,20 @@ def test_listed_rewards_against_brute_force(seed):
         for (i, y), (j, z) in combinations(np.argwhere(laws), 2)
     ]
     assert result.constants["L_r"] == pytest.approx(max(slopes))
+
+
+@either_arithmetic
+@pytest.mark.parametrize("seed", range(3))
+def test_repeated_and_shifted_laws_hide_no_larger_constant(seed, exact):
+    rng, cells = np.random.default_rng(seed), np.indices((3, 3)).reshape(2, -1).T
+    masses = random_laws(rng, (2, 3))
+    few = np.array([np.kron(row, masses[k]) for row in np.eye(3, dtype=int) for k in (0, 1)])
+    laws, d = few[rng.integers(0, 4, (9, 1))], euclidean(cells)
+    model = MDP(laws.repeat(2, axis=1), np.zeros((9, 2)), 0.01, states=cells, actions=["a", "b"])
+    found = verify(model, Wasserstein(0.1), backend="compiled", exact=exact).constants["L_P"]
+    pairs = combinations(range(9), 2)
+    ratios = (wasserstein(laws[x, 0], laws[z, 0], d, 1) / d[x, z] for x, z in pairs)
+    assert float(found) == pytest.approx(max(ratios))
 
 
 def test_the_constant_of_the_kernel_counts_a_near_tie_in_a_late_block():
