@@ -8,6 +8,6 @@ in, an `expression` or a Python `function`, written in the names of `quantities`
    them by `evolution`.
 2. `screen/` scores whole batches of them in floats, which only suggest.
 3. The promising ones are judged in `exact_numbers`. A Python function receives an `instance`, and
-   `guard` keeps it to those numbers.
+   `guard` keeps it to those numbers. A `snapshot` of it must give the same answers.
 4. `shrinking` makes the find as simple as it can, and `result` and `checked` report it.
 """

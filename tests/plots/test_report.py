@@ -94,7 +94,7 @@ def test_the_error_of_the_nominal_law_is_not_called_a_cost_of_robustness(blank_i
     model, true = load("coin-toss", coins=2), load("coin-toss", coins=2, bias="0.9")
     page = lpmdp.report(model, radii=[0], true=true, backend="compiled").html
     assert "At radius 0, the value in the worst case is up to" in page
-    assert "At radius 0, robustness costs" not in page
+    assert "robustness costs" not in page
     page = lpmdp.report(model, radii=[0], backend="compiled").html
     assert "At radius 0, robustness costs <b>nothing" in page
 
