@@ -109,7 +109,8 @@ class Listing(KeepsFrozen):
 
     @cached_property
     def _keys(self) -> Array:
-        return self.row * len(self.outcomes) + self.outcome
+        keys: Array = self.row * len(self.outcomes) + self.outcome
+        return keys
 
     @cached_property
     def _skips_no_outcome(self) -> bool:
