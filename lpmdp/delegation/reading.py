@@ -1,7 +1,7 @@
 """`load`: a bundled problem, or a file of hypotheses and advisors. See docs/delegation.md."""
 
 import inspect
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,6 @@ from lpmdp.files import PathLike, read_text
 from lpmdp.formats import loading
 from lpmdp.formats.documents.reading import from_document
 from lpmdp.formats.documents.schema import FORMAT, parse_document, read_table
-from lpmdp.formats.policies import policy_of_json
 from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels
 from lpmdp.model.mdp import MDP
@@ -41,7 +40,7 @@ def load(source: PathLike, /, **settings: Any) -> Problem:
             own = [key for key in inspect.signature(build).parameters if key != "settings"]
             _require_known(settings, [*own, *SETTINGS])
             return build(**settings)
-        _require_known(settings, SETTINGS)
+        _require_known(settings, list(SETTINGS))
         return _from_document(_parsed(path), path, settings)
 
 
@@ -59,12 +58,33 @@ def read_experiment(source: PathLike) -> dict[str, Any] | None:
         return {key: table[key] for key in ("prior", "outcome")}
 
 
+def read_decisions(given: Any, model: MDP) -> Any:
+    """A policy as a file spells it, in the model's labels. A table's keys are always text.
+
+    A list is left for `read_policy`, which tells a vector action from a row of probabilities.
+    """
+    states, actions = partial(_spelt, model.states), partial(_spelt, model.actions)
+
+    def decision(entry: Any) -> Any:
+        if isinstance(entry, dict):
+            return {actions(action): chance for action, chance in entry.items()}
+        if isinstance(entry, list) and any(isinstance(part, list | dict) for part in entry):
+            raise InputError(
+                'give each state an action, or a table such as { wait = "1/2", go = "1/2" }.'
+            )
+        return entry if isinstance(entry, list) else actions(entry)
+
+    if isinstance(given, dict):
+        return {states(state): decision(entry) for state, entry in given.items()}
+    return [decision(entry) for entry in given] if isinstance(given, list) else given
+
+
 def _spelt(labels: Labels, given: Any) -> Label:
     """The label that some text spells, such as 2 for "2". Anything else is left alone."""
     return labels[position_of(given, labels)] if isinstance(given, str) else given
 
 
-def _require_known(settings: dict[str, Any], known: Sequence[str]) -> None:
+def _require_known(settings: dict[str, Any], known: list[str]) -> None:
     if unknown := [key for key in settings if key not in known]:
         raise InputError(f"unknown parameter {unknown[0]!r}. {suggestion(unknown[0], known)}")
 
@@ -109,12 +129,10 @@ def _hypothesis(number: int, table: Any, top: dict[str, Any], folder: Path) -> H
     name = str(own.get("name", ""))
     with located(f"hypothesis {name if name and name.isprintable() else number}"):
         model = _model(own, top, folder)
-        parts: dict[str, Any] = {}
+        parts = {}
         for key in own.keys() & _POLICIES:
             with located(f"`{key}`"):
-                if not isinstance(own[key], list | dict):
-                    raise InputError("give a list or a table, with an entry for each state.")
-                parts[key] = policy_of_json({"policy": own[key]}, model)
+                parts[key] = read_decisions(own[key], model)
         for key in own.keys() & _REGIONS:
             if not isinstance(own[key], list):
                 raise InputError(f"`{key}` must be a list of states.")
