@@ -281,6 +281,11 @@ def test_a_long_chain_with_loops_is_solved_in_floats():
     assert set(solution.policy[1:-1]) == {1} and not solution.unrounded
 
 
+def test_the_best_average_reaches_the_far_end_of_a_chain_in_few_iterations():
+    solution = lpmdp.solve(lpmdp.load("river-swim", length=150, discount=1), **AVERAGE)
+    assert solution.gain == pytest.approx(40 / 3) and solution.iterations < 40
+
+
 def test_a_large_chain_finds_its_stationary_law_by_iteration():
     rng, size = np.random.default_rng(0), 1500
     events = [(F(1, 3), rng.integers(size, size=(size, 1))) for _ in range(3)]

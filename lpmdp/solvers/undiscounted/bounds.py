@@ -12,6 +12,7 @@ are no rewards, and staying in a component pays its gain.
 """
 
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _GAIN_FIRST = 2.0**22
 _USUAL_STEPS = 10_000
 #: How often nature may answer a relaxation before corrections take over.
 _RELAXATIONS = 12
+#: The iterations of an average between two attempts to anchor it.
+_ANCHOR_EVERY = 6
 #: How often she may improve her laws against the final policy.
 _REPLIES = 30
 
@@ -189,9 +192,13 @@ def _level_gains(
         return difference
 
     with Progress("Solving", "iterations") as progress:
-        while True:
+        for turn in count(1):
             newton.look()
             own = residual(newton.q[newton.choice])
+            if turn % _ANCHOR_EVERY == 0 and newton.may_relax:
+                is_best = newton.x == by_block(np.maximum, newton.x)
+                if newton.anchor(is_best, by_block(np.maximum, np.where(is_best, own, -np.inf))):
+                    continue
             newton.switch(2 * magnitude(centred(own)), newton.noise / 2)
             q, errors = newton.q[newton.choice], newton.errors[newton.choice]
             low = by_block(np.minimum, residual(q - errors))

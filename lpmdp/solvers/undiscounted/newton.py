@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ _FIRST_RATE, _LEAST_RATE = 2.0**-6, 2.0**-33
 _PRODUCTS = 96
 #: Values that still fall steadily after so many sweeps are approached from below instead.
 _FALLING = 12
+#: An anchored x is accurate to this share of the range of the rewards.
+_ROUGH = 1e-3
 #: The iterations without progress or a switch, after which to give up.
 _PATIENCE = 6
 #: Takes out of a vector the constants that do not matter.
@@ -53,6 +56,8 @@ class Newton:
         self.x = np.zeros(len(counts))
         #: Whether `relax` has always settled, and the blocks are too many for a dense solve.
         self.may_relax = len(counts) > DENSE_STATES
+        #: The gains at the last `anchor`.
+        self._anchored = np.array(-np.inf)
         self._mixes_slowly, self.rate = False, _LEAST_RATE
         self._factors: tuple[tuple[Any, ...], Callable[[Array], Array] | None] | None = None
         self.restart()
@@ -122,21 +127,16 @@ class Newton:
         Where play stops soon, that is far cheaper than corrections. It ends once no change
         exceeds `goal`, where a `side` of ±1 counts only the changes of that sign.
         """
-        laws = self.game.laws(self.step, self.options)
-        laws = laws._replace(successor=self.block[laws.successor].astype(np.int32))
-        reward = self.q - laws.matrix(len(self.x)) @ self.x + shift
-        laws = Laws(unsigned(laws.start), unsigned(laws.successor), laws.probability)
         most = 50 + 5 * math.isqrt(len(self.x))
-        loop = fastest(_there_and_back, most * len(laws.successor))
-        inputs = laws, reward, unsigned(self._start), self.active, stay, ceiling, side, self.x
-        change = loop(*inputs)
+        sweep = self._sweep(shift, stay, ceiling, side, most)
+        change = sweep()
         goal = max(goal, change / 1000 * self.step.has_nature)  # She will answer anew.
         last, first = None, change
         for turn in range(most):
             if change <= goal:
                 return
             before = self.x.copy()
-            if (change := loop(*inputs)) > goal and not side:
+            if (change := sweep()) > goal and not side:
                 move = self.x - before
                 ratio = 1.0 if last is None else _ratio(move, last)
                 if turn == _FALLING and change > first / 4 and move.max() <= 0:
@@ -146,6 +146,44 @@ class Newton:
                 if ratio < 1:  # The moves to come are a geometric series (Aitken's method).
                     np.clip(self.x + move * (ratio / (1 - ratio)), stay, ceiling, out=self.x)
         self.may_relax = False
+
+    def anchor(self, is_best: Array, gain: Array) -> bool:
+        """Make x the total of reward less `gain` until a state that `is_best`, if the gain is new.
+
+        A region with a better gain draws in only its neighbours at each correction. Relaxations
+        from below reach all states at once.
+        """
+        scale, most = float(np.ptp(self.game.reward_range)), 50 + math.isqrt(len(self.x))
+        is_far = 0 < scale < np.ptp(self.best - self.x[self.active])
+        if not (is_far and (gain > self._anchored + _ROUGH**2 * scale).any()):
+            return False
+        before, start = self.x.copy(), self.x.copy()
+        floor = start.min() - 100 * scale * len(start)
+        start[self.active[~is_best[self.active]]] = floor
+        sweep = self._sweep(-gain[self.owner], start, np.inf, 1, most)
+        self.x[:], self._anchored = start, gain
+        # A region with a still better gain rises for ever, so only states left behind prolong this.
+        behind, earlier = len(start), math.inf
+        while 0 < behind < earlier:
+            for _ in range(most):
+                if sweep() <= _ROUGH * scale:
+                    break
+            behind, earlier = int(np.sum(self.x < (floor + before.min()) / 2)), behind
+        if behind:  # Some state cannot get there.
+            self.x = before
+        self.restart()
+        return True
+
+    def _sweep(
+        self, shift: float | Array, stay: Array, ceiling: float, side: int, turns: int
+    ) -> Callable[[], float]:
+        """`_there_and_back` on x, with the laws of the last `look`, for about so many `turns`."""
+        laws = self.game.laws(self.step, self.options)
+        laws = laws._replace(successor=self.block[laws.successor].astype(np.int32))
+        reward = self.q - laws.matrix(len(self.x)) @ self.x + shift
+        laws = Laws(unsigned(laws.start), unsigned(laws.successor), laws.probability)
+        inputs = laws, reward, unsigned(self._start), self.active, stay, ceiling, side, self.x
+        return partial(fastest(_there_and_back, turns * len(laws.successor)), *inputs)
 
     def start_at_random(self) -> None:
         """Give the active blocks the value of playing all their options alike.
