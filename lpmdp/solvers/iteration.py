@@ -24,8 +24,9 @@ def value_iteration(
 ) -> FixedPoint:
     """V ← Tv."""
     model = operator.step.model
-    bracket, schedule = Bracket(model, tolerance, most, accumulates=True), InexactSchedule(operator)
+    bracket = Bracket(model, tolerance, most, accumulates=True)
     v = np.zeros(len(model.states)) if start is None else _centred(start)
+    schedule = InexactSchedule(operator, v)
     with Progress("Solving", "iterations") as progress:
         while True:
             image, noise = operator.apply(v, schedule.slack)
@@ -41,8 +42,9 @@ def policy_iteration(
     operator: PolicyOperator, tolerance: float, most: int, start: Array | None = None
 ) -> FixedPoint:
     """Improve the policies of both players against v, then move v to the value of their chain."""
-    bracket, schedule = Bracket(operator.step.model, tolerance, most), InexactSchedule(operator)
+    bracket = Bracket(operator.step.model, tolerance, most)
     v = _first_guess(operator) if start is None else _centred(start)
+    schedule = InexactSchedule(operator, v)
     with Progress("Solving", "iterations") as progress:
         while True:
             image, noise = operator.apply(v, schedule.slack)  # Improvement.

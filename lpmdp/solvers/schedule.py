@@ -29,7 +29,8 @@ _SHARE, _SHARE_WITH_INEXACT_STEPS = 0.01, 0.001
 class InexactSchedule:
     """The accuracy, the step size and the remedies for a stall, in the next iteration."""
 
-    def __init__(self, operator: PolicyOperator) -> None:
+    def __init__(self, operator: PolicyOperator, v: Array) -> None:
+        """The schedule of a solve that starts from v."""
         step = operator.step
         self._optimises, self._is_long = isinstance(operator, OptimalityOperator), False
         #: Whether both the agent and nature change their policies.
@@ -49,6 +50,9 @@ class InexactSchedule:
         self._solve_lags = False
         #: The error that the next backup may add in order to save work.
         self.slack = 0.0
+        if self._allows_inexact_steps and not v.any():  # The span will be that of the rewards.
+            rewards = step.model.rewards.values.floats  # Their median ignores penalties.
+            self.slack = _SHARE * float(np.median(abs(rewards.flat[:: rewards.size // 101 + 1])))
         #: The next linear solve stops at this span, or after this many products with the chain.
         #: A robust backup is costly, so it pays to solve further between two of them.
         self.accuracy, self.products = 0.0, 48.0 if step.has_nature else 16.0

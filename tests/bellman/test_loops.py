@@ -7,6 +7,7 @@ from helpers.walks import walk
 from oracles import euclidean, primal_optimum, random_points
 
 from lpmdp import MDP, Wasserstein, bellman_step, solve
+from lpmdp.bellman.compiled import CompiledStep
 
 
 @pytest.mark.parametrize("metric", ["line", "euclidean", "manhattan", "grid graph", "ring"])
@@ -66,3 +67,26 @@ def test_multipliers_on_a_line_are_accurate():
 def test_the_worst_case_stays_in_the_ball_at_a_high_order():
     model = MDP(np.eye(3)[:, None], [[1], [1], [0]], 0.5, states=[0, 1, 1000])
     assert solve(model, Wasserstein(1, 50)).worst_case.law(1, 0) == {1: 1}
+
+
+def dense_line(seed, size):
+    rng = np.random.default_rng(seed)
+    laws = rng.dirichlet(np.ones(size), (size, 1))
+    return MDP(laws, rng.random(laws.shape), 0.5, states=range(size)), rng
+
+
+def test_a_long_row_finds_moves_far_less_steep_than_its_last():
+    model, rng = dense_line(0, 20)
+    step, row = CompiledStep(Wasserstein(0.3).around(model), prices=True), np.array([0])
+    distance = np.abs(np.arange(20)[:, None] - np.arange(20))
+    for v in 1000 * rng.random(20), rng.random(20):
+        f = model.rewards.values.floats[0] + v / 2
+        expected = primal_optimum(model.kernel[0, 0], f, distance, 0.3)
+        assert step.values(v, row)[0][0] == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_line_is_searched_until_its_plan_is_within_the_slack():
+    model, _ = dense_line(1, 40)
+    for slack in 1e-2, 1e-3, 1e-4:
+        step = CompiledStep(Wasserstein(1).around(model))
+        assert step.values(np.zeros(40), np.arange(40), slack)[1] < 1.001 * slack

@@ -2,6 +2,9 @@
 
 Each source walks down its own convex hull (see `search`), so its moves get ever less steep, and
 always taking the steepest next move is optimal. The last move is only partial; its slope is λ.
+
+λ changes little between backups. So a long row that shares no hulls first looks only for moves that
+are nearly as steep as its last one, and for the others once those have run out.
 """
 
 import math
@@ -13,11 +16,11 @@ from lpmdp.bellman.loops.search import needs_only_lowest, steepest
 from lpmdp.bellman.loops.search_data import (
     TREE,
     CostIndex,
+    Move,
     Outcomes,
     SearchBuffers,
     Vertex,
     cost_between,
-    no_move,
     pop,
     push,
     steeper,
@@ -26,6 +29,8 @@ from lpmdp.bellman.loops.tree import remember_move
 from lpmdp.jit import inlined
 
 UNKNOWN, END = -1, -2
+#: The sources of a long row.
+_LONG = 16
 
 
 class Hulls(NamedTuple):
@@ -85,14 +90,16 @@ def solve_row_greedy(
     f, first, left = outcomes.f, rows.start[row], rows.budget[row]
     zero = left - left
     mean, count = zero, rows.start[row + 1] - first
-    for entry in range(first, first + count):
-        plans.target[entry] = rows.outcome[entry]
-        mean += rows.probability[entry] * f[rows.outcome[entry]]
+    for k in range(count):
+        source = plans.target[first + k] = rows.outcome[first + k]
+        mean += rows.probability[first + k] * f[source]
+        next_moves.paid[k], next_moves.vertex[k] = zero, UNKNOWN if rows.is_own[row] else source
+    has_floor = rows.is_own[row] and count >= _LONG and plans.multiplier[row] < math.inf
+    floor = plans.multiplier[row] * 7 / 8 if has_floor else zero
     plans.split_mass[row] = plans.multiplier[row] = zero
     if left < 0:
         return mean, 0
 
-    is_shared = not rows.is_own[row]
     size = moves = started = 0
     while mean > cutoff:
         if started < count:
@@ -100,10 +107,8 @@ def solve_row_greedy(
             started += 1
             if rows.probability[first + k] <= rows.negligible_mass:
                 continue
-            next_moves.paid[k] = zero
-            next_moves.vertex[k] = rows.outcome[first + k] if is_shared else UNKNOWN
         elif size > 0:
-            slope, k = next_moves.slopes[0], next_moves.sources[0]
+            plans.multiplier[row], k = next_moves.slopes[0], next_moves.sources[0]
             size = pop(next_moves.slopes, next_moves.sources, size)
             entry, extra = first + k, next_moves.cost[k] - next_moves.paid[k]
             mass, gain = rows.probability[entry], f[plans.target[entry]] - f[next_moves.state[k]]
@@ -117,16 +122,20 @@ def solve_row_greedy(
                 plans.split_entry[row], plans.split_target[row] = entry, next_moves.state[k]
                 # A clipped cost is too low, and the mass that it moves is negligible.
                 moved = min(left / extra, mass) if left > rows.negligible_mass * extra else zero
-                plans.split_mass[row], plans.multiplier[row] = moved, slope
-                return mean - plans.split_mass[row] * gain, moves
+                plans.split_mass[row] = moved
+                return mean - moved * gain, moves
             left -= mass * extra
             mean -= mass * gain
             plans.target[entry], next_moves.paid[k] = next_moves.state[k], next_moves.cost[k]
+        elif floor > 0:
+            floor, started = zero, 0
+            continue
         else:
+            plans.multiplier[row] = zero
             break
         outcome = f[plans.target[first + k]]
         if _find_next_move(
-            rows, index, outcomes, search_buffers, hulls, next_moves, row, k, outcome
+            rows, index, outcomes, search_buffers, hulls, next_moves, row, k, outcome, floor
         ):
             extra = next_moves.cost[k] - next_moves.paid[k]
             slope = (outcome - f[next_moves.state[k]]) / extra if extra > 0 else math.inf
@@ -145,8 +154,9 @@ def _find_next_move(
     row: int,
     k: int,
     outcome: Any,
+    floor: Any,
 ) -> bool:
-    """Write the next move of the row's k-th source to `next_moves`, and say whether it has one."""
+    """Write the k-th source's next move to `next_moves`, if it has one steeper than `floor`."""
     vertex, paid = next_moves.vertex[k], next_moves.paid[k]
     onward = UNKNOWN if vertex == UNKNOWN else hulls.onward[vertex]
     if onward == END:
@@ -156,7 +166,7 @@ def _find_next_move(
         next_moves.vertex[k] = onward
         return True
 
-    source, best = rows.outcome[rows.start[row] + k], no_move(paid)
+    source, best = rows.outcome[rows.start[row] + k], Move(-1, paid, floor, floor - floor + 1)
     # The search's lower bounds know nothing of a row's own listed rewards, so those go first.
     if rows.is_own[row] and len(rows.table) == 0 and not needs_only_lowest(index):
         for entry in range(rows.start[row], rows.start[row + 1]):

@@ -17,6 +17,8 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.jit import compilable, inlined, signed
 
+_MOST_PASSES = 200
+
 
 class LineBuffers(NamedTuple):
     """Scratch space: three plans, each a destination for every state, and work arrays."""
@@ -50,23 +52,32 @@ def solve_row_cutting_plane(
         first += 1
     while rows.probability[last - 1] <= rows.negligible_mass:
         last -= 1
+    sources, masses = rows.outcome[first:last], rows.probability[first:last]
     within, beyond, trial = 0, 1, 2
     within_mean = within_cost = beyond_mean = beyond_cost = 0.0
-    for entry in range(first, last):
-        state = rows.outcome[entry]
+    for place, state in enumerate(sources):
         line_buffers.destination[within, state] = state
-        within_mean += rows.probability[entry] * f[state]
+        within_mean += masses[place] * f[state]
+    spread = _spread(f, signed(sources[0]), signed(sources[-1]) + 1) if squared else 0.0
 
     lower, factor = -math.inf, 1.03
     price = max(_last_slope(rows, plans, f, squared, row, guess), tolerance / budget)
     within_price, beyond_price, best_price = math.inf, 0.0, 0.0
-    for _ in range(200):
-        mean, cost = _minimise_lagrangian(rows, line_buffers, trial, f, squared, first, last, price)
+    for passes in range(1, _MOST_PASSES + 1):
+        x, destination = rows.line, line_buffers.destination[trial]
+        if squared:
+            _argmin_squared(x, f, price, spread, sources, line_buffers, destination)
+        else:
+            _argmin_absolute(x, f, price, line_buffers.minima, line_buffers.other, destination)
+        mean = cost = 0.0
+        for place in range(len(sources)):
+            source = sources[place]
+            mean += masses[place] * f[destination[source]]
+            cost += masses[place] * _cost(x, source, destination[source], squared)
         if mean + price * (cost - budget) > lower:
             lower, best_price = mean + price * (cost - budget), price
         if known - lower <= tolerance:
-            plans.multiplier[row] = best_price
-            return known, known - lower
+            break
         if cost <= budget:
             within, trial, within_mean, within_cost, within_price = trial, within, mean, cost, price
         else:
@@ -79,25 +90,22 @@ def solve_row_cutting_plane(
         if upper <= cutoff:
             plans.multiplier[row] = price
             return upper, 0.0
-        if upper - lower <= tolerance:
-            break
+        is_stuck = passes == _MOST_PASSES
         if beyond_price == 0:
             price = max(price / factor, tolerance / budget / 2)
         elif within_price == math.inf:
             price = min(price * factor, crossing) if factor < 1e9 else crossing
-        elif beyond_price < crossing < within_price:
-            price = crossing
         else:
-            break
+            price, is_stuck = crossing, is_stuck or not beyond_price < crossing < within_price
         factor = min(factor**3, 1e9)
-
+        if upper - lower <= tolerance or is_stuck:
+            # A mix of whole sources may miss `upper`, and then the search goes on.
+            ends = line_buffers.destination, within, beyond if beyond_price > 0 else within
+            known = _mix_plans(rows, plans, ends, f, squared, row, first, last, within_cost)
+            if known - lower <= tolerance or is_stuck:
+                break
     plans.multiplier[row] = best_price
-    if beyond_price == 0:
-        beyond = within
-    mean = _mix_plans(
-        rows, plans, line_buffers, within, beyond, f, squared, row, first, last, within_cost
-    )
-    return mean, mean - lower
+    return known, known - lower
 
 
 @inlined
@@ -121,9 +129,7 @@ def _last_slope(rows: Rows, plans: Plans, f: Array, squared: bool, row: int, gue
 def _mix_plans(
     rows: Rows,
     plans: Plans,
-    line_buffers: LineBuffers,
-    within: int,
-    beyond: int,
+    ends: tuple[Array, int, int],
     f: Array,
     squared: bool,
     row: int,
@@ -133,13 +139,10 @@ def _mix_plans(
 ) -> float:
     """Switch sources from the plan `within` the budget to the one `beyond`, while it lasts."""
     x, left, mean = rows.line, rows.budget[row] - spent, 0.0
-    plans.split_mass[row] = 0.0
+    (destination, within, beyond), plans.split_mass[row] = ends, 0.0
     for entry in range(first, last):
         source, mass = rows.outcome[entry], rows.probability[entry]
-        near, far = (
-            line_buffers.destination[within, source],
-            line_buffers.destination[beyond, source],
-        )
+        near, far = destination[within, source], destination[beyond, source]
         if near != far and left > 0 and f[far] < f[near]:
             extra = _cost(x, source, far, squared) - _cost(x, source, near, squared)
             if mass * extra <= left:
@@ -156,31 +159,14 @@ def _mix_plans(
 
 
 @inlined
-def _minimise_lagrangian(
-    rows: Rows,
-    line_buffers: LineBuffers,
-    slot: int,
-    f: Array,
-    squared: bool,
-    first: int,
-    last: int,
-    price: float,
-) -> tuple[float, float]:
-    """Write the plan that minimises f + `price`·c, and return its mean of f and its cost."""
-    x, destination = rows.line, line_buffers.destination[slot]
-    low, high = signed(rows.outcome[first]), signed(rows.outcome[last - 1]) + 1
-    if squared:
-        _argmin_squared(
-            x, f, price, low, high, line_buffers.minima[0], line_buffers.other, destination
-        )
-    else:
-        _argmin_absolute(x, f, price, line_buffers.minima, line_buffers.other, destination)
-    mean = cost = 0.0
-    for entry in range(first, last):
-        source = rows.outcome[entry]
-        mean += rows.probability[entry] * f[destination[source]]
-        cost += rows.probability[entry] * _cost(x, source, destination[source], squared)
-    return mean, cost
+def _spread(f: Array, low: int, high: int) -> float:
+    """The most that a source in `low:high` can gain."""
+    least, most = f[0], f[low]
+    for value in f:
+        least = value if value < least else least
+    for value in f[low:high]:
+        most = value if value > most else most
+    return float(most - least)
 
 
 @compilable
@@ -213,33 +199,33 @@ def _argmin_squared(
     x: Array,
     f: Array,
     price: float,
-    low: int,
-    high: int,
-    begins: Array,
-    envelope: Array,
+    spread: float,
+    sources: Array,
+    buffers: LineBuffers,
     destination: Array,
 ) -> None:
     """Argmin of f[j] + price·(x[i] - x[j])², from the lower envelope of these parabolas."""
-    # No source goes further than the whole range of f could pay for.
-    least = most = f[0]
-    for j in range(len(f)):
-        least, most = f[j] if f[j] < least else least, f[j] if f[j] > most else most
-    reach, first, last = math.sqrt((most - least) / price), low, high
+    begins, envelope = buffers.minima[0], buffers.other
+    first = low = signed(sources[0])
+    last = high = signed(sources[-1]) + 1
+    reach = math.sqrt(spread / price)  # No gain pays for a longer move.
     while first > 0 and x[low] - x[first] <= reach:
         first -= 1
     while last < len(x) and x[last - 1] - x[high - 1] <= reach:
         last += 1
 
     top, envelope[0], begins[0] = 0, first, -math.inf
-    for j in range(first + 1, last):
+    top_x, top_f, top_begins = x[first], f[first], -math.inf
+    for j in range(max(first, 0) + 1, last):
         while True:
-            k = envelope[top]
-            crossing = ((f[j] - f[k]) / (price * (x[j] - x[k])) + x[j] + x[k]) / 2
-            if crossing > begins[top]:
+            crossing = ((f[j] - top_f) / (price * (x[j] - top_x)) + x[j] + top_x) / 2
+            if crossing > top_begins:
                 break
             top -= 1
+            top_x, top_f, top_begins = x[envelope[top]], f[envelope[top]], begins[top]
         top += 1
         envelope[top], begins[top] = j, crossing
+        top_x, top_f, top_begins = x[j], f[j], crossing
     for i in range(high - 1, low - 1, -1):
         while begins[top] > x[i]:
             top -= 1

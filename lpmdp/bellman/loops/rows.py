@@ -64,16 +64,15 @@ def gather_laws(
     size = 0
     for place in range(len(chosen)):
         row = chosen[place]
-        start[place] = first = size
+        start[place], last, total = size, -1, rows.negligible_mass
+        split, moved = plans.split_entry[row], plans.split_mass[row]
         for entry in range(rows.start[row], rows.start[row + 1]):
-            mass, target = rows.probability[entry], plans.target[entry]
-            if entry == plans.split_entry[row]:
-                mass -= plans.split_mass[row]
-            if size > first and successor[size - 1] == target:
-                probability[size - 1] += mass
-            elif mass > rows.negligible_mass:
-                successor[size], probability[size] = target, mass
-                size += 1
+            mass, target = rows.probability[entry], signed(plans.target[entry])
+            mass = mass - moved if entry == split else mass
+            if mass > rows.negligible_mass:  # Neighbours with one target merge, without a branch.
+                is_new = target != last
+                size, total, last = size + is_new, mass if is_new else total + mass, target
+                successor[size - 1], probability[size - 1] = target, total
         if plans.split_mass[row] > 0:
             successor[size], probability[size] = plans.split_target[row], plans.split_mass[row]
             size += 1

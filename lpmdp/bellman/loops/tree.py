@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
+from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.loops.planes import fit_bounds, lagrangian_bound
 from lpmdp.bellman.loops.search_data import (
     CostIndex,
@@ -12,14 +13,13 @@ from lpmdp.bellman.loops.search_data import (
     SearchBuffers,
     Vertex,
     cannot_beat,
-    clipped,
     cost_between,
     cost_of_length,
     steeper,
 )
 from lpmdp.jit import compilable, inlined, signed
 
-_MOVES_TRIED = 4
+_MOVES_TRIED = 8
 
 
 class _TreeBounds(NamedTuple):
@@ -93,15 +93,11 @@ def search_tree(
     """Open the source's own leaf first, and then the sibling of each of its ancestors."""
     (leaves, width), stack = index.members.shape, buffers.items
     stored, stride = _bounds_in(index, outcomes.lower_bounds), index.points.shape[1] + 2
-    lower_bounds, best = (
-        stored.bounds,
-        _try_last_moves(index, outcomes, stored.last_moves, at, best),
-    )
+    lower_bounds = stored.bounds
+    best = _try_last_moves(index, outcomes, stored.last_moves, at, best)
     source, paid, outcome = at
     threshold = outcome - outcomes.negligible
-    lowered = Vertex(
-        source, paid, threshold
-    )  # From here, whatever gains anything is not negligible.
+    lowered = Vertex(source, paid, threshold)  # From here, no gain is negligible.
     ancestor = leaves + index.leaf[source]
     stack[0], size = ancestor, 1
     while size > 0 or ancestor > 1:
@@ -125,52 +121,57 @@ def search_tree(
             continue
         leaf = node - leaves
         leaf_f = stored.leaf_f[width * leaf :][:width]
-        if not _score_leaf(index, leaf, leaf_f, lowered, best, buffers.keys):
+        if not _may_beat(index, leaf, leaf_f, lowered, best, buffers.keys):
             continue
         for place in range(len(leaf_f)):
-            cost = buffers.keys[place]
-            if not cannot_beat(best, threshold - leaf_f[place], max(cost - paid, 0.0)):
+            if buffers.keys[place] >= 0:
                 state = index.members[leaf, place]
-                gain = (
-                    outcome - outcomes.f[state]
-                )  # The row's own reward may differ from the shared.
+                gain = outcome - outcomes.f[state]  # The row's own reward may differ.
                 if gain > outcomes.negligible:
-                    best = steeper(best, state, cost, gain, paid)
+                    best = steeper(best, state, cost_between(index, source, state), gain, paid)
     return best
 
 
 @inlined
-def _score_leaf(
-    index: CostIndex, leaf: int, leaf_f: Array, at: Vertex, best: Move, costs: Array
+def _may_beat(
+    index: CostIndex, leaf: int, leaf_f: Array, at: Vertex, best: Move, margins: Array
 ) -> bool:
-    """Write the costs of a leaf's states, and say whether any may beat `best`.
+    """Whether a state of the leaf may beat `best`. Each one that may gets a margin of 0 or more.
 
-    The loops have no branches, so that they run on vectors.
+    A state needs a cost below paid + gain / slope. The loops have no branches, so that they run on
+    vectors, and for the usual exponents they compare squares, which takes no roots.
     """
     source, paid, outcome = at
+    price = best.extra / best.gain if best.gain > 0 else math.inf
+    axes, origin, tiles = index.points.shape[1], index.points[source], index.tiles[leaf]
+    is_usual = index.exponent == 0.5 or index.exponent == 1 or index.exponent == 2
+    is_plain = axes <= 2 and is_usual
+    if not is_plain:
+        margins[: len(leaf_f)] = 0.0
+        for axis in range(axes):
+            for place in range(len(leaf_f)):
+                margins[place] += _length(index, tiles[axis, place] - origin[axis])
+        if not is_usual:
+            for place in range(len(leaf_f)):
+                margins[place] = cost_of_length(index, margins[place])
+    shrink = (index.shrink if is_usual else 1.0) * (1 - 16 * ROUNDOFF)
+    xs, ys, x, y, candidates = tiles[0], tiles[axes - 1], origin[0], origin[axes - 1], 0
     for place in range(len(leaf_f)):
-        costs[place] = 0.0
-    for axis in range(index.points.shape[1]):
-        origin, along = index.points[source, axis], index.tiles[leaf, axis]
-        for place in range(len(leaf_f)):
-            gap = along[place] - origin
-            costs[place] += gap * gap if index.squared else abs(gap)
-    if index.exponent == 0.5:
-        for place in range(len(leaf_f)):
-            costs[place] = clipped(math.sqrt(costs[place] * index.shrink), costs[place])
-    elif index.exponent == 1:
-        for place in range(len(leaf_f)):
-            costs[place] = clipped(costs[place] * index.shrink, costs[place])
-    else:
-        for place in range(len(leaf_f)):
-            costs[place] = cost_of_length(index, costs[place])
-    candidates = 0
-    for place in range(len(leaf_f)):
-        extra = costs[place] - paid
-        candidates += (outcome - leaf_f[place]) * best.extra > best.gain * (
-            extra if extra > 0 else 0.0
-        )
+        along, across = _length(index, xs[place] - x), _length(index, ys[place] - y)
+        stored, gain = margins[place], outcome - leaf_f[place]
+        needed = shrink * ((along + across if axes == 2 else along) if is_plain else stored)
+        allowed = paid + price * gain
+        needed *= needed if index.exponent == 2 else 1.0
+        allowed *= allowed if index.exponent == 0.5 else 1.0
+        is_candidate = (gain > 0) & (needed <= allowed)
+        margins[place] = 0.0 if is_candidate else -1.0
+        candidates += is_candidate
     return candidates > 0
+
+
+@inlined
+def _length(index: CostIndex, gap: float) -> float:
+    return gap * gap if index.squared else abs(gap)
 
 
 @inlined
@@ -183,8 +184,7 @@ def _lies_above(index: CostIndex, lower_bounds: Array, node: int, at: Vertex, be
     length = 0.0
     for axis in range(index.points.shape[1]):
         centre = (index.boxes[node, 0, axis] + index.boxes[node, 1, axis]) / 2
-        gap = abs(centre - index.points[source, axis])
-        length += gap * gap if index.squared else gap
+        length += _length(index, centre - index.points[source, axis])
     if length == 0 or best.extra == 0:
         return False
     slope = best.gain / best.extra
@@ -203,5 +203,5 @@ def _cost_to_box(index: CostIndex, source: int, node: int) -> float:
     for axis in range(index.points.shape[1]):
         x = index.points[source, axis]
         gap = max(index.boxes[node, 0, axis] - x, x - index.boxes[node, 1, axis], 0.0)
-        length += gap * gap if index.squared else gap
+        length += _length(index, gap)
     return cost_of_length(index, length)
