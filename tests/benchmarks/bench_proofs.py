@@ -26,16 +26,16 @@ def two_assets(size):
 
 
 def problem(family, size):
-    ball = lpmdp.Wasserstein("1/10")
     if family == "two_assets":
-        return two_assets(size), ball
-    return getattr(families, family)(size).model("1/2"), ball
+        return two_assets(size), lpmdp.Wasserstein("1/10")
+    arrays = getattr(families, family)(size)
+    return arrays.model("1/2"), lpmdp.Wasserstein("1/10", **arrays.ball)
 
 
 def verifying(family, size):
     building, (model, ball) = timed(lambda: problem(family, size), 0)
     solving, _ = timed(lambda: lpmdp.solve(model, ball))
-    checking, result = timed(lambda: lpmdp.verify(model, ball), 1)
+    checking, result = timed(lambda: lpmdp.verify(model, ball, backend="compiled"), 1)
     assert result.verdict in ("holds", "inapplicable")
     ratios = times(checking, solving), times(building + checking, building + solving)
     return duration(building), duration(solving), duration(checking), *ratios
@@ -58,7 +58,7 @@ lpmdp.verify(*problem("slippery_grid", 144))
 first = "family", "states"
 headers = *first, "build", "solve", "verify", "verify / solve", "with the build in both"
 cases = [("two_assets", 81), ("two_assets", 729), ("histories", 1024), ("slippery_grid", 625)]
-show("Verifying", headers, verifying, cases + [("two_assets", 6561)] * OPTIONS.large)
+show("Verifying without cvxpy", headers, verifying, cases + [("two_assets", 6561)] * OPTIONS.large)
 headers = *first, "value alone", "with the theorem", "ratio"
 show("Certifying", headers, certifying, [("two_assets", 81), ("slippery_grid", 484)])
 show("An HTML report", (*first, "time"), reporting, [("slippery_grid", 625)])
