@@ -164,7 +164,7 @@ def _on_listed(model: MDP, slopes: Slopes, actions: Geometry | None) -> tuple[Co
     if actions is None:
         return in_states, _ZERO
     # Only pairs with two different actions can be steeper than those.
-    across = Samples(values, [*states, (actions, action)], 0 * row, actions.separation)
+    across = Samples(values, [*states, (actions, action)], group=0 * row)
     return in_states, steepest(across, in_states.enclosure.low)
 
 
