@@ -9,8 +9,6 @@ import resource
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
-import peers
-from families import Arrays
 from scipy.sparse import csr_array
 from timing import OPTIONS, clock, duration, show, times
 
@@ -28,15 +26,19 @@ def random_sparse(size):
     starts = np.arange(pairs + 1, dtype=np.int32) * SUCCESSORS
     matrix = csr_array((laws.ravel(), successors, starts), (pairs, size))
     matrix.sum_duplicates()
-    return Arrays(matrix, rng.random((size, ACTIONS)), range(size), {})
+    return matrix, rng.random((size, ACTIONS))
 
 
 def ours(given):
-    return lpmdp.solve(given.pop().model(DISCOUNT)).value
+    return lpmdp.solve(lpmdp.MDP(*given.pop(), DISCOUNT)).value
 
 
 def quantecon(given):
-    return peers.quantecon(given.pop(), DISCOUNT, method="mpi")
+    import peers  # Only here, so that our process is not charged for its memory.
+    from families import Arrays
+
+    laws, rewards = given.pop()
+    return peers.quantecon(Arrays(laws, rewards, range(len(rewards)), {}), DISCOUNT, method="mpi")
 
 
 def run(tool, size):
@@ -55,7 +57,7 @@ def measure(size):
         with ProcessPoolExecutor(1) as process:
             runs.append(process.submit(run, tool, size).result())
     seconds, peaks, values = zip(*runs, strict=True)
-    assert np.abs(values[0] - values[1]).max() <= 2 * peers.TOLERANCE
+    assert np.abs(values[0] - values[1]).max() <= 2e-8
     return *map(duration, seconds), times(*seconds), *(f"{peak / 1e9:.2f} GB" for peak in peaks)
 
 
