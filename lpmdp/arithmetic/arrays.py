@@ -170,7 +170,7 @@ class Numbers(KeepsFrozen):
     @classmethod
     def _copied(cls, floats: Array, reading: Reading) -> "Numbers":
         """A copy of a long array, whose `extremes` are found while each block is in the cache."""
-        copy, ends = np.empty(floats.shape), []
+        copy, ends = np.empty(floats.shape), list[float]()
         pairs = list(zip(blocks(floats.ravel()), blocks(copy.ravel()), strict=True))
 
         def fill(first: int, last: int) -> None:

@@ -82,12 +82,11 @@ class NominalStep(PruningStep):
             leaders, (low, high) = self._leaders, extremes(future - self._last_future)
             leaders.lead[:] -= high - low + 2 * (noise + self._last_noise)
             self._last_future, self._last_noise = future, noise
-            is_dense = kernel.dense_rows is not None and (
-                work < _SMALL or 2 * np.count_nonzero(leaders.lead > 0) < len(chosen)
-            )
-            if is_dense and size:  # BLAS takes each row apart, so equal rows get equal Qs.
-                reward = reward + np.vecdot(kernel.dense_rows, future)
-            if is_dense or not size:  # No mean is left for the loop to take.
+            is_led = work >= _SMALL and 2 * np.count_nonzero(leaders.lead > 0) >= len(chosen)
+            matrix = None if is_led else kernel.dense_rows
+            if matrix is not None and size:  # BLAS takes each row apart, so equal rows tie.
+                reward = reward + np.vecdot(matrix, future)
+            if matrix is not None or not size:  # No mean is left for the loop to take.
                 laws, work = laws._replace(start=frozen(np.zeros_like(laws.start))), len(reward)
         best = np.empty(len(chosen), future.dtype)
         loop = fastest(_backup_nominal, work, exact=exact)

@@ -55,8 +55,9 @@ def accelerated_series(
     chain = Laws(unsigned(chain.start), unsigned(chain.successor), frozen(chain.probability))
     size, entries = len(b), len(chain.successor)
     x, residual, terms = np.zeros(size), b.copy(), np.empty((2, size))
+    directions, effects = np.empty((2, _MEMORY, size))
     lanes = np.empty((2, min(1 + size // 8, 256)))
-    memory = _Memory(*np.empty((2, _MEMORY, size)), *np.zeros((2, _MEMORY)), lanes)
+    memory = _Memory(directions, effects, np.zeros(_MEMORY), np.zeros(_MEMORY), lanes)
     count = _TERMS if entries < 2 * BLOCK_WORK else 2 * _TERMS  # Combining runs on one core.
     # Where a product dwarfs all else, the sum ends at the first term that is small enough.
     stride = 1 if entries >= min(32 * size, BLOCK_WORK) else count
@@ -65,9 +66,9 @@ def accelerated_series(
             work = int(min(products, _TURNS * count) * entries)
             add_terms, extrapolate = fastest(_add_terms, work), fastest(_extrapolate, work)
         slot = turn % _MEMORY
-        terms[0], memory.directions[slot] = residual, 0
+        terms[0], directions[slot] = residual, 0
         for k in range(0, count, stride):
-            task = partial(add_terms, chain, discount, terms, memory.directions[slot], k, stride)
+            task = partial(add_terms, chain, discount, terms, directions[slot], k, stride)
             on_all_cores(task, size, entries if stride == 1 else 0)
             tail = terms[(k + stride) % 2]
             if stride == 1:

@@ -172,7 +172,7 @@ def tabulated(
         parts = [at_once([at[group] for at in positions], 1) for group in groups]
         return np.concatenate(parts)[np.argsort(order)]
 
-    def block(positions: list[Array]) -> Array:
+    def block(positions: list[Array]) -> Any:
         full = np.broadcast_arrays(*positions)
         tried = np.arange(_CHECKED) * (full[0].size - 1) // (_CHECKED - 1)
         for attempt in (at_once, by_states) * (height * width > _FEW):
