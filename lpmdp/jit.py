@@ -5,6 +5,7 @@ it is. It allocates nothing, fills output arguments, and holds no float literal 
 for floats alone. `fastest` chooses the engine for float arguments.
 """
 
+import gc
 import gzip
 import hashlib
 import logging
@@ -12,28 +13,33 @@ import os
 import pickle
 import sys
 import threading
-from collections import Counter
+import time
+import timeit
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
+import numpy as np
+
+from lpmdp.threads import in_background
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: Loading numba costs about as much as interpreting this many operations, so a process
-#: interprets until it has spent them. Both engines round alike and give identical results.
+#: Loading numba costs about as much as interpreting this many operations.
 INTERPRETED_WORK = 400_000
-#: The cost of compiling, as a multiple of the cost of loading numba.
-_COMPILING = 30
+#: Compiling this many bytes of bytecode takes about as long as loading numba.
+_BYTECODE = 1600
 
 _inline: dict[Any, bool] = {}
 _registered: set[Any] = set()
 _compiled: dict[Any, Any] = {}
+_helper_code: dict[Any, Any] = {}
 _lock = threading.Lock()
-_work_done: Counter[Any] = Counter()
+_work_done: dict[Any, float] = {}
 
 
 def compilable(function: Function) -> Function:
@@ -59,21 +65,44 @@ def signed(index: Any) -> int:
 
 
 def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
-    """`function` on the engine that finishes about `work` operations soonest."""
+    """`function` on the better engine for about `work` operations. Both give identical results.
+
+    It is interpreted until that has taken as long as compiling would, which costs at most about
+    twice what foresight would. The time is measured, since pruning can save most of the `work`.
+    """
     if exact:
         return function
-    if function not in _compiled:
-        _work_done[function] += work
-        total = sum(list(_work_done.values()))
-        if total <= INTERPRETED_WORK:
-            return function
-        # A function that does little of the work is never worth the compiler.
-        is_worth_compiling = (
-            total > _COMPILING * INTERPRETED_WORK and _work_done[function] > INTERPRETED_WORK
-        )
-        if not (is_worth_compiling or _is_cached(function)):
-            return function
-    return compiled(function)
+    if _repays_numba(function, work):
+        return compiled(function)
+
+    def interpreted(*arguments: Any) -> Any:
+        if _repays_numba(function, 0):
+            return compiled(function)(*arguments)
+        began = time.thread_time()
+        result = function(*arguments)
+        done = (time.thread_time() - began) / _operation_seconds()
+        _work_done[function] = _work_done.get(function, 0) + done
+        return result
+
+    return cast(Function, interpreted)
+
+
+def _repays_numba(function: Any, work: int) -> bool:
+    """Whether the interpreting so far, and `work` more, cost more than machine code would."""
+    if function in _compiled or INTERPRETED_WORK < 0:
+        return True
+    loading = 0 if _compiled else INTERPRETED_WORK
+    if work + sum(_work_done.copy().values()) < loading:
+        return False
+    own = _work_done.get(function, 0) + work / 4  # Guessing too high is the dearer mistake.
+    return own > loading + INTERPRETED_WORK * _size(function) / _BYTECODE or _is_cached(function)
+
+
+@cache
+def _operation_seconds() -> float:
+    """What this machine takes to interpret an operation: a few sums of entries of an array."""
+    entries = {"a": np.zeros(4)}
+    return min(timeit.repeat("a[0] = a[1] * a[2] + a[3]", number=200, globals=entries)) / 50
 
 
 def compiled(function: Function) -> Function:
@@ -92,7 +121,7 @@ def _dispatcher(function: FunctionType) -> Any:
     constants in other files. So the dispatcher gets a cache of ours, which may fail freely.
     """
     import numba
-    from numba.core import caching, compiler, serialize
+    from numba.core import caching, codegen, compiler, serialize
     from numba.extending import register_jitable
 
     def layout(kind: Any) -> Any:
@@ -118,14 +147,61 @@ def _dispatcher(function: FunctionType) -> Any:
                 code = gzip.compress(serialize.dumps(result._reduce()), compresslevel=1)
                 _store(file_for(signature, result.codegen), code)
 
+    class HelperCode(codegen.JITCodeLibrary):  # type: ignore[misc]
+        """A helper only ever runs inside a loop, so it needs no machine code of its own."""
+
+        def _optimize_final_module(self) -> None:
+            pass
+
+        def _finalize_final_module(self) -> None:
+            self._finalized = True
+
+    class Flags(compiler.Flags):  # type: ignore[misc]
+        """numba compares these whenever it types a call, and its own way is slow."""
+
+        def __eq__(self, other: Any) -> bool:
+            return bool(self._values == other._values)
+
+        def __hash__(self) -> int:
+            return 0
+
+    class HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+        """Compiles a helper once for its types. numba would again for each caller's options."""
+
+        def compile_extra(self, helper: FunctionType) -> Any:
+            state, key = self.state, (helper, *self.state.args)
+            if key not in _helper_code:
+                state.flags = Flags(state.flags)
+                state.flags.no_compile = True
+                state.library = HelperCode(state.targetctx.codegen(), helper.__name__)
+                # numba knows code by its entry point, which must be a built-in but is not called.
+                code = super().compile_extra(helper)._replace(entry_point=[].copy)
+                state.targetctx.insert_user_function(code.entry_point, code.fndesc, [code.library])
+                _helper_code[key] = code
+            return _helper_code[key]._replace(metadata={})
+
     # Without reference counting, passing a tuple of arrays to a helper costs nothing.
-    options = {"_nrt": False, "error_model": "numpy"}
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
     for helper in _call_tree(function, {}).keys() - _registered:
-        register_jitable(forceinline=_inline[helper], **options)(helper)
+        inline = _inline[helper]
+        register_jitable(forceinline=inline, pipeline_class=HelperCompiler, **options)(helper)
         _registered.add(helper)
     dispatcher = numba.njit(nogil=True, **options)(function)
-    dispatcher._cache = Cache()
+    dispatcher._cache, build = Cache(), partial(_without_collecting, dispatcher.compile)
+    # In the caller's thread, Ctrl-C would wait for LLVM and could be lost in its callbacks.
+    dispatcher.compile = lambda signature: in_background(build, signature).result()
     return dispatcher
+
+
+def _without_collecting(build: Callable[[Any], Any], signature: Any) -> Any:
+    """Keep the garbage collector from visiting the compiler's many objects again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        return build(signature)
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _store(file: Path, code: bytes) -> None:
@@ -143,6 +219,11 @@ def _store(file: Path, code: bytes) -> None:
             file.parents[1],
             error.strerror,
         )
+
+
+@cache
+def _size(function: FunctionType) -> int:
+    return sum(len(helper.__code__.co_code) for helper in _call_tree(function, {}))
 
 
 @cache

@@ -7,10 +7,14 @@ cores. Threads live for one call: nothing is left for a fork to inherit or for c
 import os
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import pairwise
+from threading import Thread
+from typing import Any, TypeVar
 
 from lpmdp.errors import InputError
+
+Value = TypeVar("Value")
 
 #: A block has at least this many operations, so that the cost of a call is negligible. It has at
 #: most about 200 times as many, since Ctrl-C is noticed only between blocks.
@@ -26,6 +30,20 @@ def thread_count() -> int:
     if not setting.isdecimal() or not int(setting):
         raise InputError(f"LPMDP_THREADS is {setting!r}. Set it to a positive whole number.")
     return int(setting)
+
+
+def in_background(call: Callable[..., Value], *arguments: Any) -> Future[Value]:
+    """Start `call` in a thread. Ctrl-C ends a wait for it at once, and exiting does not wait."""
+    future: Future[Value] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(call(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
 
 
 def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) -> None:
@@ -44,15 +62,13 @@ def in_blocks(task: Callable[[int, int, int], object], count: int, work: int) ->
                 return
             task(worker, *block)
 
-    workers = min(thread_count(), pieces)
-    with ThreadPoolExecutor(workers) as pool:
-        helpers = [pool.submit(serve, worker) for worker in range(1, workers)]
-        try:
-            serve(0)
-        finally:
-            waiting.clear()
-        for helper in helpers:
-            helper.result()
+    helpers = [in_background(serve, worker) for worker in range(1, min(thread_count(), pieces))]
+    try:
+        serve(0)
+    finally:
+        waiting.clear()
+    for helper in helpers:
+        helper.result()
 
 
 def on_all_cores(loop: Callable[[int, int], object], count: int, work: int) -> None:

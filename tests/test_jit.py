@@ -2,7 +2,6 @@
 
 import importlib
 import sys
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -51,15 +50,16 @@ def run(tmp_path, monkeypatch, caplog):
     for name, source in SOURCES.items():
         Path(f"{name}.py").write_text(source)
 
-    def run(work=LARGE, far=0):
+    def run(work=LARGE, far=0, calls=1):
         caplog.clear()
-        monkeypatch.setattr(jit, "_work_done", Counter())
+        monkeypatch.setattr(jit, "_work_done", {})
+        monkeypatch.setattr(jit, "_compiled", {})
         for name in SOURCES:
             sys.modules.pop(name, None)
         toy = importlib.import_module("toy_loops")
         loop = jit.fastest(toy.loop, work)
-        result = loop(toy.toy_constants.Pair(near=4000, far=far))
-        if loop is toy.loop:
+        [result] = {loop(toy.toy_constants.Pair(near=4000, far=far)) for _ in range(calls)}
+        if toy.loop not in jit._compiled:
             return result, "interpreted"
         return result, "compiled" if COMPILING in caplog.text else "loaded"
 
@@ -69,6 +69,10 @@ def run(tmp_path, monkeypatch, caplog):
 def test_only_a_large_job_waits_for_the_compiler(run):
     ways = [run(work)[1] for work in (1, MIDDLING, LARGE, LARGE, MIDDLING, 1)]
     assert ways == ["interpreted", "interpreted", "compiled", "loaded", "loaded", "interpreted"]
+
+
+def test_a_job_that_outlasts_its_estimate_is_compiled_on_the_way(run):
+    assert run(1, calls=50_000) == (4321, "compiled")
 
 
 def test_each_type_of_argument_has_its_own_code(run):
