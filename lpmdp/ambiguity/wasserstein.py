@@ -4,7 +4,6 @@ import math
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +12,13 @@ from lpmdp import limits
 from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Candidate, Support, exact_law
 from lpmdp.ambiguity.radii import radii_by_row, radii_text
 from lpmdp.ambiguity.shared import SharedBalls
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, offsets, runs
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets, runs
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, format_exact, fraction, mpq, rational
 from lpmdp.arithmetic.reading import meant
 from lpmdp.errors import InputError, one_of
-from lpmdp.model.geometry import Discrete, Geometry, Points
+from lpmdp.model.geometry import Geometry, require_moves
 from lpmdp.model.mdp import MDP
 from lpmdp.model.metrics import NAMES, ground_metric
-
-_REMEDY = "Use a smaller radius, or --support listed."
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,7 +176,7 @@ class Reachable(NamedTuple):
         """How many states each of `entries` reaches, and those states end to end."""
         first = self.start[self.of_entry[entries]]
         counts = self.start[self.of_entry[entries] + 1] - first
-        limits.require(counts.sum(), limits.DENSE_ENTRIES, "possible moves", _REMEDY)
+        require_moves(counts.sum())
         return counts, self.state[runs(first, counts)]
 
 
@@ -256,14 +253,16 @@ class Neighbourhoods(AmbiguitySets):
             source, radius = kernel.outcome, radius_of_row[kernel.row]
             counts = kernel.lengths[kernel.row]
             limits.require(counts.sum(), limits.DENSE_ENTRIES, "possible moves", "Thin the laws.")
+            owner = np.repeat(of_entry, counts)
             target = kernel.outcome[kernel.entries_of(kernel.row)]
+            distance = self.geometry.distances(source[owner], target)
         else:
             keys = radius_of_row[kernel.row] * size + kernel.successor
             keys, of_entry = np.unique(keys, return_inverse=True)
             radius, source = np.divmod(keys, size)
-            counts, target = self._candidates(source, radii.astype(float)[radius])
-        owner = np.repeat(np.arange(len(source)), counts)
-        near = self._is_within(source[owner], target, radii, radius[owner])
+            reach = radii.astype(float)[radius] * (1 + self._rounding)
+            owner, target, distance = self.geometry.near(source, reach)
+        near = self._is_within(source[owner], target, distance, radii, radius[owner])
         start = offsets(np.bincount(owner[near], minlength=len(source)))
         return Reachable(frozen(of_entry), frozen(start), frozen(target[near].astype(np.int32)))
 
@@ -272,37 +271,18 @@ class Neighbourhoods(AmbiguitySets):
         """Floats cannot compare a distance with a radius that is relatively this close to it."""
         return 4 * self.geometry.rounding + 64 * ROUNDOFF
 
-    def _candidates(self, source: Array, radius: Array) -> tuple[Array, Array]:
-        """For each source the states that may be within its radius: their count, and themselves."""
-        geometry, radius = self.geometry, radius * (1 + self._rounding)
-        if isinstance(geometry, Discrete) and radius.max() < 1:
-            return np.ones(len(source), int), source
-        if isinstance(geometry, Points) and geometry.size > 200:
-            from scipy.spatial import KDTree
-
-            tree, norm = KDTree(geometry.floats), 1 if geometry.manhattan else 2
-            query = geometry.floats[source], radius, norm
-            counts = np.asarray(tree.query_ball_point(*query, return_length=True))
-            limits.require(counts.sum(), limits.DENSE_ENTRIES, "possible moves", _REMEDY)
-            return counts, np.fromiter(chain.from_iterable(tree.query_ball_point(*query)), int)
-        limits.require(len(source) * geometry.size, limits.DENSE_ENTRIES, "distances", _REMEDY)
-        near = geometry.matrix[source] <= radius[:, None]
-        return near.sum(axis=1), np.nonzero(near)[1]
-
-    def _is_within(self, source: Array, target: Array, radii: Array, radius: Array) -> Array:
+    def _is_within(
+        self, source: Array, target: Array, distance: Array, radii: Array, radius: Array
+    ) -> Array:
         """Whether d(source, target) ≤ `radii[radius]`, exactly: the value jumps at equality."""
-        geometry = self.geometry
-        distance, allowed = geometry.distances(source, target), radii.astype(float)[radius]
+        geometry, allowed = self.geometry, radii.astype(float)[radius]
         within: Array = distance <= allowed
         close = np.flatnonzero(
             (abs(distance - allowed) <= self._rounding * allowed) & (distance > 0)
         )
         # On a lattice, equal floats are equal distances, so one pair decides for all like it.
-        alike = (
-            distance[close]
-            if _is_lattice(geometry)
-            else source[close] * geometry.size + target[close]
-        )
+        pair = source[close].astype(int) * geometry.size + target[close]
+        alike = distance[close] if geometry.is_lattice else pair
         cases = alike + 1j * radius[close]  # As complex numbers, pairs are quick to sort.
         _, first, repeat = np.unique(cases, return_index=True, return_inverse=True)
         decided = [
@@ -311,11 +291,3 @@ class Neighbourhoods(AmbiguitySets):
         ]
         within[close] = np.array(decided, bool)[repeat]
         return within
-
-
-def _is_lattice(geometry: Geometry) -> bool:
-    if not isinstance(geometry, Points):
-        return isinstance(geometry, Discrete)
-    points = geometry.coordinates
-    is_small = magnitude(points.floats) * points.shape[1] < 2**20
-    return bool(is_small and (points.as_given == np.rint(points.floats)).all())

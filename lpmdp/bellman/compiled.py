@@ -10,7 +10,12 @@ from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array, extremes, frozen, magnitude, unsigned, zeros
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
-from lpmdp.bellman.cost_index import build_cost_index, new_lower_bounds, new_scratch
+from lpmdp.bellman.cost_index import (
+    build_cost_index,
+    index_for_listed,
+    new_lower_bounds,
+    new_scratch,
+)
 from lpmdp.bellman.costs import NEGLIGIBLE_MASS, ExactCosts, FloatCosts, float_costs
 from lpmdp.bellman.loops.backup import BackupInputs, Scratch, backup_states
 from lpmdp.bellman.loops.greedy import UNKNOWN
@@ -66,9 +71,11 @@ class CompiledStep(PruningStep):
         self.starts_ordinary = is_weak and bool(is_dear)
         on_line = len(rows.line) > 0
         searches = not rows.listed_only and not (on_line and budget.all())
-        self.cost_index = build_cost_index(
-            self.costs, table=len(rows.table) > 0 and searches, search=searches
-        )
+        if rows.listed_only:
+            self.cost_index = index_for_listed(self.costs, self.model.kernel)
+        else:
+            table = len(rows.table) > 0 and searches
+            self.cost_index = build_cost_index(self.costs, table=table, search=searches)
         if on_line:
             self.cost_index = self.cost_index._replace(squared=balls.order == 2)
         first = rows.start[:-1].copy()
@@ -186,8 +193,8 @@ class CompiledStep(PruningStep):
 
         entries = len(kernel.successor) if len(group_start) else len(chosen) * kernel.widest
         work = entries * (_LINE_EFFORT if len(rows.line) else _EFFORT)
-        if self.cost_index.kind == GRAPH:  # One search may cross the whole graph.
-            work *= 1 + len(v) // 200
+        if self.cost_index.kind == GRAPH and not len(self.cost_index.listed_start):
+            work *= 1 + len(v) // 200  # One search may cross the whole graph.
         shared = future if self.arrival is None else future + scale * self.arrival
         effort = _PREPARATION_EFFORT.get(self.cost_index.kind, 1) if len(self.lower_bounds) else 1
         lowest = fastest(prepare_search, effort * len(v), exact=exact)(

@@ -1,11 +1,14 @@
 """A geometry's costs, arranged for the loops, and what else those loops can say about them."""
 
+import math
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, frozen
+from lpmdp import limits
+from lpmdp.arithmetic.arrays import Array, frozen, offsets, runs
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.bellman.costs import ExactCosts, FloatCosts
 from lpmdp.bellman.loops.backup import Scratch
@@ -29,6 +32,7 @@ from lpmdp.bellman.loops.tree import tree_bounds_size
 from lpmdp.jit import compilable, fastest
 from lpmdp.markov.laws import Laws
 from lpmdp.model.geometry import Discrete, Paths, Points
+from lpmdp.model.kernel import Kernel
 
 #: Up to this many states, a table of all costs is quicker to build than a tree.
 SMALL = 64
@@ -43,7 +47,7 @@ def _empty(dimensions: int, dtype: Any = float) -> Array:
 _BLANK = CostIndex(
     TABLE, _empty(2), _empty(2, np.uint32), 1.0, 1.0, 1.0, False,
     _empty(2), _empty(3), _empty(2, np.uint32), _empty(1, np.uint32), _empty(3),
-    _empty(1, np.uint32), _empty(1, np.uint32), _empty(1),
+    _empty(1, np.uint32), _empty(1, np.uint32), _empty(1), _empty(1, int), _empty(1), sys.maxsize,
 )  # fmt: skip
 
 
@@ -73,7 +77,8 @@ def build_cost_index(
         disorder = 1 - costs.order * (mpq(1, 2**30) + 4 * mpq(geometry.rounding))
         return _BLANK._replace(costs=costs, nearest=nearest, disorder=max(disorder, 0))
 
-    lengths = _BLANK._replace(shrink=1 / costs.unit, exponent=costs.order)
+    blank = _BLANK._replace(longest_scan=_longest_scan(geometry.size))
+    lengths = blank._replace(shrink=1 / costs.unit, exponent=costs.order)
     if geometry.size > SMALL and not table:
         if isinstance(geometry, Points):
             return _tree(lengths, geometry, search)
@@ -85,11 +90,34 @@ def build_cost_index(
                 edge_head=frozen(edges.indices.astype(np.uint32)),
                 edge_length=frozen(edges.data),
             )
-    index = _BLANK._replace(costs=frozen(costs.of(geometry.matrix)))
+    # A search of the table may pass every state, so it beats only the scan of a nearly full row.
+    longest = max(blank.longest_scan, geometry.size // 4)
+    index = blank._replace(costs=frozen(costs.of(geometry.matrix)), longest_scan=longest)
     if not search:
         return index
     order = np.argsort(geometry.matrix, axis=1, kind="stable")
     return index._replace(nearest=frozen(order.astype(np.uint32)))
+
+
+def index_for_listed(costs: FloatCosts | ExactCosts, kernel: Kernel) -> CostIndex:
+    """The index for moves among the outcomes that each row of `kernel` lists."""
+    size, longest = costs.geometry.size, _longest_scan(costs.geometry.size)
+    index = build_cost_index(costs, search=kernel.widest > longest)
+    if index.kind != GRAPH or isinstance(costs, ExactCosts):
+        return index
+    counts = np.where(kernel.lengths <= longest, kernel.lengths, 0)[kernel.row]
+    if size**2 <= min(4 * counts.sum(), limits.DENSE_ENTRIES):
+        return build_cost_index(costs, table=True, search=kernel.widest > longest)
+    if 4 * counts.sum() > limits.DENSE_ENTRIES:
+        return index
+    targets = kernel.outcome[runs(kernel.start[kernel.row], counts)]
+    listed = costs.of(costs.geometry.distances(np.repeat(kernel.outcome, counts), targets))
+    return index._replace(listed_start=frozen(offsets(counts)), listed_costs=frozen(listed))
+
+
+def _longest_scan(states: int) -> int:
+    """Scanning n listed outcomes takes n² steps. Bounds take some for every state."""
+    return max(_LEAF, 4 * math.isqrt(states))
 
 
 def new_lower_bounds(index: CostIndex) -> Array:
@@ -109,6 +137,7 @@ def new_scratch(
     hull_state, onward = np.empty((2, vertices), np.int32)
     return Scratch(
         np.empty(states, number),
+        new_lower_bounds(index),
         _new_search_buffers(index),
         Hulls(hull_state, np.empty(vertices, number), onward, np.empty(1, np.int64)),
         NextMoves(paid, state, cost, vertex, slopes, sources, new_move_log(0, number)),

@@ -1,8 +1,11 @@
 """Ground metrics on the states: distances in floats, and enclosures of them in rationals."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from heapq import heappop, heappush
+from itertools import chain, pairwise
 from operator import sub
 from typing import Any
 
@@ -13,6 +16,11 @@ from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
 from lpmdp.arithmetic.intervals import BITS, Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
 from lpmdp.errors import InputError
+
+#: Up to this many points, a table of all distances is quicker than any search.
+_FEW = 200
+#: The distances that one call of Dijkstra's algorithm should fill.
+_BLOCK = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +47,21 @@ class Geometry(ABC):
         """The float distances from one point to all."""
         return self.distances(np.array(point), np.arange(self.size))
 
+    def near(self, sources: Array, radii: Array) -> tuple[Array, Array, Array]:
+        """The k, y and d(`sources[k]`, y) with d ≤ `radii[k]` in floats, in the order of k."""
+        require_moves(len(sources) * self.size, "distances")
+        place, target = np.nonzero(self.matrix[sources] <= radii[:, None])
+        return place, target, self.matrix[sources[place], target]
+
     @property
     def rounding(self) -> float:
         """A bound on the relative error of `distances`."""
         return ROUNDOFF
+
+    @property
+    def is_lattice(self) -> bool:
+        """Whether distances that are equal in floats are known to be equal."""
+        return False
 
     @property
     def inputs(self) -> Numbers | None:
@@ -108,6 +127,26 @@ class Points(Geometry):
         if self.manhattan or self.is_line:
             return _raised(sum(map(abs, gaps)), order, bits)
         return _raised(sum(gap * gap for gap in gaps), mpq(order) / 2, bits)
+
+    def near(self, sources: Array, radii: Array) -> tuple[Array, Array, Array]:
+        """See `Geometry.near`."""
+        if self.size <= _FEW:
+            return super().near(sources, radii)
+        from scipy.spatial import KDTree
+
+        tree, query = KDTree(self.floats), (self.floats[sources], radii, 1 if self.manhattan else 2)
+        counts = np.asarray(tree.query_ball_point(*query, return_length=True))
+        require_moves(counts.sum())
+        place = np.repeat(np.arange(len(sources)), counts)
+        target = np.fromiter(chain.from_iterable(tree.query_ball_point(*query)), int)
+        return place, target, self.distances(sources[place], target)
+
+    @property
+    def is_lattice(self) -> bool:
+        """See `Geometry.is_lattice`."""
+        points = self.coordinates
+        is_small = magnitude(points.floats) * points.shape[1] < 2**20
+        return bool(is_small and (points.as_given == np.rint(points.floats)).all())
 
     @cached_property
     def separation(self) -> float:
@@ -182,7 +221,7 @@ class Points(Geometry):
             distinct, place = np.unique(self.floats[:, 0], return_inverse=True)
             gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
             return np.minimum(gaps[:-1], gaps[1:])[place]
-        if self.size <= 200:
+        if self.size <= _FEW:
             return np.asarray(self.matrix.min(axis=1, where=self.matrix > 0, initial=np.inf))
         from scipy.spatial import KDTree
 
@@ -193,6 +232,8 @@ class Points(Geometry):
 class Discrete(Geometry):
     """Distance 1 between any two points."""
 
+    is_lattice = True
+
     def distances(self, first: Array, second: Array) -> Array:
         """See `Geometry.distances`."""
         return np.asarray(first != second, dtype=float)
@@ -200,6 +241,12 @@ class Discrete(Geometry):
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
         """See `Geometry.power`."""
         return _raised(int(first != second), order, bits)
+
+    def near(self, sources: Array, radii: Array) -> tuple[Array, Array, Array]:
+        """See `Geometry.near`."""
+        if radii.max() >= 1:
+            return super().near(sources, radii)
+        return np.arange(len(sources)), sources, np.zeros(len(sources))
 
     @property
     def separation(self) -> float:
@@ -255,31 +302,82 @@ class Paths(Geometry):
 
     def distances(self, first: Array, second: Array) -> Array:
         """See `Geometry.distances`."""
-        if self.size**2 <= limits.DENSE_ENTRIES // 10 or np.size(first) > 100:
+        is_table = np.shape(first) != np.shape(second) and self.size**2 <= limits.DENSE_ENTRIES / 10
+        if is_table or self.size <= _FEW or "matrix" in vars(self):
             return self.matrix[first, second]
-        sources, place = np.unique(first, return_inverse=True)
-        return self._from(sources)[place.reshape(np.shape(first)), second]
+        shape = np.broadcast(first, second).shape
+        first, second = (np.broadcast_to(ends, shape).ravel() for ends in (first, second))
+        found, left = np.empty(len(first)), np.argsort(first, kind="stable")
+        limit = 2 * float(np.median(self.lengths.floats))
+        while len(left):  # Search twice as far for the pairs that are left.
+            sources, start, place = np.unique(first[left], return_index=True, return_inverse=True)
+            start = np.append(start, len(left))
+            limit = np.inf if 4 * len(left) > len(sources) * self.size else limit
+            for low, region, lengths in self._searches(sources, limit):
+                part = slice(start[low], start[low + len(lengths)])
+                target = second[left[part]]
+                column = np.searchsorted(region[:-1], target)
+                length = lengths[place[part] - low, column]
+                found[left[part]] = np.where(region[column] == target, length, np.inf)
+            left, limit = left[found[left] == np.inf], 2 * limit
+        return found.reshape(shape)
+
+    def near(self, sources: Array, radii: Array) -> tuple[Array, Array, Array]:
+        """See `Geometry.near`."""
+        found, count = [], 0
+        for low, region, lengths in self._searches(sources, radii.max()):
+            place, column = np.nonzero(lengths <= radii[low : low + len(lengths), None])
+            require_moves(count := count + len(place))
+            found.append((low + place, region[column], lengths[place, column]))
+        place, target, length = map(np.concatenate, zip(*found, strict=True))
+        return place, target, length
 
     @cached_property
     def matrix(self) -> Array:
         """See `Geometry.matrix`."""
         self._require_room()
-        return frozen(self._from(None))
+        matrix = np.empty((self.size, self.size))
+        for low, _, lengths in self._searches(np.arange(self.size), np.inf):
+            matrix[low : low + len(lengths)] = lengths
+        return frozen(matrix)
 
-    def _from(self, sources: Array | None) -> Array:
+    def _searches(self, sources: Array, limit: float) -> Iterator[tuple[int, Array, Array]]:
+        """Runs of `sources`: where each begins, a region, and its distances up to `limit`.
+
+        SciPy fills a whole row for each source. So the sources are split again and again, and
+        each part keeps only the region of the graph within its reach.
+        """
         from scipy.sparse.csgraph import dijkstra
 
-        return np.asarray(dijkstra(self.adjacency, indices=sources))
+        waiting = [(0, len(sources), np.arange(self.size), self.adjacency)]
+        while waiting:
+            low, high, region, graph = waiting.pop()
+            starts = np.searchsorted(region, sources[low:high])
+            if len(starts) <= max(_BLOCK // len(region), 32 if limit < np.inf else 4):
+                yield low, region, dijkstra(graph, indices=starts, limit=limit)
+                continue
+            if limit < np.inf:
+                lengths = dijkstra(graph, indices=np.unique(starts), limit=limit, min_only=True)
+                if 2 * len(kept := np.flatnonzero(lengths < np.inf)) < len(region):
+                    waiting.append((low, high, region[kept], graph[kept][:, kept]))
+                    continue
+            cuts = pairwise(low + (high - low) * part // 4 for part in range(4, -1, -1))
+            waiting += [(begin, end, region, graph) for end, begin in cuts]
 
     def power(self, first: int, second: int, order: Rational, bits: int = BITS) -> Interval:
-        """See `Geometry.power`."""
-        import networkx as nx
-
-        graph = self._exact_graph
-        known = graph.nodes[int(first)]
-        if not known:
-            known["to"] = nx.single_source_dijkstra_path_length(graph, int(first))
-        return _raised(known["to"][int(second)], order, bits)
+        """See `Geometry.power`. Each source's exact search goes only as far as it is asked to."""
+        edges, searches = self._exact_searches
+        known, heap = searches.setdefault(first, ({}, [(0, int(first))]))
+        while second not in known:
+            length, point = heap[0]
+            if point in known:
+                heappop(heap)
+                continue
+            for head, step in edges[point]:
+                if head not in known:
+                    heappush(heap, (length + step, head))
+            known[point] = length
+        return _raised(known[second], order, bits)
 
     @cached_property
     def separation(self) -> float:
@@ -288,10 +386,14 @@ class Paths(Geometry):
 
     @cached_property
     def rounding(self) -> float:
-        """See `Geometry.rounding`. Whole lengths add up exactly."""
-        lengths = self.lengths
-        whole = lengths.floats.sum() < 2**52 and (lengths.as_given == np.rint(lengths.floats)).all()
-        return ROUNDOFF * (1 if whole else self.size)
+        """See `Geometry.rounding`."""
+        return ROUNDOFF * (1 if self.is_lattice else self.size)
+
+    @property
+    def is_lattice(self) -> bool:
+        """See `Geometry.is_lattice`. Whole lengths add up exactly."""
+        floats = self.lengths.floats
+        return bool(floats.sum() < 2**52 and (self.lengths.as_given == np.rint(floats)).all())
 
     @property
     def links(self) -> tuple[Array, Array, Array]:
@@ -299,13 +401,19 @@ class Paths(Geometry):
         return self.tails, self.heads, self.lengths.floats
 
     @cached_property
-    def _exact_graph(self) -> Any:
-        import networkx as nx
+    def _exact_searches(self) -> tuple[list[list[Any]], dict[int, Any]]:
+        """Each point's edges, and each source's settled distances and heap."""
+        edges: list[list[Any]] = [[] for _ in range(self.size)]
+        ends = self.tails.tolist(), self.heads.tolist()
+        for tail, head, length in zip(*ends, self.lengths.exact, strict=True):
+            edges[tail].append((head, length))
+            edges[head].append((tail, length))
+        return edges, {}
 
-        graph: Any = nx.empty_graph(self.size)
-        edges = self.tails.tolist(), self.heads.tolist(), self.lengths.exact
-        graph.add_weighted_edges_from(zip(*edges, strict=True))
-        return graph
+
+def require_moves(count: int, what: str = "possible moves") -> None:
+    """Refuse a ball of order ∞ that reaches too much."""
+    limits.require(count, limits.DENSE_ENTRIES, what, "Use a smaller radius, or --support listed.")
 
 
 @lru_cache(maxsize=2**14)

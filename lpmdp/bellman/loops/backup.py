@@ -35,6 +35,8 @@ class Scratch(NamedTuple):
     """One thread's work space. Between rows, `f` is the shared one (unless there is a table)."""
 
     f: Array
+    #: Those of a row that is searched by itself.
+    lower_bounds: Array
     search_buffers: SearchBuffers
     hulls: Hulls
     next_moves: NextMoves
@@ -87,6 +89,7 @@ def solve_row(
     f, shared = scratch.f, inputs.shared
     first, last, lowest = rows.start[row], rows.start[row + 1], shared.lowest
     has_table, has_listed = len(rows.table) > 0, rows.is_own[row] and len(rows.table) == 0
+    is_long = has_listed and signed(last) - signed(first) > index.longest_scan
     if has_table:
         rewards = rows.table[row]
         for state in range(len(f)):
@@ -116,8 +119,11 @@ def solve_row(
         scratch.worst[1] = max(scratch.worst[1], gap)
     elif mean > cutoff_of_mean:
         least, lower_bounds = shared.least, shared.lower_bounds
-        if has_table:
-            lowest = prepare_search(index, f, shared.lower_bounds)
+        if is_long and rows.listed_only:
+            _hide_unlisted(rows, f, row)
+        if has_table or is_long:
+            lower_bounds = scratch.lower_bounds
+            lowest = prepare_search(index, f, lower_bounds)
             least = f[lowest]
         elif has_listed and needs_only_lowest(index):  # Elsewhere the listed ones are tried first.
             lower_bounds = lower_bounds[:0]  # The records are those of the shared f.
@@ -135,8 +141,21 @@ def solve_row(
         )
         scratch.worst[0] = max(scratch.worst[0], moves)
 
-    if has_listed:
+    if is_long:
+        for state in range(len(f)):
+            f[state] = shared.f[state]
+    elif has_listed:
         for entry in range(first, last):
             f[rows.outcome[entry]] = shared.f[rows.outcome[entry]]
     # Rounding must not lift a row that stopped early above the cutoff.
     return min(base + mean, cutoff) if mean <= cutoff_of_mean else base + mean
+
+
+@inlined
+def _hide_unlisted(rows: Rows, f: Array, row: int) -> None:
+    """Bounds need a finite f. At the row's highest f, an unlisted outcome still gains nothing."""
+    highest = -math.inf
+    for entry in range(rows.start[row], rows.start[row + 1]):
+        highest = max(highest, f[rows.outcome[entry]])
+    for state in range(len(f)):
+        f[state] = min(f[state], highest)

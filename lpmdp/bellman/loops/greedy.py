@@ -14,6 +14,7 @@ from lpmdp.arithmetic.arrays import Array
 from lpmdp.bellman.loops.rows import Plans, Rows
 from lpmdp.bellman.loops.search import needs_only_lowest, steepest
 from lpmdp.bellman.loops.search_data import (
+    GRAPH,
     TREE,
     CostIndex,
     Move,
@@ -26,7 +27,7 @@ from lpmdp.bellman.loops.search_data import (
     steeper,
 )
 from lpmdp.bellman.loops.tree import remember_move
-from lpmdp.jit import inlined
+from lpmdp.jit import inlined, signed
 
 UNKNOWN, END = -1, -2
 #: The sources of a long row.
@@ -166,15 +167,22 @@ def _find_next_move(
         next_moves.vertex[k] = onward
         return True
 
-    source, best = rows.outcome[rows.start[row] + k], Move(-1, paid, floor, floor - floor + 1)
-    # The search's lower bounds know nothing of a row's own listed rewards, so those go first.
-    if rows.is_own[row] and len(rows.table) == 0 and not needs_only_lowest(index):
+    first, last = signed(rows.start[row]), signed(rows.start[row + 1])
+    source, best = rows.outcome[first + k], Move(-1, paid, floor, floor - floor + 1)
+    # Shared lower bounds know nothing of a row's own listed rewards, so those go first.
+    has_listed = rows.is_own[row] and len(rows.table) == 0
+    scans = has_listed and last - first <= index.longest_scan and not needs_only_lowest(index)
+    if scans:
         for entry in range(rows.start[row], rows.start[row + 1]):
             state = rows.outcome[entry]
             gain = outcome - outcomes.f[state]
             if gain > outcomes.negligible:
-                best = steeper(best, state, cost_between(index, source, state), gain, paid)
-    if not rows.listed_only or needs_only_lowest(index):
+                if index.kind == GRAPH:
+                    cost = index.listed_costs[index.listed_start[first + k] + signed(entry) - first]
+                else:
+                    cost = cost_between(index, source, state)
+                best = steeper(best, state, cost, gain, paid)
+    if not (scans and rows.listed_only):
         best = steepest(index, outcomes, search_buffers, Vertex(source, paid, outcome), best)
 
     next_moves.state[k], next_moves.cost[k], next_moves.vertex[k] = best.state, best.cost, UNKNOWN

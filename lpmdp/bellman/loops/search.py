@@ -37,7 +37,7 @@ def prepare_search(index: CostIndex, f: Array, lower_bounds: Array) -> int:
 @inlined
 def needs_only_lowest(index: CostIndex) -> bool:
     """Whether the search can do with the least f, and so can take in a row's own rewards."""
-    return index.kind == GRAPH or index.kind == DISCRETE
+    return (index.kind == GRAPH and len(index.listed_start) == 0) or index.kind == DISCRETE
 
 
 @inlined

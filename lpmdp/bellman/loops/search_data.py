@@ -36,6 +36,12 @@ class CostIndex(NamedTuple):
     edge_start: Array
     edge_head: Array
     edge_length: Array
+    #: GRAPH, with listed support: `listed_costs[listed_start[entry] + j]` is the cost from an entry
+    #: of the kernel to the j-th of its row, if that is no longer than `longest_scan`.
+    listed_start: Array
+    listed_costs: Array
+    #: A longer row with an f of its own repays bounds of its own, and is searched.
+    longest_scan: int
 
 
 class Outcomes(NamedTuple):
