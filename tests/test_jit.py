@@ -58,10 +58,11 @@ def run(tmp_path, monkeypatch, caplog):
             sys.modules.pop(name, None)
         toy = importlib.import_module("toy_loops")
         loop = jit.fastest(toy.loop, work)
-        [result] = {loop(toy.toy_constants.Pair(near=4000, far=far)) for _ in range(calls)}
-        if toy.loop not in jit._compiled:
-            return result, "interpreted"
-        return result, "compiled" if COMPILING in caplog.text else "loaded"
+        for _ in range(calls):
+            result = loop(toy.toy_constants.Pair(near=4000, far=far))
+            if toy.loop in jit._compiled:
+                return result, "compiled" if COMPILING in caplog.text else "loaded"
+        return result, "interpreted"
 
     return run
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude
+from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, offsets, runs
 from lpmdp.arithmetic.intervals import BITS, Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, mpq
 from lpmdp.errors import InputError
@@ -305,10 +305,12 @@ class Paths(Geometry):
         is_table = np.shape(first) != np.shape(second) and self.size**2 <= limits.DENSE_ENTRIES / 10
         if is_table or self.size <= _FEW or "matrix" in vars(self):
             return self.matrix[first, second]
-        shape = np.broadcast(first, second).shape
-        first, second = (np.broadcast_to(ends, shape).ravel() for ends in (first, second))
-        found, left = np.empty(len(first)), np.argsort(first, kind="stable")
-        limit = 2 * float(np.median(self.lengths.floats))
+        pairs, repeat = np.unique(np.asarray(first, int) * self.size + second, return_inverse=True)
+        first, second = np.divmod(pairs, self.size)
+        # No path of three edges or more is shorter than three of the shortest.
+        found = self._by_two_edges(first, second)
+        left = np.flatnonzero(found > 3 * self.separation)
+        limit = 4 * float(np.median(self.lengths.floats))
         while len(left):  # Search twice as far for the pairs that are left.
             sources, start, place = np.unique(first[left], return_index=True, return_inverse=True)
             start = np.append(start, len(left))
@@ -320,7 +322,20 @@ class Paths(Geometry):
                 length = lengths[place[part] - low, column]
                 found[left[part]] = np.where(region[column] == target, length, np.inf)
             left, limit = left[found[left] == np.inf], 2 * limit
-        return found.reshape(shape)
+        return found[repeat]
+
+    def _by_two_edges(self, first: Array, second: Array) -> Array:
+        """The shortest paths of at most two edges. A search would visit all that a hub joins."""
+        graph, degree = self.adjacency, np.diff(self.adjacency.indptr)
+        start, end = np.where(degree[first] <= degree[second], [first, second], [second, first])
+        found = np.zeros(len(start))
+        for part in np.array_split(np.arange(len(start)), degree[start].sum() // 10**6 + 1):
+            counts = degree[start[part]]
+            edges, target = runs(graph.indptr[start[part]], counts), np.repeat(end[part], counts)
+            onward = graph[graph.indices[edges], target] if len(edges) else np.zeros(0)
+            onward[(onward == 0) & (graph.indices[edges] != target)] = np.inf
+            found[part] = np.minimum.reduceat(graph.data[edges] + onward, offsets(counts)[:-1])
+        return np.where(first == second, 0.0, found)
 
     def near(self, sources: Array, radii: Array) -> tuple[Array, Array, Array]:
         """See `Geometry.near`."""

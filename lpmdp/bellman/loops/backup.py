@@ -89,7 +89,6 @@ def solve_row(
     f, shared = scratch.f, inputs.shared
     first, last, lowest = rows.start[row], rows.start[row + 1], shared.lowest
     has_table, has_listed = len(rows.table) > 0, rows.is_own[row] and len(rows.table) == 0
-    is_long = has_listed and signed(last) - signed(first) > index.longest_scan
     if has_table:
         rewards = rows.table[row]
         for state in range(len(f)):
@@ -119,9 +118,7 @@ def solve_row(
         scratch.worst[1] = max(scratch.worst[1], gap)
     elif mean > cutoff_of_mean:
         least, lower_bounds = shared.least, shared.lower_bounds
-        if is_long and rows.listed_only:
-            _hide_unlisted(rows, f, row)
-        if has_table or is_long:
+        if has_table or (has_listed and signed(last) - signed(first) > index.longest_scan):
             lower_bounds = scratch.lower_bounds
             lowest = prepare_search(index, f, lower_bounds)
             least = f[lowest]
@@ -141,21 +138,8 @@ def solve_row(
         )
         scratch.worst[0] = max(scratch.worst[0], moves)
 
-    if is_long:
-        for state in range(len(f)):
-            f[state] = shared.f[state]
-    elif has_listed:
+    if has_listed:
         for entry in range(first, last):
             f[rows.outcome[entry]] = shared.f[rows.outcome[entry]]
     # Rounding must not lift a row that stopped early above the cutoff.
     return min(base + mean, cutoff) if mean <= cutoff_of_mean else base + mean
-
-
-@inlined
-def _hide_unlisted(rows: Rows, f: Array, row: int) -> None:
-    """Bounds need a finite f. At the row's highest f, an unlisted outcome still gains nothing."""
-    highest = -math.inf
-    for entry in range(rows.start[row], rows.start[row + 1]):
-        highest = max(highest, f[rows.outcome[entry]])
-    for state in range(len(f)):
-        f[state] = min(f[state], highest)

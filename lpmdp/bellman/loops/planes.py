@@ -3,7 +3,7 @@
 Value functions are often nearly linear, and for q = 1 far moves then nearly tie with near ones. A
 constant bound cannot rule such boxes out; a plane can. With n axes, node k's bounds start at
 `lower_bounds[k·(n + 2)]`: the least f, the plane's intercept (its value at the box's centre)
-and its gradient.
+and its gradient. States where f is infinite, as unlisted ones are, play no part.
 """
 
 import math
@@ -51,21 +51,23 @@ def _fit_leaf(
     points: Array, boxes: Array, node: int, inside: Array, f: Array, bounds: Array
 ) -> None:
     """Regress f on each axis alone, which is exact for a linear f on a full grid."""
-    mean, least = 0.0, math.inf
+    mean, least, count = 0.0, math.inf, 0
     for state in inside:
-        mean += f[state]
-        least = min(least, f[state])
-    mean /= len(inside)
-    size = 0.0
+        if f[state] < math.inf:
+            mean, least, count = mean + f[state], min(least, f[state]), count + 1
+    count = max(count, 1)
+    mean, size = mean / count, 0.0
     for axis in range(points.shape[1]):
         total = squares = products = 0.0
         for state in inside:
-            x = points[state, axis] - _centre(boxes, node, axis)
-            total, squares, products = total + x, squares + x * x, products + x * (f[state] - mean)
-        spread = squares - total * total / len(inside)
+            if f[state] < math.inf:
+                x = points[state, axis] - _centre(boxes, node, axis)
+                total, squares = total + x, squares + x * x
+                products += x * (f[state] - mean)
+        spread = squares - total * total / count
         bounds[2 + axis] = products / spread if spread > 0 else 0.0
         size += abs(bounds[2 + axis]) * _half(boxes, node, axis)
-    intercept = math.inf
+    intercept = math.inf if least < math.inf else 0.0
     for state in inside:
         below = f[state]
         for axis in range(points.shape[1]):
@@ -77,6 +79,13 @@ def _fit_leaf(
 @inlined
 def _merge(boxes: Array, node: int, left: Array, right: Array, bounds: Array) -> None:
     """Average the children's gradients, adjust that to both intercepts, and stay below."""
+    # Any plane holds in a box without a finite f, so such a child takes its sibling's.
+    empty, full, side = (left, right, 0) if left[0] == math.inf else (right, left, 1)
+    if empty[0] == math.inf:
+        empty[1] = full[1]
+        for axis in range(boxes.shape[2]):
+            step = _centre(boxes, 2 * node + side, axis) - _centre(boxes, 2 * node + 1 - side, axis)
+            empty[1], empty[2 + axis] = empty[1] + full[2 + axis] * step, full[2 + axis]
     misfit, length = right[1] - left[1], 0.0
     for axis in range(boxes.shape[2]):
         step = _centre(boxes, 2 * node + 1, axis) - _centre(boxes, 2 * node, axis)
