@@ -5,6 +5,7 @@ it is. It allocates nothing, fills output arguments, and holds no float literal 
 for floats alone. `fastest` chooses the engine for float arguments.
 """
 
+import dis
 import gc
 import gzip
 import hashlib
@@ -150,8 +151,16 @@ def _dispatcher(function: FunctionType) -> Any:
     class HelperCode(codegen.JITCodeLibrary):  # type: ignore[misc]
         """A helper only ever runs inside a loop, so it needs no machine code of its own."""
 
+        is_inner_loop = False
+
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+            if not self.is_inner_loop:
+                super()._optimize_functions(module)
+
         def _optimize_final_module(self) -> None:
-            pass
+            if self.is_inner_loop:  # LLVM would not vectorise it as part of a huge function.
+                super()._optimize_final_module()
 
         def _finalize_final_module(self) -> None:
             self._finalized = True
@@ -174,6 +183,7 @@ def _dispatcher(function: FunctionType) -> Any:
                 state.flags = Flags(state.flags)
                 state.flags.no_compile = True
                 state.library = HelperCode(state.targetctx.codegen(), helper.__name__)
+                state.library.is_inner_loop = [*filter(_loops, _call_tree(helper, {}))] == [helper]
                 # numba knows code by its entry point, which must be a built-in but is not called.
                 code = super().compile_extra(helper)._replace(entry_point=[].copy)
                 state.targetctx.insert_user_function(code.entry_point, code.fndesc, [code.library])
@@ -219,6 +229,10 @@ def _store(file: Path, code: bytes) -> None:
             file.parents[1],
             error.strerror,
         )
+
+
+def _loops(function: FunctionType) -> bool:
+    return any(step.opname == "FOR_ITER" for step in dis.get_instructions(function))
 
 
 @cache
