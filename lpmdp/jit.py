@@ -5,7 +5,6 @@ it is. It allocates nothing, fills output arguments, and holds no float literal 
 for floats alone. `fastest` chooses the engine for float arguments.
 """
 
-import dis
 import gc
 import gzip
 import hashlib
@@ -34,6 +33,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 INTERPRETED_WORK = 400_000
 #: Compiling this many bytes of bytecode takes about as long as loading numba.
 _BYTECODE = 1600
+#: A helper of fewer bytes is optimised by itself, for speed. A larger one only as part of its loop.
+_SMALL = 3000
 
 _inline: dict[Any, bool] = {}
 _registered: set[Any] = set()
@@ -151,15 +152,10 @@ def _dispatcher(function: FunctionType) -> Any:
     class HelperCode(codegen.JITCodeLibrary):  # type: ignore[misc]
         """A helper only ever runs inside a loop, so it needs no machine code of its own."""
 
-        is_inner_loop = False
-
-        def _optimize_functions(self, module: Any) -> None:
-            module.data_layout = self._codegen._data_layout
-            if not self.is_inner_loop:
-                super()._optimize_functions(module)
+        is_small = False
 
         def _optimize_final_module(self) -> None:
-            if self.is_inner_loop:  # LLVM would not vectorise it as part of a huge function.
+            if self.is_small:
                 super()._optimize_final_module()
 
         def _finalize_final_module(self) -> None:
@@ -183,7 +179,7 @@ def _dispatcher(function: FunctionType) -> Any:
                 state.flags = Flags(state.flags)
                 state.flags.no_compile = True
                 state.library = HelperCode(state.targetctx.codegen(), helper.__name__)
-                state.library.is_inner_loop = [*filter(_loops, _call_tree(helper, {}))] == [helper]
+                state.library.is_small = _size(helper) < _SMALL
                 # numba knows code by its entry point, which must be a built-in but is not called.
                 code = super().compile_extra(helper)._replace(entry_point=[].copy)
                 state.targetctx.insert_user_function(code.entry_point, code.fndesc, [code.library])
@@ -229,10 +225,6 @@ def _store(file: Path, code: bytes) -> None:
             file.parents[1],
             error.strerror,
         )
-
-
-def _loops(function: FunctionType) -> bool:
-    return any(step.opname == "FOR_ITER" for step in dis.get_instructions(function))
 
 
 @cache
