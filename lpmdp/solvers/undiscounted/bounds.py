@@ -178,13 +178,17 @@ def _level_gains(
     """One gain for each block, which `options` must keep closed. States without any earn 0."""
     newton = Newton(game, game.step, np.arange(game.size), options)
     active, order = newton.active, np.argsort(block, kind="stable")
-    first = np.flatnonzero(np.diff(block[order], prepend=-1))
+    first, anchored = np.flatnonzero(np.diff(block[order], prepend=-1)), newton.x.copy()
 
     def by_block(extreme: np.ufunc, values: Array) -> Array:
         return np.asarray(extreme.reduceat(values[order], first)[block])
 
     def centred(x: Array) -> Array:
         return np.asarray(x - (by_block(np.minimum, x) + by_block(np.maximum, x)) / 2)
+
+    def peak(values: Array, gains: Array) -> tuple[Array, Array]:
+        is_top = values == by_block(np.maximum, values)
+        return is_top, by_block(np.maximum, np.where(is_top, gains, -np.inf))
 
     def residual(q: Array) -> Array:
         difference = np.zeros(game.size)
@@ -195,10 +199,11 @@ def _level_gains(
         for turn in count(1):
             newton.look()
             own = residual(newton.q[newton.choice])
-            if turn % _ANCHOR_EVERY == 0 and newton.may_relax:
-                is_best = newton.x == by_block(np.maximum, newton.x)
-                if newton.anchor(is_best, by_block(np.maximum, np.where(is_best, own, -np.inf))):
-                    continue
+            # The best gain is where x is greatest, or else where it has risen most.
+            is_due = turn % _ANCHOR_EVERY == 0 and newton.may_relax
+            if is_due and any(newton.anchor(*peak(newton.x - x, own)) for x in (0, anchored)):
+                anchored = newton.x.copy()
+                continue
             newton.switch(2 * magnitude(centred(own)), newton.noise / 2)
             q, errors = newton.q[newton.choice], newton.errors[newton.choice]
             low = by_block(np.minimum, residual(q - errors))
