@@ -27,13 +27,14 @@ def with_shortcuts(operator: PolicyOperator, v: Array, gains: Array) -> Array | 
     """
     step, model = operator.step, operator.step.model
     is_goal = gains >= (gains.max() + np.median(gains)) / 2
-    tails = model.choices.state.repeat(model.kernel.lengths)
-    distance = Graph(len(v), model.kernel.successor, tails).distances(np.flatnonzero(is_goal))
+    tails = model.choices.state.repeat(model.listing.lengths)
+    distance = Graph(len(v), model.listing.successor, tails).distances(np.flatnonzero(is_goal))
     longest = distance[np.isfinite(distance)].max()
     if longest**2 < _LONG**2 * len(v):
         return None
     level = np.median(step.evaluate(v, operator.policy).values - v)  # Due to the constant.
-    policy = NominalStep(model).improve(-np.ptp(v) * distance.clip(0, longest + 1)).policy
+    guide = NominalStep(model) if model.has_law else step
+    policy = guide.improve(-np.ptp(v) * distance.clip(0, longest + 1)).policy
     raised = v
     for _ in range(_REPLIES if step.has_nature else 1):
         residual = step.evaluate(raised, policy).values - raised - level

@@ -87,6 +87,14 @@ def test_shortcuts_move_a_robust_threshold_far_from_the_ordinary_one():
     assert image.value == pytest.approx(robust.value, abs=1e-8)
 
 
+def test_a_long_chain_with_only_intervals_gets_shortcuts_too():
+    river = load("river-swim", length=400, discount="0.9999")
+    laws = np.asarray(river.kernel)
+    bounds, rewards = lpmdp.Intervals(0.99 * laws, np.minimum(1.01 * laws, 1)), river.rewards[:]
+    alone = solve(bounds.model(rewards, river.discount), max_iterations=50)
+    assert alone.value == pytest.approx(solve(river, bounds).value, rel=1e-10)
+
+
 def test_value_iteration_gives_up_instead_of_answering():
     model = lpmdp.MDP([[[0, 1]], [[1, 0]]], [[0], [1]], 0.999999)
     with pytest.raises(lpmdp.ConvergenceError, match="1,000 iterations"):
