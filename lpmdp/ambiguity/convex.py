@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Support, joint_law, widened
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import AmbiguitySets, Support, joint_law, widened
 from lpmdp.errors import InputError, LpmdpError, located
 from lpmdp.model.mdp import MDP
 

@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import (
-    AmbiguitySets,
-    Ball,
-    Candidate,
-    Support,
-    completed_rewards,
-    exact_law,
-)
+from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.radii import radii_by_row, radii_text
+from lpmdp.ambiguity.sets import AmbiguitySets, Candidate, Support, completed_rewards
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.arithmetic.rationals import ROUNDOFF
@@ -74,7 +68,7 @@ class DivergenceBalls(AmbiguitySets):
 
     def _contains_law(self, candidate: Candidate, row: int) -> bool | None:
         """Whether KL(law ‖ nominal) ≤ ε, for two laws that differ."""
-        law, nominal = exact_law(candidate.kernel, row), exact_law(self.model.kernel, row)
+        law, nominal = candidate.kernel.exact_law(row), self.model.kernel.exact_law(row)
         q, ratio = np.array([(mass, mass / nominal[y]) for y, mass in law.items()], float).T
         terms, radius = q * np.log(np.maximum(ratio, 1e-308)), self.radii.floats[row]
         error = (len(q) + 8) * ROUNDOFF * (1 + np.abs(terms).sum() + radius)

@@ -7,21 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import (
-    AmbiguitySets,
-    Ball,
-    Candidate,
-    Membership,
-    Support,
-    completed_rewards,
-)
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import AmbiguitySets, Candidate, Membership, Support, completed_rewards
 from lpmdp.ambiguity.variation import VariationBalls
-from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, zeros
+from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.errors import InputError, located
 from lpmdp.model import building
 from lpmdp.model.choices import Choices
-from lpmdp.model.kernel import SUM_TOLERANCE, Kernel, Listing
+from lpmdp.model.kernel import SUM_TOLERANCE, Listing
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.payoffs import stated_payoffs
@@ -92,7 +86,9 @@ class Intervals(Ball):
             self.upper, rewards, states, actions, allowed, terminal
         )
         settings["payoffs"] = stated_payoffs(terminal)
-        return _without_law(_on(upper.choices, self.lower), upper, earned, discount, settings)
+        return _without_law(
+            _on_rows_of(upper.choices, self.lower), upper, earned, discount, settings
+        )
 
     def around(self, model: MDP) -> "IntervalSets":
         """See `Ball.around`."""
@@ -109,12 +105,12 @@ class Intervals(Ball):
                 f"the intervals have shape {self.upper.shape}. For this model they need shape "
                 f"(S, A, S) = {model.listing.shape}."
             )
-        lower, upper = (_on(model.choices, bounds) for bounds in (self.lower, self.upper))
+        lower, upper = (_on_rows_of(model.choices, bounds) for bounds in (self.lower, self.upper))
         rule = ball.unlisted_reward
         rewards, known = completed_rewards(model, rule)
         words = "Nature stays on the transitions that have an interval"
         support = Support(rewards, True, f"{words}." if rule is None else f"{words}; {known}.")
-        sets = IntervalSets(model, support, upper, _parallel(lower, upper), upper.weights)
+        sets = IntervalSets(model, support, upper, _lower_by_entry(lower, upper), upper.weights)
         sets.validate()
         return sets
 
@@ -176,7 +172,7 @@ class IntervalSets(AmbiguitySets):
     def bounds(self, exact: bool = False) -> tuple[Array, Array]:
         """The bounds in force. Those whose sum just misses 1 are rescaled, as a law would be."""
         lower, upper = self.lower.of(exact), self.upper.of(exact)
-        least, most = (self.row_sums(bound) for bound in (lower, upper))
+        least, most = (self.listing.row_sums(bound) for bound in (lower, upper))
         if least.max() > 1:
             lower = lower / np.repeat(np.maximum(least, 1), self.listing.lengths)
             upper = np.where(np.repeat(least > 1, self.listing.lengths), lower, upper)
@@ -184,10 +180,6 @@ class IntervalSets(AmbiguitySets):
             upper = upper / np.repeat(np.minimum(most, 1), self.listing.lengths)
             lower = np.where(np.repeat(most < 1, self.listing.lengths), upper, lower)
         return frozen(lower), frozen(upper)
-
-    def row_sums(self, entries: Array) -> Array:
-        """The sum over each row of an array that is parallel to the bounds."""
-        return np.add.reduceat(entries, self.listing.start[:-1])
 
     def validate(self) -> None:
         """Raise unless every row's bounds are probabilities that some law meets."""
@@ -237,23 +229,22 @@ class IntervalSets(AmbiguitySets):
 
     def enclosing_ball(self) -> VariationBalls:
         """The upper bounds limit the mass that a law gains, and the lower what it loses."""
-        exact = len(self.listing.successor) <= _EXACT_ENTRIES
-        (lower, upper), p = self.bounds(exact), self._masses(self.model.kernel, exact)
-        gained = self.row_sums(np.maximum(upper - p, 0))
-        lost = 1 - self.row_sums(np.minimum(lower, p))
-        rounding = 0 if exact else 16 * self.listing.widest * ROUNDOFF
+        listing = self.listing
+        exact = len(listing.successor) <= _EXACT_ENTRIES
+        lower, upper = self.bounds(exact)
+        p = self.model.kernel.mass_at(listing.row, listing.outcome, exact)
+        gained = listing.row_sums(np.maximum(upper - p, 0))
+        lost = 1 - listing.row_sums(np.minimum(lower, p))
+        rounding = 0 if exact else 16 * listing.widest * ROUNDOFF
         return VariationBalls.enclosing(self, np.minimum(gained, lost).max() + rounding)
 
     def contains(self, candidate: Candidate) -> Membership:
         """See `AmbiguitySets.contains`."""
-        (lower, upper), q = self.bounds(exact=True), self._masses(candidate.kernel, exact=True)
-        outside = self.row_sums((q < lower) | (q > upper)) | (self.row_sums(q) != 1)
+        listing, (lower, upper) = self.listing, self.bounds(exact=True)
+        q = candidate.kernel.mass_at(listing.row, listing.outcome, exact=True)
+        outside = listing.row_sums(q) != 1
+        outside[listing.row[(q < lower) | (q > upper)]] = True
         return not outside.any(), int(outside.argmax())
-
-    def _masses(self, kernel: Kernel, exact: bool) -> Array:
-        """The probability that `kernel` gives to each entry of `listing`."""
-        entry = kernel.find(self.listing.row, self.listing.outcome)
-        return np.where(entry < 0, zeros(1, exact), kernel.probabilities(exact)[entry])
 
     @cached_property
     def _float_bounds(self) -> tuple[Array, Array]:
@@ -262,7 +253,10 @@ class IntervalSets(AmbiguitySets):
     @cached_property
     def _miss(self) -> Array:
         """How far 1 is outside the two sums of each row."""
-        least, most = self.row_sums(self.lower.floats), self.row_sums(self.upper.floats)
+        least, most = (
+            self.listing.row_sums(self.lower.floats),
+            self.listing.row_sums(self.upper.floats),
+        )
         miss: Array = np.maximum(least - 1, 1 - most)
         return miss
 
@@ -278,18 +272,18 @@ def _read_bounds(bounds: Any, what: str) -> Listing:
         return building.from_arrays(bounds, np.zeros(shape[:2]), None, None, None, None)[0]
 
 
-def _on(choices: Choices, bounds: Listing) -> Listing:
+def _on_rows_of(choices: Choices, bounds: Listing) -> Listing:
     """`bounds` on the rows of `choices`, with the self-loops of its terminal states."""
     if bounds.choices is choices:
         return bounds
-    allowed = choices.grid(np.ones(len(choices), bool), False)
+    allowed = choices.allowed
     kernel, _ = building.from_arrays(
         bounds, np.zeros(allowed.shape), None, None, allowed, choices.is_terminal
     )
     return replace(kernel, choices=choices)
 
 
-def _parallel(lower: Listing, upper: Listing) -> Numbers:
+def _lower_by_entry(lower: Listing, upper: Listing) -> Numbers:
     """The lower bound of each entry of `upper`."""
     if np.array_equal(lower.start, upper.start) and np.array_equal(
         lower.successor, upper.successor

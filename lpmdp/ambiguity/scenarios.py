@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Candidate, Support, exact_law
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import AmbiguitySets, Candidate, Support
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets
-from lpmdp.arithmetic.rationals import ROUNDOFF, format_exact
+from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.display import counted
 from lpmdp.errors import InputError, located
 from lpmdp.model.kernel import Kernel, Noise
@@ -57,8 +58,14 @@ class Scenarios(Ball):
         for name, scenario in self.models.items():
             with located(f"scenario {name}"):
                 model.choices.require_same(scenario.kernel.choices)
-                if not is_own:  # A new discount or sense for a model is meant for its own too.
-                    _require_same_goal(model, scenario)
+                # A new discount or sense for a model is meant for its own scenarios too, and a
+                # criterion may have set the discount to 1.
+                if not is_own and (
+                    words := model.objective_difference(scenario, model.discount < 1)
+                ):
+                    raise InputError(
+                        f"{words}. Scenarios may differ only in their laws and rewards."
+                    )
         kernels = [replace(each.kernel, choices=model.choices) for each in self.models.values()]
         differ = not all(_has_rewards_of(model, scenario) for scenario in self.models.values())
         if differ:
@@ -93,12 +100,7 @@ class ScenarioSets(AmbiguitySets):
         import cvxpy as cp
 
         outcomes = self.destinations(row)
-        laws = np.zeros((len(self.kernels), len(outcomes)))
-        for masses, kernel in zip(laws, self.kernels, strict=True):
-            entries = kernel.entries(row)
-            masses[np.searchsorted(outcomes, kernel.outcome[entries])] = kernel.probabilities()[
-                entries
-            ]
+        laws = np.array([kernel.mass_at(row, outcomes) for kernel in self.kernels])
         return [cp.Variable(len(laws), nonneg=True, name="scenario") @ laws == law]
 
     def enclosing_ball(self) -> VariationBalls:
@@ -110,37 +112,20 @@ class ScenarioSets(AmbiguitySets):
             )
         nominal, radius = self.model.kernel, 0.0
         for kernel in self.kernels:
-            entry = nominal.find(kernel.row, kernel.outcome)
-            gained = kernel.probabilities() - np.where(entry < 0, 0, nominal.probabilities()[entry])
-            moved = np.add.reduceat(np.maximum(gained, 0), kernel.start[:-1]).max()
+            gained = kernel.probabilities() - nominal.mass_at(kernel.row, kernel.outcome)
+            moved = kernel.row_sums(np.maximum(gained, 0)).max()
             radius = max(radius, float(moved + 16 * (kernel.widest + nominal.widest) * ROUNDOFF))
         return VariationBalls.enclosing(self, radius)
 
     def _contains_law(self, candidate: Candidate, row: int) -> bool | None:
-        is_one = exact_law(candidate.kernel, row) in (exact_law(k, row) for k in self.kernels)
+        is_one = candidate.kernel.exact_law(row) in (k.exact_law(row) for k in self.kernels)
         return is_one or super()._contains_law(candidate, row)
-
-
-def _require_same_goal(model: MDP, scenario: MDP) -> None:
-    if scenario.sense != model.sense:
-        words = f"it has {scenario.reward_word}s, but the model has {model.reward_word}s"
-    elif scenario.payoff_of != model.payoff_of:
-        words = "its terminal states have other payoffs than the model's"
-    elif model.discount not in (1, scenario.discount):  # A criterion may have set it to 1.
-        discounts = (format_exact(each.discount) for each in (scenario, model))
-        words = "its discount is {}, but the model's is {}".format(*discounts)
-    else:
-        return
-    raise InputError(f"{words}. Scenarios may differ only in their laws and rewards.")
-
-
-def _live_entries(model: MDP) -> Array:
-    return np.flatnonzero(model.choices.is_live[model.kernel.row])
 
 
 def _has_rewards_of(model: MDP, scenario: MDP) -> bool:
     """Whether each outcome of `scenario` has the same reward and next state in `model`."""
-    ours, theirs, entries = model.kernel, scenario.kernel, _live_entries(scenario)
+    ours, theirs = model.kernel, scenario.kernel
+    entries = np.flatnonzero(scenario.choices.is_live[theirs.row])
     row, outcome = theirs.row[entries], theirs.outcome[entries]
     if bool(ours.noise) != bool(theirs.noise) or ours.outcomes != theirs.outcomes:
         return False

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import NO_PAIR_ALONE, AmbiguitySets, Candidate, Membership, worst_answer
+from lpmdp.ambiguity.sets import NO_PAIR_ALONE, AmbiguitySets, Candidate, Membership, worst_answer
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true
 from lpmdp.errors import InputError
 

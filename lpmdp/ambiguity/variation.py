@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Support
+from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.radii import radii_by_row, radii_text
+from lpmdp.ambiguity.sets import AmbiguitySets, Support
 from lpmdp.ambiguity.shared import SharedBalls
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Numbers
@@ -73,8 +74,7 @@ class VariationBalls(WassersteinBalls):
         """See `AmbiguitySets.constraints`."""
         import cvxpy as cp
 
-        (sources, p), destinations = self.centre(row), self.destinations(row)
-        nominal = np.bincount(np.searchsorted(destinations, sources), p, len(destinations))
+        nominal = self.model.kernel.mass_at(row, self.destinations(row))
         return [cp.norm1(law - nominal) <= 2 * self.radii.floats[row]]
 
 

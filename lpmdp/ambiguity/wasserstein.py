@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Candidate, Support, exact_law
+from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.radii import radii_by_row, radii_text
+from lpmdp.ambiguity.sets import AmbiguitySets, Candidate, Support
 from lpmdp.ambiguity.shared import SharedBalls
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen, offsets, runs
 from lpmdp.arithmetic.rationals import ROUNDOFF, Rational, format_exact, fraction, mpq, rational
@@ -138,8 +139,8 @@ class WassersteinBalls(AmbiguitySets):
         """See `AmbiguitySets.summary`."""
         size = radii_text(self.radii, self.model.choices)
         return (
-            f"Wasserstein ball: {size}, order {format_exact(self.order)}, {self.geometry.name} "
-            f"metric"
+            f"Wasserstein ball: {size}, order {format_exact(self.order)}, "
+            f"{self.geometry.name} metric"
         )
 
     def constraints(self, law: Any, row: int) -> list[Any]:
@@ -172,7 +173,7 @@ class Reachable(NamedTuple):
     start: Array
     state: Array
 
-    def spelt_out(self, entries: Array) -> tuple[Array, Array]:
+    def targets(self, entries: Array) -> tuple[Array, Array]:
         """How many states each of `entries` reaches, and those states end to end."""
         first = self.start[self.of_entry[entries]]
         counts = self.start[self.of_entry[entries] + 1] - first
@@ -200,11 +201,11 @@ class Neighbourhoods(AmbiguitySets):
         """Whether moves within the radius turn the nominal law into this: an exact maximum flow."""
         import networkx as nx
 
-        kernel, law = self.model.kernel, exact_law(candidate.kernel, row)
+        kernel, law = self.model.kernel, candidate.kernel.exact_law(row)
         graph: Any = nx.DiGraph()
         for entry in range(kernel.start[row], kernel.start[row + 1]):
             graph.add_edge("from", ("entry", entry), capacity=kernel.probabilities(True)[entry])
-            _, targets = self.reachable.spelt_out(np.array([entry]))
+            _, targets = self.reachable.targets(np.array([entry]))
             graph.add_edges_from((("entry", entry), y) for y in targets.tolist() if y in law)
         graph.add_edges_from((y, "to", {"capacity": mass}) for y, mass in law.items())
         return bool(nx.maximum_flow_value(graph, "from", "to") == 1)
@@ -225,7 +226,7 @@ class Neighbourhoods(AmbiguitySets):
 
     def destinations(self, row: int) -> Array:
         """See `AmbiguitySets.destinations`."""
-        return np.unique(self.reachable.spelt_out(self.model.kernel.entries_of(np.array([row])))[1])
+        return np.unique(self.reachable.targets(self.model.kernel.entries_of(np.array([row])))[1])
 
     def constraints(self, law: Any, row: int) -> list[Any]:
         """Each source shares its mass out among the states within its reach."""
@@ -233,7 +234,7 @@ class Neighbourhoods(AmbiguitySets):
         from scipy.sparse import csr_array
 
         entries = self.model.kernel.entries_of(np.array([row]))
-        counts, targets = self.reachable.spelt_out(entries)
+        counts, targets = self.reachable.targets(entries)
         source, move = np.repeat(np.arange(len(entries)), counts), np.arange(len(targets))
         mass = self.model.kernel.probabilities()[entries][source]
         share = cp.Variable(len(move), nonneg=True, name="share")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.ambiguity.shared import SharedBalls
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.ambiguity.wasserstein import WassersteinBalls

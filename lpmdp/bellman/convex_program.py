@@ -17,12 +17,12 @@ import cvxpy as cp
 import numpy as np
 from scipy.linalg import block_diag
 
-from lpmdp.ambiguity.ball import AmbiguitySets, joint_law
+from lpmdp.ambiguity.sets import AmbiguitySets, joint_law
 from lpmdp.arithmetic.arrays import Array, extremes, magnitude, offsets
 from lpmdp.bellman.cvxpy_solvers import has_tolerance, run_solver, solvers_to_try
+from lpmdp.bellman.cvxpy_step import RowByRowStep, StateAnswer, StateByStateStep
 from lpmdp.bellman.equilibration import equilibrated
-from lpmdp.bellman.row import RowByRowStep, RowOutcomes
-from lpmdp.bellman.shared import StateAnswer, StateByStateStep
+from lpmdp.bellman.row import RowOutcomes
 from lpmdp.bellman.step import Step, rounding
 from lpmdp.errors import InputError, LpmdpError, SolverError, located
 
@@ -145,20 +145,13 @@ def _closest(
 class ConicStep(RowByRowStep):
     """Minimises each row's mean outcome in cvxpy. The `compiled` step, if any, checks it."""
 
-    noun = "convex program"
     remedy = 'Use a built-in set with the compiled back end, support="listed", or fewer states.'
 
     def __init__(self, sets: AmbiguitySets, solver: str | None, compiled: Step | None) -> None:
-        sizes = sets.program_sizes()
-        super().__init__(sets.model, sizes)
-        self._sets, self._solver, self._compiled = sets, solver, compiled
+        super().__init__(sets, solver)
+        self._compiled = compiled
         self._problems: dict[int, tuple[cp.Problem, cp.Variable, cp.Parameter]] = {}
-        self._is_kept = sizes.cumsum() <= _KEPT_VARIABLES
-
-    @property
-    def backend(self) -> str:  # type: ignore[override]
-        """For example `cvxpy with CLARABEL`, naming each solver whose answer was used."""
-        return f"cvxpy with {' and '.join(self._runs)}" if self._runs else "cvxpy"
+        self._is_kept = sets.program_sizes().cumsum() <= _KEPT_VARIABLES
 
     def solve_rows(self, v: Array, rows: list[int]) -> Iterator[tuple[float, float]]:
         """Solve one row after another, and compare each with the compiled step's Q, if any."""
@@ -172,7 +165,7 @@ class ConicStep(RowByRowStep):
     def _solve(
         self, v: Array, row: int, expected: float | None, doubt: float
     ) -> tuple[float, float]:
-        model, seen = self.model, RowOutcomes.in_row(self._sets, row, v)
+        model, seen = self.model, RowOutcomes.in_row(self.sets, row, v)
         f, reward = seen.f, seen.reward
         if not model.choices.is_live[row]:
             self._laws[row] = seen.outcomes, np.ones(1)
@@ -189,7 +182,7 @@ class ConicStep(RowByRowStep):
             is_optimal = answer.estimate < np.inf
             return _Attempt(spread * answer.estimate if is_optimal else np.inf, value, answer)
 
-        attempts, place = map(judged, answers(problem, law, self._solver)), self._sets.place(row)
+        attempts, place = map(judged, answers(problem, law, self._solver)), self.sets.place(row)
         off, value, answer = _closest(
             attempts, spread, noise, place, is_judged=expected is not None
         )
@@ -201,7 +194,7 @@ class ConicStep(RowByRowStep):
     def _problem(self, row: int) -> tuple[cp.Problem, cp.Variable, cp.Parameter]:
         if row in self._problems:
             return self._problems[row]
-        law, constraints = row_constraints(self._sets, row)
+        law, constraints = row_constraints(self.sets, row)
         outcomes = cp.Parameter(law.size)
         built = cp.Problem(cp.Minimize(outcomes @ law), constraints), law, outcomes
         if self._is_kept[row]:

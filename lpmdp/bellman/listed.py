@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import AmbiguitySets
 from lpmdp.ambiguity.divergence import DivergenceBalls
 from lpmdp.ambiguity.intervals import IntervalSets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.arithmetic.arrays import Array, frozen, magnitude, offsets, unsigned, zeros
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq
@@ -141,7 +141,7 @@ class IntervalStep(ListedStep):
 
     def __init__(self, sets: IntervalSets, exact: bool = False) -> None:
         lower, upper = sets.bounds(exact)
-        spare = 1 - sets.row_sums(lower)
+        spare = 1 - sets.listing.row_sums(lower)
         spare = spare if exact else np.maximum(spare, 0)
         super().__init__(sets, sets.listing, exact, lower, upper - lower, spare)
 

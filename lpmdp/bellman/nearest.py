@@ -25,7 +25,7 @@ class NearestStep(RowStep):
             self._base, self._reward = sign * rewards.values.of(exact), zeros(0, exact)
         else:  # Outcomes differ from row to row, so no two entries share a list.
             self._list_of = frozen(np.arange(len(kernel.successor)))
-            counts, state = sets.reachable.spelt_out(self._list_of)
+            counts, state = sets.reachable.targets(self._list_of)
             self._start, self._state = frozen(offsets(counts)), frozen(state)
             self._base = zeros(len(kernel.choices), exact)
             row = np.repeat(kernel.row, counts)

@@ -6,28 +6,18 @@ and v must be too.
 """
 
 import heapq
-from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lpmdp import limits
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.arithmetic.rationals import mpq, rational
 from lpmdp.bellman.costs import NEGLIGIBLE_MASS, ExactCosts, FloatCosts
-from lpmdp.bellman.step import RowStep, joined
-from lpmdp.markov.laws import Laws
-from lpmdp.model.mdp import MDP
-from lpmdp.progress import Progress
-
-#: The variables in one cvxpy program. cvxpy and a solver need about a kilobyte for each.
-PROGRAM_VARIABLES = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,42 +181,3 @@ class Row(RowOutcomes):
     def greedy_price(self) -> Any:
         """An optimal λ: the rate of the first segment that nature cannot afford in full, or 0."""
         return next((each.rate for each in self.segments if each.mass < self.p[each.i]), mpq(0))
-
-
-class RowByRowStep(RowStep):
-    """A step that gives each row a cvxpy program of its own."""
-
-    #: What the programs are called, and what to do when they are too large.
-    noun: ClassVar[str]
-    remedy: ClassVar[str]
-
-    def __init__(self, model: MDP, sizes: Array | None) -> None:
-        """`sizes` counts the variables of each row. None says that the programs are kept small."""
-        super().__init__(model, exact=False)
-        self._sizes = sizes
-        self._laws: dict[int, tuple[Array, Array]] = {}
-        self._runs: Counter[str] = Counter()
-
-    @abstractmethod
-    def solve_rows(self, v: Array, rows: list[int]) -> Iterator[tuple[float, float]]:
-        """Each row's Q and its error. Records nature's laws, and the solvers that were run."""
-
-    def values(self, v: Array, rows: Array, slack: float = 0.0) -> tuple[Array, Any]:
-        """`solve_rows`, within the limits on size and under a progress line."""
-        if self._sizes is not None:
-            sizes, remedy = self._sizes[rows], self.remedy
-            limits.require(sizes.max(), PROGRAM_VARIABLES, f"variables in one {self.noun}", remedy)
-            limits.require(
-                sizes.sum(), limits.CVXPY_BACKUP, "variables in one cvxpy backup", remedy
-            )
-        results = []
-        with Progress(f"Solving {self.noun}s", "programs", len(rows)) as progress:
-            for result in self.solve_rows(v, rows.tolist()):
-                results.append(result)
-                progress.advance()
-        q, errors = np.array(results).T
-        return q, float(errors.max())
-
-    def outcome_laws(self, rows: Array) -> Laws:
-        """See `Step.outcome_laws`."""
-        return joined([self._laws[row] for row in rows.tolist()])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp.ambiguity.scenarios import ScenarioSets
-from lpmdp.arithmetic.arrays import Array, offsets, runs
+from lpmdp.arithmetic.arrays import Array, offsets
 from lpmdp.bellman.nominal import NominalStep
 from lpmdp.bellman.step import RowStep
 from lpmdp.markov.laws import Laws
@@ -44,8 +44,4 @@ class ScenarioStep(RowStep):
 
     def outcome_laws(self, rows: Array) -> Laws:
         """See `Step.outcome_laws`."""
-        start, outcome, mass = self._all
-        picked = self._picked[rows] * len(self._picked) + rows
-        lengths = start[picked + 1] - start[picked]
-        entries = runs(start[picked], lengths)
-        return Laws(offsets(lengths), outcome[entries], mass[entries])
+        return self._all.taken(self._picked[rows] * len(self._picked) + rows)

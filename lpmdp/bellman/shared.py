@@ -5,20 +5,17 @@ In each state
     Tv = max over policies π of min over (P_a) of Σ_a π_a Q_a = min over (P_a) of max_a Q_a,
 
 where Q_a is the mean of r + αv under P_a. The two are equal by the minimax theorem, and a best π is
-in general randomised. `SharedBudgetStep` is the compiled step, and `StateByStateStep` is what the
-cvxpy steps have in common.
+in general randomised. `SharedBudgetStep` is the compiled step.
 """
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from lpmdp import limits
-from lpmdp.ambiguity.ball import NO_PAIR_ALONE, AmbiguitySets
+from lpmdp.ambiguity.sets import NO_PAIR_ALONE
 from lpmdp.ambiguity.shared import SharedBalls
 from lpmdp.arithmetic.arrays import Array, magnitude, zeros
 from lpmdp.arithmetic.rationals import mpq
@@ -26,14 +23,12 @@ from lpmdp.bellman.compiled import CompiledStep
 from lpmdp.bellman.cost_index import new_move_log
 from lpmdp.bellman.loops.backup import BackupInputs, Scratch
 from lpmdp.bellman.loops.shared import Division, backup_shared
-from lpmdp.bellman.row import PROGRAM_VARIABLES
-from lpmdp.bellman.step import SIMILAR, Backup, Step, joined, rounding
+from lpmdp.bellman.step import SIMILAR, Backup, Step, rounding
 from lpmdp.errors import InputError
 from lpmdp.jit import fastest
 from lpmdp.markov.laws import Laws
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
-from lpmdp.progress import Progress
 
 
 class SharedStep(Step):
@@ -153,67 +148,3 @@ class SharedBudgetStep(SharedStep):
             pairs.upper_bound[:] = np.inf
         # Once for the curves, and once for the sums that combine them, which have fewer terms.
         return values, 2 * error
-
-
-class StateAnswer(NamedTuple):
-    """What a state's program gives. The last three have an entry for each action."""
-
-    value: float
-    error: float
-    q: Array
-    weight: Array
-    #: The outcomes and their probabilities.
-    laws: list[tuple[Array, Array]]
-
-
-class StateByStateStep(SharedStep):
-    """A step that gives each state a cvxpy program of its own."""
-
-    remedy = "Use a built-in set with the compiled back end, or fewer states."
-
-    def __init__(self, sets: AmbiguitySets, solver: str | None) -> None:
-        super().__init__(sets.model, exact=False)
-        self.sets, self._solver, self._noun = sets, solver, sets.program_noun
-        self._sizes = np.add.reduceat(sets.program_sizes(), self.model.choices.start[:-1])
-        self._laws: dict[int, tuple[Array, Array]] = {}
-        self._runs: Counter[str] = Counter()
-
-    @property
-    def backend(self) -> str:  # type: ignore[override]
-        """For example `cvxpy with HIGHS`, naming each solver that ran."""
-        return f"cvxpy with {' and '.join(self._runs)}" if self._runs else "cvxpy"
-
-    @abstractmethod
-    def solve_state(self, v: Array, rows: range, weight: Array | None) -> StateAnswer:
-        """Nature's reply to the policy `weight` or, without one, a saddle point."""
-
-    def outcome_laws(self, rows: Array) -> Laws:
-        """See `Step.outcome_laws`."""
-        return joined([self._laws[row] for row in rows.tolist()])
-
-    def optima(self, v: Array, rows: Array) -> tuple[Array, Array]:
-        """Only the states of `rows` are solved."""
-        states, place = np.unique(self.model.choices.state[rows], return_inverse=True)
-        values, errors = self._solve_states(v, states, False)
-        return values[place], errors[place]
-
-    def _play(self, v: Array, is_given: bool, slack: float) -> tuple[Array, Any]:
-        values, errors = self._solve_states(v, np.arange(len(v)), is_given)
-        return values, float(errors.max())
-
-    def _solve_states(self, v: Array, states: Array, is_given: bool) -> Array:
-        sizes, results = self._sizes[states], []
-        limits.require(
-            sizes.max(), PROGRAM_VARIABLES, f"variables in one {self._noun}", self.remedy
-        )
-        limits.require(
-            sizes.sum(), limits.CVXPY_BACKUP, "variables in one cvxpy backup", self.remedy
-        )
-        with Progress(f"Solving {self._noun}s", "programs", len(states)) as progress:
-            for rows in map(self.model.choices.rows_of, states.tolist()):
-                found = self.solve_state(v, rows, self.weight[rows] if is_given else None)
-                self.q[rows], self.weight[rows] = found.q, found.weight
-                self._laws.update(zip(rows, found.laws, strict=True))
-                results.append((found.value, found.error))
-                progress.advance()
-        return np.array(results).T

@@ -21,11 +21,10 @@ from lpmdp.arithmetic.arrays import Array, magnitude, offsets
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.costs import float_costs
 from lpmdp.bellman.cvxpy_solvers import run_solver, solvers_to_try
+from lpmdp.bellman.cvxpy_step import StateAnswer, StateByStateStep
 from lpmdp.bellman.row import Row
-from lpmdp.bellman.shared import StateAnswer, StateByStateStep
 from lpmdp.bellman.step import rounding
-from lpmdp.bellman.wasserstein_lp import LOOSE, TIGHT, Moves, made_feasible, useful_moves
-from lpmdp.errors import SolverError
+from lpmdp.bellman.wasserstein_lp import LOOSE, TIGHT, Moves, made_feasible, too_loose, useful_moves
 
 
 def scaled(actions: list[Moves], q: Array, weight: Array | None) -> cp.Problem:
@@ -174,18 +173,12 @@ class SharedCvxpyStep(StateByStateStep):
 
     def _bracketed(self, state: _State, spread: float, noise: float, row: int) -> Saddle:
         found, tried = state.without_moves(), {}
-        for solver in reversed(
-            solvers_to_try(self._solver)
-        ):  # HiGHS gives a vertex, so goes first.
+        # HiGHS gives a vertex, so goes first.
+        for solver in reversed(solvers_to_try(self._solver)):
             if found.upper - found.lower > TIGHT * spread:
                 found, tried[solver] = state.tightened(found, solver)
                 self._runs[solver] += 1
         self.programs += bool(tried)
         if not found.upper - found.lower <= LOOSE * spread + noise:
-            statuses = "; ".join(f"{solver}: {status}" for solver, status in tried.items())
-            raise SolverError(
-                f"{self.sets.place(row)}: the linear program stayed loose "
-                f"by {(found.upper - found.lower) / spread:.1e} of its range ({statuses}). Use "
-                "another solver, or the compiled back end."
-            )
+            raise too_loose(self.sets.place(row), (found.upper - found.lower) / spread, tried)
         return found

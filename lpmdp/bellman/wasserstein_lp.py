@@ -36,7 +36,8 @@ from lpmdp.arithmetic.arrays import Array, magnitude, offsets
 from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.costs import float_costs
 from lpmdp.bellman.cvxpy_solvers import run_solver, solvers_to_try
-from lpmdp.bellman.row import Row, RowByRowStep
+from lpmdp.bellman.cvxpy_step import RowByRowStep
+from lpmdp.bellman.row import Row
 from lpmdp.bellman.step import Transport, rounding
 from lpmdp.errors import SolverError
 
@@ -244,6 +245,15 @@ def solve_scaled(
     return list(map(bracket, blocks, shares, np.ravel(duals).tolist(), known)), status
 
 
+def too_loose(place: str, width: float, statuses: dict[str, str]) -> SolverError:
+    """The error for a bracket that no solver made narrower than this share of the range of f."""
+    tried = "; ".join(f"{solver}: {status}" for solver, status in statuses.items())
+    return SolverError(
+        f"{place}: the linear program stayed loose by {width:.1e} of its range ({tried}). Use "
+        "another solver, or the compiled back end."
+    )
+
+
 # 4. The step
 
 #: cvxpy takes longer to set up a small program than to solve it. So rows are solved side by side,
@@ -266,14 +276,14 @@ class _Posed(NamedTuple):
 class CvxpyStep(RowByRowStep):
     """Solves each row's linear program, and accepts its value only inside a tight bracket."""
 
-    noun = "linear program"
     remedy = 'Use --backend compiled (backend="compiled"), which solves the same programs.'
 
     def __init__(
         self, balls: WassersteinBalls, solver: str | None = None, *, limited: bool = True
     ) -> None:
         """A caller that solves only a few rows need not be `limited` in their size."""
-        super().__init__(balls.model, balls.program_sizes() if limited else None)
+        super().__init__(balls, solver)
+        self._sizes = self._sizes if limited else None
         self._balls, self._solvers = balls, solvers_to_try(solver)
         self.costs, _ = float_costs(balls)
         self._transport: dict[int, Transport] = {}
@@ -329,12 +339,8 @@ class CvxpyStep(RowByRowStep):
                 [found], tried[solver] = solve_scaled([posed.moves], [found], solver)
                 self._runs[solver] += 1
         if not found.is_within(LOOSE, row):
-            statuses = "; ".join(f"{solver}: {status}" for solver, status in tried.items())
-            raise SolverError(
-                f"{self.model.choices.describe(posed.number)}: the linear program stayed loose by "
-                f"{(found.upper - found.lower) / row.f.max():.1e} of its range ({statuses}). "
-                "Use another solver, or the compiled back end."
-            )
+            width = (found.upper - found.lower) / row.f.max()
+            raise too_loose(self.sets.place(posed.number), width, tried)
         return found
 
     def _record(self, posed: _Posed, found: Bracket) -> tuple[float, float]:

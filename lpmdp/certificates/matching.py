@@ -9,7 +9,8 @@ from dataclasses import replace
 from itertools import combinations
 from typing import Any, cast
 
-from lpmdp.ambiguity.ball import Ball, completed_rewards
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import completed_rewards
 from lpmdp.certificates import checker
 from lpmdp.certificates.checker import Choice, Metric, Problem, short
 from lpmdp.certificates.problem import (

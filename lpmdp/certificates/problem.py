@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.arithmetic.arrays import Array, first_true
 from lpmdp.arithmetic.rationals import Rational, decimal_exponent, fraction_text, mpq
 from lpmdp.certificates import checker

@@ -59,6 +59,11 @@ class Choices(KeepsFrozen):
         return frozen(~self.is_terminal[self.state])
 
     @property
+    def allowed(self) -> Array:
+        """The (S, A) mask of the pairs that have a row."""
+        return frozen(self.grid(np.ones(len(self), bool), False))
+
+    @property
     def has_terminal(self) -> bool:
         """Whether some state is terminal."""
         return bool(np.count_nonzero(self.is_terminal))

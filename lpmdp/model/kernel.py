@@ -224,6 +224,17 @@ class Kernel(Printable, Listing):
         """The probability of each entry."""
         return self._exact_probabilities if exact else self._float_probabilities
 
+    def mass_at(self, row: Any, outcome: Array, exact: bool = False) -> Array:
+        """The probability of each (row, outcome), which is 0 where it is not listed."""
+        entry = self.find(row, outcome)
+        return np.where(entry < 0, zeros(1, exact), self.probabilities(exact)[entry])
+
+    def exact_law(self, row: int) -> dict[int, Any]:
+        """The positive probabilities of one row, as rationals, by the position of their outcome."""
+        entries = self.entries(row)
+        masses = zip(self.outcome[entries].tolist(), self.probabilities(True)[entries], strict=True)
+        return {outcome: mass for outcome, mass in masses if mass}
+
     def laws(self, rows: Array, exact: bool = False) -> tuple[Laws, Array]:
         """The laws of `rows`, and where each of their entries is in the kernel."""
         entries, start = self.entries_of(rows), offsets(self.lengths[rows])

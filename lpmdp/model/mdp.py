@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen
+from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.arithmetic.rationals import Rational, format_exact, fraction, rational
 from lpmdp.arithmetic.reading import Reading, meant, reading_of
 from lpmdp.display import Block, Printable, counted
@@ -226,9 +226,8 @@ class MDP(RoutedConstructor, Printable):
         given_discount, discount = discount, _read_discount(discount)
         if not 0 < discount <= 1:
             raise InputError(
-                f"the discount is {format_exact(discount)}. It must lie strictly between 0 "
-                f"and 1, or be 1 "
-                "with a horizon."
+                f"the discount is {format_exact(discount)}. It must lie strictly between 0 and 1, "
+                "or be 1 with a horizon."
             )
         if ball is not None and not hasattr(ball, "around"):
             raise InputError(f"the ball is {ball!r}. Use, for example, `lpmdp.Wasserstein(0.5)`.")
@@ -317,7 +316,7 @@ class MDP(RoutedConstructor, Printable):
     @property
     def allowed(self) -> Array:
         """The (S, A) mask of allowed actions."""
-        return frozen(self.choices.grid(np.ones(len(self.choices), dtype=bool), False))
+        return self.choices.allowed
 
     @property
     def terminal(self) -> tuple[Label, ...]:
@@ -372,6 +371,17 @@ class MDP(RoutedConstructor, Printable):
                 "it, or use `lpmdp solve --horizon N`, `lpmdp solve --criterion average` or "
                 "`lpmdp solve --criterion total` (in Python, horizon= or criterion=)."
             )
+
+    def objective_difference(self, other: "MDP", with_discount: bool = True) -> str | None:
+        """In words, how `other` differs in discount, sense or payoffs. It has the same states."""
+        if with_discount and other.discount != self.discount:
+            discounts = map(format_exact, (other.discount, self.discount))
+            return "its discount is {} and the model's is {}".format(*discounts)
+        if other.sense != self.sense:
+            return f"it has {other.reward_word}s and the model has {self.reward_word}s"
+        if other.payoff_of != self.payoff_of:
+            return "its terminal states have other payoffs than the model's"
+        return None
 
     def headline(self, with_discount: bool = True) -> str:
         """The model in one line."""

@@ -14,7 +14,7 @@ import gmpy2
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen, magnitude, zeros
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import Rational, fraction, mpq, rational

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lpmdp import limits
-from lpmdp.ambiguity.ball import NO_PAIR_ALONE, AmbiguitySets, Ball
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import NO_PAIR_ALONE, AmbiguitySets
 from lpmdp.ambiguity.wasserstein import Wasserstein
 from lpmdp.arithmetic.arrays import Numbers, magnitude, to_public, zeros
 from lpmdp.arithmetic.rationals import fraction

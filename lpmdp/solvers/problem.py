@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball
+from lpmdp.ambiguity.ball import Ball
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.bellman.backends import StepOptions, make_step

@@ -5,7 +5,7 @@ from operator import add
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
 from lpmdp.arithmetic.intervals import Interval
 from lpmdp.arithmetic.rationals import ROUNDOFF, rational
@@ -53,10 +53,7 @@ class _TrueKernel:
         from lpmdp.bellman.convex_program import answers, row_constraints
 
         law, constraints = row_constraints(sets, row)
-        true, entries = self.kernel, self.kernel.entries(row)
-        wanted = np.bincount(
-            true.outcome[entries], true.probabilities()[entries], len(sets.model.outcomes)
-        )[sets.destinations(row)]
+        wanted = self.kernel.mass_at(row, sets.destinations(row))
 
         def is_met(constraint: cp.Constraint) -> bool:
             size = max(1, *(np.max(abs(side.value)) for side in constraint.args))

@@ -4,9 +4,8 @@ import logging
 
 import numpy as np
 
-from lpmdp.ambiguity.ball import AmbiguitySets
+from lpmdp.ambiguity.sets import AmbiguitySets
 from lpmdp.arithmetic.arrays import first_true
-from lpmdp.arithmetic.rationals import format_exact, rational
 from lpmdp.errors import InputError, located
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.mdp import MDP
@@ -22,7 +21,7 @@ def read_true_kernel(model: MDP, true: MDP | None) -> Kernel:
         return model.true_kernel or model.kernel
     require_same_choices(model, true)
     _require_same_dynamics(model, true)
-    if difference := _other_difference(model, true):
+    if difference := model.objective_difference(true) or _reward_difference(model, true):
         raise InputError(
             f"the true model: {difference}, but the bound compares two kernels of one problem. "
             "Make them equal, or take its transitions alone with --true-transitions-only (in "
@@ -58,15 +57,8 @@ def _require_same_dynamics(model: MDP, true: MDP) -> None:
     )
 
 
-def _other_difference(model: MDP, true: MDP) -> str | None:
-    """In words, the first difference between two models other than their transitions."""
-    if true.discount != model.discount:
-        discounts = (format_exact(rational(each.discount)) for each in (true, model))
-        return "its discount is {} and the model's is {}".format(*discounts)
-    if true.sense != model.sense:
-        return f"it has {true.reward_word}s and the model has {model.reward_word}s"
-    if (state := first_true(true.payoffs.floats != model.payoffs.floats)) is not None:
-        return f"it gives state {model.states.text(state)} another payoff than the model does"
+def _reward_difference(model: MDP, true: MDP) -> str | None:
+    """In words, the first transition that the two models pay differently."""
     kernel, rewards = true.kernel, model.rewards
     is_compared = kernel.weights.floats > 0
     is_compared &= rewards.is_known(kernel.row, kernel.outcome)

@@ -9,8 +9,9 @@ from numpy.testing import assert_allclose
 
 import lpmdp
 from lpmdp.ambiguity import BALL_NAMES
-from lpmdp.ambiguity.ball import AmbiguitySets, Ball, Support
+from lpmdp.ambiguity.ball import Ball
 from lpmdp.ambiguity.radii import radii_by_row
+from lpmdp.ambiguity.sets import AmbiguitySets, Support
 from lpmdp.ambiguity.variation import VariationBalls
 from lpmdp.arithmetic.arrays import Numbers
 from lpmdp.cli.options import chosen_ball
