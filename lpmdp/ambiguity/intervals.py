@@ -18,7 +18,7 @@ from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import SUM_TOLERANCE, Listing
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
-from lpmdp.model.payoffs import stated_payoffs
+from lpmdp.model.terminal import stated_payoffs
 
 #: Up to this many entries, the enclosing ball is found in rationals.
 _EXACT_ENTRIES = 100_000

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gmpy2
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, offsets
+from lpmdp.arithmetic.arrays import Array, magnitude, offsets
 from lpmdp.arithmetic.rationals import ROUNDOFF, mpq, rational
 from lpmdp.errors import InputError
 from lpmdp.markov.laws import Laws
@@ -19,8 +19,6 @@ from lpmdp.model.policy import Policy
 UNDERFLOW = 1e-150
 #: Rows share one bound on their rounding only if their sizes differ by about this factor or less.
 SIMILAR = 256
-#: Up to this many entries, merging laws takes less time than importing SciPy.
-_FEW_ENTRIES = 200_000
 
 
 class Transport(NamedTuple):
@@ -51,7 +49,7 @@ class Step(ABC):
 
     backend = "compiled"
     has_nature = True
-    #: Whether backups are so dear, and nature so weak, that it pays to solve without her first.
+    #: Whether backups are so costly, and nature so weak, that it pays to solve without her first.
     starts_ordinary = False
     #: The linear programs solved through cvxpy so far.
     programs = 0
@@ -112,23 +110,9 @@ class Step(ABC):
 
     def kernel(self) -> Kernel:
         """Nature's last laws in all rows, for which `values` must have been asked."""
-        return self._kernel_on_outcomes().following(self.model.listing)
-
-    def _kernel_on_outcomes(self) -> Kernel:
         choices = self.model.choices
-        rows = np.arange(len(choices))
-        start, successor, mass = self.outcome_laws(rows)
-        if self.exact or len(mass) <= _FEW_ENTRIES:
-            return Kernel.of_entries(choices, np.repeat(rows, np.diff(start)), successor, mass)
-        from scipy.sparse import csr_array
-
-        # SciPy sorts and merges each row in place, in a fraction of the time and memory.
-        shape = len(rows), len(self.model.outcomes)
-        laws = csr_array((np.maximum(mass, 0), successor.copy(), start.astype(np.int32)), shape)
-        laws.sum_duplicates()
-        laws.eliminate_zeros()
-        first = frozen(laws.indptr.astype(np.int64))
-        return Kernel(choices, first, frozen(laws.indices), Numbers(frozen(laws.data)))
+        laws = self.outcome_laws(np.arange(len(choices)))
+        return Kernel.of_laws(choices, laws).following(self.model.listing)
 
     def chain(self, policy: Policy) -> Laws:
         """The Markov chain of `policy` under nature's last laws: one law for each state."""

@@ -39,8 +39,8 @@ class UncoveredError(InputError):
 def state_problem(problem: RobustProblem) -> tuple[Record, dict[int, Record]]:
     """The model and the sets; and, by row, the entries of `choices` among them."""
     _require_certifiable(problem)
-    model, sets, choices = problem.model, problem.sets, problem.model.choices
-    rewards = model.rewards if sets is None else sets.support.rewards
+    model, sets, rewards = problem.model, problem.sets, problem.rewards
+    choices = model.choices
     states, actions = names_of(model.states), names_of(model.actions)
     outcomes = names_of(model.listing.outcomes)
     # Intervals have no centre. Nature's own law takes its place later, as her witness.
@@ -112,9 +112,8 @@ def _require_certifiable(problem: RobustProblem) -> None:
             "certificates cover a Wasserstein ball, a total-variation ball or intervals for each "
             "(state, action) by itself. Use one of those, or `solve`."
         )
-    rewards = model.rewards if sets is None else sets.support.rewards
     # Listed rewards are written as they are listed, and a table in full.
-    size = max(len(model.listing.successor), rewards.values.floats.size)
+    size = max(len(model.listing.successor), problem.rewards.values.floats.size)
     stages = problem.criterion.stages  # Each has a plan for every choice.
     size = max(size, stages * len(model.choices))
     limits.require(size, CERTIFICATE_ENTRIES, "numbers in a certificate", remedy)

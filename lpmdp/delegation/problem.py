@@ -20,6 +20,7 @@ from lpmdp.delegation.values import RewardScale
 from lpmdp.delegation.worlds import Hypothesis, World, require_shared_rewards
 from lpmdp.display import Block, Printable, counted, json_ready
 from lpmdp.errors import InputError, located
+from lpmdp.markov.laws import Laws
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, Labels
@@ -146,7 +147,9 @@ class Problem(Printable):
         kernels = [kernel for world in self.worlds for kernel in (world.model.kernel, world.kernel)]
         row = np.concatenate([kernel.row for kernel in kernels])
         successor = np.concatenate([kernel.successor for kernel in kernels])
-        return Kernel.of_entries(self.choices, row, successor, np.ones(len(row)))
+        order = np.argsort(row)
+        laws = Laws.of_sorted(len(self.choices), row[order], successor[order], np.ones(len(row)))
+        return Kernel.of_laws(self.choices, laws)
 
     def on_transitions(self, kernel: Kernel, exact: bool) -> Array:
         """The probabilities of `kernel`, in the order of `transitions`."""

@@ -14,10 +14,10 @@ from lpmdp.formats.environments import environment_model, read_environment
 from lpmdp.formats.grids import frame_grid
 from lpmdp.formats.layouts import long_table
 from lpmdp.formats.tables import table_model
-from lpmdp.model.building import Entries, terminal_mask
+from lpmdp.model.building import Entries
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
-from lpmdp.model.payoffs import stated_payoffs
+from lpmdp.model.terminal import stated_payoffs, terminal_mask
 from lpmdp.model.textbook import interleaved, is_sparse, require_layout
 
 

@@ -22,11 +22,11 @@ from lpmdp.formats.grids import WORKBOOKS, records_grid
 from lpmdp.formats.labelling import listed_states, read_labels, stated_order
 from lpmdp.formats.layouts import long_table, workbook_table
 from lpmdp.formats.sheets import Sheet, listed
-from lpmdp.model.building import Entries, terminal_mask
+from lpmdp.model.building import Entries
 from lpmdp.model.cells import position_of
 from lpmdp.model.labels import Label, Labels, label_text
 from lpmdp.model.mdp import MDP
-from lpmdp.model.payoffs import stated_payoffs
+from lpmdp.model.terminal import stated_payoffs, terminal_mask
 
 #: A state with one of these names needs no other mark to be terminal.
 _ENDINGS = re.compile(r"end|done|goal|exit|stop|sink|terminal|absorbing", re.IGNORECASE)

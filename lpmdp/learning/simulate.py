@@ -218,8 +218,7 @@ def _world(problem: RobustProblem, under: Any, played: Policy) -> tuple[MDP, str
             own = f"transitions and {under.reward_word}s"
         return under, f"the {own} of the given model"
     kernel, name = _kernel(problem, under, played)
-    rewards = model.rewards if problem.sets is None else problem.sets.support.rewards
-    return model.replace(kernel=kernel, rewards=rewards, true_kernel=None, ball=None), name
+    return model.replace(kernel=kernel, rewards=problem.rewards, true_kernel=None, ball=None), name
 
 
 def _kernel(problem: RobustProblem, under: Any, played: Policy) -> tuple[Kernel, str]:

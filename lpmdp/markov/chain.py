@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, runs, zeros
+from lpmdp.arithmetic.arrays import Array, offsets, runs, zeros
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.markov.classes import Classes, Graph
 from lpmdp.markov.elimination import ENTRIES, Elimination, TooLargeError
@@ -43,7 +43,7 @@ class Chain:
         stop, width = zeros(laws.size, laws.exact), width or laws.size
         if until is not None:
             laws, stop = laws.only(~until), laws.mean(until.astype(int))
-        return cls(Laws.merged((laws.size, width), laws.row, *laws[1:]), stop, width)
+        return cls(laws.merged(), stop, width)
 
     # The graph.
 
@@ -108,8 +108,8 @@ class Chain:
         if exact:
             entry = runs(other.laws.start[middle], lengths)
             mass = mass.repeat(lengths) * other.laws.probability[entry]
-            entries = self.graph.tails.repeat(lengths), other.laws.successor[entry], mass
-            return Chain(Laws.merged((len(stop), other.width), *entries), stop, other.width)
+            laws = Laws(offsets(lengths)[self.laws.start], other.laws.successor[entry], mass)
+            return Chain(laws.merged(), stop, other.width)
         product = self._matrix @ other._matrix
         laws = Laws(product.indptr, product.indices, product.data)
         # Squaring doubles the error of a row's sum, unless that is put back to 1.
@@ -141,12 +141,6 @@ class Chain:
     def visits(self, initial: Array) -> Array:
         """The expected visits to each transient state from the law `initial`; 0 for the others."""
         return self._solve(initial, transposed=True)
-
-    def hitting_probability(self, targets: Array) -> Array:
-        """From each state, the probability of ever being in a state of this mask."""
-        probability = self.stopped_at(targets).total(self.mean(targets.astype(int)))
-        probability[targets] = self._ones()[targets]
-        return probability
 
     def stopping_probability(self) -> Array:
         """From each state, the probability of ever stopping. A sure stop gets exactly 1."""

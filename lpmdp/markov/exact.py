@@ -13,6 +13,7 @@ from lpmdp.arithmetic.lifting import Equations, lifted
 from lpmdp.arithmetic.rationals import Rational, mpq
 from lpmdp.markov.classes import Graph
 from lpmdp.markov.laws import Laws
+from lpmdp.markov.rational_functions import from_flint
 
 #: Up to this many unknowns, FLINT's dense method is as quick as any.
 DENSE_UNKNOWNS = 120
@@ -124,4 +125,4 @@ def _dense(equations: Equations) -> list[Rational]:
         for j, entry in row.items():
             matrix[i, j] = entry
     column = matrix.solve(fmpz_mat(size, 1, equations.right))
-    return [mpq(int(entry.p), int(entry.q)) for entry in column.entries()]
+    return list(map(from_flint, column.entries()))

@@ -7,8 +7,8 @@ import numpy as np
 from lpmdp.arithmetic.arrays import Array, offsets, runs, zeros
 from lpmdp.jit import inlined
 
-#: Past this many entries in floats SciPy merges them, in a fraction of a sort's time and memory.
-_MANY_ENTRIES = 100_000
+#: Past this many entries in floats, SciPy merges them quickly enough to repay its import.
+_MANY_ENTRIES = 200_000
 #: Adding a plain number would give an unsigned index a sign, which numba then tests.
 _1, _2, _3, _4 = np.arange(1, 5, dtype=np.uint64)
 
@@ -28,22 +28,6 @@ class Laws(NamedTuple):
     def of_sorted(cls, size: int, row: Array, successor: Array, probability: Array) -> "Laws":
         """`size` rows, from entries that are in order of `row`."""
         return cls(offsets(np.bincount(row, minlength=size)), successor, probability)
-
-    @classmethod
-    def merged(cls, shape: tuple[int, int], row: Array, successor: Array, mass: Array) -> "Laws":
-        """From entries in any order. Repeats are added up, zeros dropped and successors sorted."""
-        if mass.dtype != object and len(mass) > _MANY_ENTRIES:
-            from scipy.sparse import csr_array
-
-            matrix = csr_array((mass.clip(0), (row, successor)), shape)
-            matrix.eliminate_zeros()
-            return cls(matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
-        (size, width), positive = shape, mass > 0
-        keys = (row.astype(np.int64) * width + successor)[positive]
-        order = np.argsort(keys, kind="stable")
-        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
-        sums = np.add.reduceat(mass[positive][order], first)
-        return cls.of_sorted(size, *np.divmod(keys[order[first]], width), sums)
 
     @property
     def size(self) -> int:
@@ -70,13 +54,29 @@ class Laws(NamedTuple):
         """For each row, the mean of a number or a flag that each of its entries has."""
         return sum_by(self.row, self.probability * per_entry, self.size)
 
+    def merged(self) -> "Laws":
+        """The same laws with repeats added up, zeros dropped and successors sorted."""
+        start, successor, mass = self
+        width = int(successor.max(initial=0)) + 1
+        if not self.exact and len(mass) > _MANY_ENTRIES:
+            matrix = Laws(start, successor.astype(np.int32), mass.clip(0)).matrix(width)
+            matrix.sum_duplicates()
+            matrix.eliminate_zeros()
+            return Laws(matrix.indptr.astype(np.int64), matrix.indices, matrix.data)
+        positive = mass > 0
+        keys = (self.row * width + successor)[positive]
+        order = np.argsort(keys, kind="stable")
+        first = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        sums = np.add.reduceat(mass[positive][order], first)
+        return Laws.of_sorted(self.size, *np.divmod(keys[order[first]], width), sums)
+
     def only(self, kept: Array) -> "Laws":
         """The entries that a mask marks. Rows may fall short of 1, or be empty."""
         return Laws(offsets(kept)[self.start], self.successor[kept], self.probability[kept])
 
     def taken(self, rows: Array) -> "Laws":
         """These rows, in this order."""
-        lengths = self.lengths[rows]
+        lengths = self.start[rows + 1] - self.start[rows]
         entries = runs(self.start[rows], lengths)
         return Laws(offsets(lengths), self.successor[entries], self.probability[entries])
 

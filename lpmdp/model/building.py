@@ -3,9 +3,8 @@
 Arrays come through `from_arrays`, and every file reader through `from_entries`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,17 @@ from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, offsets,
 from lpmdp.arithmetic.rationals import rational
 from lpmdp.errors import InputError, located
 from lpmdp.model import textbook
-from lpmdp.model.by_state import in_label_order, in_state_order
+from lpmdp.model.by_state import in_label_order
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel, Listing
 from lpmdp.model.labels import Label, Labels
-from lpmdp.model.payoffs import refuse_unclear_rewards, stated_payoffs
 from lpmdp.model.rewards import ChoiceRewards, Rewards, TableRewards, simplest_rewards
+from lpmdp.model.terminal import (
+    number_absorbing_twins,
+    refuse_unclear_rewards,
+    stated_payoffs,
+    terminal_mask,
+)
 from lpmdp.model.textbook import is_sparse
 
 
@@ -39,63 +43,6 @@ class _Rows(NamedTuple):
     start: Array
     successor: Array
     weights: Numbers
-
-
-def terminal_mask(states: Labels, terminal: Any) -> Array:
-    """`terminal` as a mask. It may be one, or a list of states, or `{state: payoff}`."""
-    mask = np.zeros(len(states), dtype=bool)
-    if terminal is None:
-        return mask
-    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
-        raise InputError(f"`terminal` is {terminal!r}. Give a list of states.")
-    with located("terminal"):
-        if isinstance(terminal, Mapping) and stated_payoffs(terminal) is None:
-            return np.array(in_state_order(terminal, states, False), dtype=bool)
-        listed = terminal if isinstance(terminal, np.ndarray) else list(terminal)
-        _refuse_series_of_payoffs(terminal, states)
-        if isinstance(terminal, Mapping | Set | range) or not _is_mask(listed, states):
-            mask[[states.index(state) for state in listed]] = True
-            return mask
-        if hasattr(terminal, "iloc"):
-            return np.array(in_state_order(terminal, states, False), dtype=bool)
-        states.require_order("a mask", "list the terminal states")
-        if np.shape(listed) != mask.shape:
-            raise InputError(
-                f"it looks like a mask, but has shape {np.shape(listed)}. Give one entry for each "
-                f"of the {len(states):,} states, or list the terminal states, each once."
-            )
-    return np.array(listed, dtype=bool)
-
-
-def _refuse_series_of_payoffs(terminal: Any, states: Labels) -> None:
-    """Numbers indexed by states may be payoffs, or states that a filter left with their index."""
-    if not hasattr(terminal, "iloc") or terminal.ndim != 1 or terminal.dtype.kind not in "iuf":
-        return
-    index, entries = terminal.index.tolist(), terminal.tolist()
-    is_mask = len(index) == len(states) and set(entries) <= {0, 1}
-    if is_mask or index in (entries, list(range(len(index)))):
-        return
-    if all(label in states for label in index):
-        raise InputError(
-            "this Series could hold payoffs, or list states. For payoffs, give `.to_dict()`; for "
-            "states, give `.tolist()`."
-        )
-
-
-def _is_mask(listed: Any, states: Labels) -> bool:
-    """Truth values are a mask. So are zeros and ones, unless they are better read as states."""
-    if len(listed) and all(isinstance(x, bool | np.bool_) for x in getattr(listed, "flat", listed)):
-        return len(listed) == len(states) or not isinstance(states[0], bool)
-    if not len(listed) or not all(isinstance(x, Real) and x in (0, 1) for x in listed):
-        return False
-    if len(listed) != len(states):
-        return len(listed) > 2 and len(set(listed)) == 2
-    if len(listed) <= 2 and len(set(listed)) == len(listed) and all(x in states for x in listed):
-        raise InputError(
-            f"{[int(x) for x in listed]} could list states, or be a mask. For states, write the "
-            f"set {set(map(int, listed))}; for a mask, write {[bool(x) for x in listed]}."
-        )
-    return True
 
 
 def from_entries(
@@ -180,8 +127,8 @@ def _dense_rewards(rewards: Any, kernel: Kernel) -> Numbers:
     )
 
 
-def with_endings_apart(transitions: Any, states: Any, terminal: Any) -> tuple[Any, Any]:
-    """`states` and `terminal`, where states that are never left may share a label."""
+def with_distinct_states(transitions: Any, states: Any, terminal: Any) -> tuple[Any, Any]:
+    """`states` and `terminal`, after numbering any absorbing states that share a label."""
     try:
         return states if states is None else Labels.of(states, "state"), terminal
     except InputError:
@@ -194,7 +141,7 @@ def with_endings_apart(transitions: Any, states: Any, terminal: Any) -> tuple[An
         return states, terminal
     state = np.repeat(np.arange(size * count) // count, np.diff(rows.start))
     leaves = (rows.successor != state) & (rows.weights.floats != 0)
-    return textbook.apart(states, terminal, np.bincount(state[leaves], minlength=size) == 0)
+    return number_absorbing_twins(states, terminal, np.bincount(state[leaves], minlength=size) == 0)
 
 
 def _earned_in(pairs: Array, rows: _Rows, values: Numbers, count: int) -> tuple[Array, Numbers]:

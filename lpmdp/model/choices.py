@@ -127,6 +127,13 @@ class Choices(KeepsFrozen):
         state, action = self.states.text(self.state[row]), self.actions.text(self.action[row])
         return f"state {state}, action {action}"
 
+    def columns(self, rows: list[int]) -> dict[str, list[str]]:
+        """The state and the action of each of `rows`, for a table."""
+        return {
+            "state": list(map(self.states.text, self.state[rows])),
+            "action": list(map(self.actions.text, self.action[rows])),
+        }
+
     def grid(self, values: Array, fill: Any) -> Array:
         """Per-row `values` as an (S, A) array, with `fill` at the pairs that are not allowed."""
         grid = np.full((len(self.states), len(self.actions)), fill, dtype=values.dtype)

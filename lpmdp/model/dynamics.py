@@ -13,13 +13,13 @@ from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen, offsets, runs
 from lpmdp.arithmetic.rationals import rational
 from lpmdp.errors import InputError, located
-from lpmdp.model.building import Entries, allowed_pairs, terminal_mask
+from lpmdp.model.building import Entries, allowed_pairs
 from lpmdp.model.choices import Choices
 from lpmdp.model.functions import Domain, Function, called, named, record_type, tabulated, unnamed
 from lpmdp.model.kernel import SUM_TOLERANCE, Kernel, Noise
 from lpmdp.model.labels import Label, Labels, as_meant, plain
-from lpmdp.model.payoffs import refuse_unclear_rewards
 from lpmdp.model.rewards import Rewards, simplest_rewards
+from lpmdp.model.terminal import refuse_unclear_rewards, terminal_mask
 
 #: (state, action, outcome) triples. Building takes about 50 bytes for each.
 TRANSITIONS = 100_000_000

@@ -10,15 +10,14 @@ import numpy as np
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, frozen
 from lpmdp.arithmetic.rationals import mpq
-from lpmdp.model import building
 from lpmdp.model.choices import Choices
 from lpmdp.model.dynamics import noise_kernel
 from lpmdp.model.kernel import Noise
 from lpmdp.model.labels import Labels
 from lpmdp.model.mdp import MDP
 from lpmdp.model.noise import merged
-from lpmdp.model.payoffs import refuse_unclear_rewards, stated_payoffs
 from lpmdp.model.rewards import ChoiceRewards
+from lpmdp.model.terminal import refuse_unclear_rewards, stated_payoffs, terminal_mask
 
 #: Building takes about 230 bytes for each.
 TRANSITIONS = 20_000_000
@@ -58,7 +57,7 @@ def from_events(
     size = shape[0] * shape[1] * len(events)
     limits.require(size, TRANSITIONS, "transitions", "Use smaller parameters.")
     mask = np.broadcast_to(np.asarray(allowed, bool), shape)
-    is_terminal = building.terminal_mask(states, terminal)
+    is_terminal = terminal_mask(states, terminal)
     choices = Choices.of_pairs(states, actions, np.flatnonzero(mask), is_terminal)
     state = np.nonzero(mask)[0]
     ends = is_terminal[state]

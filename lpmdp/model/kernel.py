@@ -20,7 +20,7 @@ from lpmdp.arithmetic.arrays import (
     zeros,
 )
 from lpmdp.arithmetic.rationals import ROUNDOFF
-from lpmdp.display import Block, Printable, Table, number, shown, with_gaps
+from lpmdp.display import Block, Printable, Table, number, shown
 from lpmdp.errors import InputError
 from lpmdp.markov.laws import Laws
 from lpmdp.model.choices import Choices
@@ -164,11 +164,9 @@ class Kernel(Printable, Listing):
     is_exact: bool = False
 
     @classmethod
-    def of_entries(cls, choices: Choices, row: Array, successor: Array, weight: Array) -> "Kernel":
-        """From computed entries in any order. Repeats are added up, and zeros dropped."""
-        width = max(len(choices.states), int(successor.max(initial=0)) + 1)
-        shape, exact = (len(choices), width), weight.dtype == object
-        start, successor, weight = map(frozen, Laws.merged(shape, row, successor, weight))
+    def of_laws(cls, choices: Choices, laws: Laws) -> "Kernel":
+        """From a computed law for each row. Repeats are added up, and zeros dropped."""
+        (start, successor, weight), exact = map(frozen, laws.merged()), laws.exact
         return cls(
             choices,
             start,
@@ -281,14 +279,9 @@ class Kernel(Printable, Listing):
 
     def blocks(self) -> list[Block]:
         """One line for each pair."""
-        choices, indices = self.choices, shown(len(self.choices))
-        rows = []
-        for row in indices:
-            state, action = choices.state[row], choices.action[row]
-            rows.append(
-                [choices.states.text(state), choices.actions.text(action), self.law_text(row)]
-            )
-        return [Table(["state", "action", self.outcome_word], with_gaps(indices, rows), "lll")]
+        choices, rows = self.choices, shown(len(self.choices))
+        columns = choices.columns(rows) | {self.outcome_word: list(map(self.law_text, rows))}
+        return [Table.of_columns(columns, "lll", rows)]
 
     def law_text(self, row: int, rounded: bool = False) -> str:
         """One row's law on its outcomes, with the middle of a long one left out."""

@@ -19,8 +19,9 @@ from lpmdp.model.dynamics import Dynamics, start_state
 from lpmdp.model.functions import Domain
 from lpmdp.model.kernel import Kernel, Listing
 from lpmdp.model.labels import Label, Labels
-from lpmdp.model.payoffs import paying, read_payoffs, stated_payoffs
+from lpmdp.model.payoffs import paying, read_payoffs
 from lpmdp.model.rewards import Rewards
+from lpmdp.model.terminal import stated_payoffs
 from lpmdp.routing import RoutedConstructor, constructed
 
 if TYPE_CHECKING:
@@ -96,7 +97,7 @@ class MDP(RoutedConstructor, Printable):
         name: str = "",
         ball: "Ball | None" = None,
     ) -> None:
-        states, terminal = building.with_endings_apart(transitions, states, terminal)
+        states, terminal = building.with_distinct_states(transitions, states, terminal)
         parts = building.from_arrays(transitions, rewards, states, actions, allowed, terminal)
         marks = {"payoffs": stated_payoffs(terminal), "initial": initial, "labels": labels}
         self._assemble(*parts, discount, sense=sense, name=name, ball=ball, **marks)

@@ -146,8 +146,8 @@ def _of_matrix(values: Any, states: Labels, origin: str) -> Geometry:
         raise InputError(f"{between(*pair)} but {between(*pair[::-1])}. A metric is symmetric.")
     upper = np.triu(~diagonal)
     symmetric = entries.rearranged(lambda array: np.where(upper, array, array.T))
-    if shortcut := _shortcut(symmetric.floats):
-        i, k, j = shortcut
+    if violation := _triangle_violation(symmetric.floats):
+        i, k, j = violation
         raise InputError(
             f"{between(i, j)} exceeds {between(i, k)} plus {between(k, j)}. A metric obeys "
             "the triangle inequality; pass a graph to use shortest paths."
@@ -155,7 +155,7 @@ def _of_matrix(values: Any, states: Labels, origin: str) -> Geometry:
     return Matrix(f"given {origin}", size, symmetric)
 
 
-def _shortcut(d: Array) -> tuple[int, int, int] | None:
+def _triangle_violation(d: Array) -> tuple[int, int, int] | None:
     """Some (i, k, j) with d(i, k) + d(k, j) < d(i, j), for a symmetric d."""
     size = len(d)
     height = max(_CACHED_ENTRIES // size, 1)

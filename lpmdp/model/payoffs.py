@@ -4,7 +4,7 @@ A state that is never left, and earns (1 − α)·g at each step, has the value 
 of payoff g needs no special case in any step.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,36 +13,11 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.arithmetic.arrays import Array, Numbers, first_true, frozen
-from lpmdp.arithmetic.rationals import Rational, format_exact
+from lpmdp.arithmetic.rationals import Rational
 from lpmdp.errors import InputError, located
 from lpmdp.model.by_state import in_state_order
 from lpmdp.model.choices import Choices
-from lpmdp.model.labels import Labels
 from lpmdp.model.rewards import Rewards
-
-
-def stated_payoffs(terminal: Any) -> Mapping[Any, Any] | None:
-    """The payoffs in an argument `terminal`, which has none if it only lists or marks states."""
-    if not isinstance(terminal, Mapping):
-        return None
-    return None if all(isinstance(x, bool | np.bool_) for x in terminal.values()) else terminal
-
-
-def refuse_unclear_rewards(states: Labels, terminal: Any, state: Array, reward: Numbers) -> None:
-    """Refuse a `reward` of a terminal `state`, unless `terminal` says what such states pay.
-
-    It may be a payoff, or only the cost of a step that was filled in everywhere.
-    """
-    entry = first_true(np.isfinite(reward.floats) & (reward.as_given != 0))
-    if entry is None or stated_payoffs(terminal) is not None:
-        return
-    label, amount = states[state[entry]], format_exact(reward[[entry]].exact[0])
-    payoff = repr(amount) if "/" in amount else amount
-    raise InputError(
-        f"state {states.text(state[entry])} is terminal, but has the reward or cost {amount}. Give "
-        f"each terminal state its payoff: terminal={{{label!r}: {payoff}}} if that is paid once, "
-        f"on ending there, or terminal={{{label!r}: 0}} if nothing is."
-    )
 
 
 def read_payoffs(payoffs: Any, choices: Choices) -> Numbers:

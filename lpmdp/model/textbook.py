@@ -1,7 +1,6 @@
 """From the forms in which textbooks give a model to the arrays that `MDP` documents first."""
 
 import inspect
-from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import product
 from typing import Any
@@ -13,7 +12,7 @@ from lpmdp.arithmetic.arrays import Array, Numbers
 from lpmdp.errors import InputError, located
 from lpmdp.model.by_state import in_label_order, in_state_order
 from lpmdp.model.kernel import SUM_TOLERANCE
-from lpmdp.model.labels import Label, Labels, label_text, plain
+from lpmdp.model.labels import Labels, label_text
 
 #: The axes of the state, the action and the next state, in each layout of a dense array.
 _LAYOUTS = {"(S, A, S)": (0, 1, 2), "(A, S, S)": (1, 0, 2), "(S, S, A)": (0, 2, 1)}
@@ -163,27 +162,3 @@ def tabulated(reward: Callable[..., Any], states: Labels, actions: Labels, pairs
     ]
     rows = table if onward[0] else [row[0] for row in table]
     return [rows[first : first + len(actions)] for first in range(0, len(rows), len(actions))]
-
-
-def apart(states: Any, terminal: Any, never_leaves: Array) -> tuple[list[Label], Any]:
-    """`states` and `terminal`, with endings that share a label numbered: `(0, 0) #1`.
-
-    Such a label only holds a place, so it becomes a name and is no coordinate.
-    """
-    labels = list(map(plain, states))
-    counts = Counter(map(label_text, labels))
-    names: dict[Label, list[str]] = {}
-    for s, label in enumerate(labels):
-        if counts[label_text(label)] > 1 and never_leaves[s]:
-            twins = names.setdefault(label, [])
-            labels[s] = f"{label_text(label)} #{len(twins) + 1}"
-            twins.append(labels[s])
-    if isinstance(terminal, Mapping):
-        terminal = {x: paid for key, paid in terminal.items() for x in names.get(key, [key])}
-    elif isinstance(terminal, list | tuple | set) and not _looks_like_mask(terminal, len(labels)):
-        terminal = {x for key in map(plain, terminal) for x in names.get(key, [key])}
-    return labels, terminal
-
-
-def _looks_like_mask(terminal: Any, size: int) -> bool:
-    return len(terminal) == size and all(plain(entry) in (0, 1) for entry in terminal)

@@ -148,7 +148,7 @@ def curve(result: Curve, axes: Axes | None = None) -> Axes:
     points = [float(point) for point in result.breakpoints]
     end = float(pieces[-1].end) if pieces[-1].end else 1.15 * max(points, default=1)
     # Without a horizon, V has a pole at discount 1 and (1 − α)V has none.
-    has_pole = result.over == "discount" and result.problem.criterion.name == "discounted"
+    has_pole = result.over == "discount" and result.problem.criterion.is_contraction
     x = np.union1d(np.linspace(0, end, 120), points).clip(0, 1 - 1e-9 if has_pole else None)
     piece = np.searchsorted(points, x, "right")
     values = np.array(

@@ -97,7 +97,7 @@ class Curve(Result):
         None unless the curve optimises over all discounts, without a horizon.
         """
         is_whole = self.over == "discount" and self.up_to is None and self.given is None
-        if not is_whole or self.problem.criterion.name != "discounted":
+        if not (is_whole and self.problem.criterion.is_contraction):
             return None
         choices, backwards = self.problem.model.choices, self.stretches[::-1]
         rows = steadiest([each.is_optimal for each in backwards], choices)[0]
@@ -231,6 +231,6 @@ def _read_point(given: Any, over: str, problem: RobustProblem) -> Fraction:
     x = fraction(meant(given, f"the {over}"))
     if over == "radius":
         read_radius(x)
-    elif not 0 <= x <= 1 or (x == 1 and problem.criterion.name == "discounted"):
+    elif not 0 <= x <= 1 or (x == 1 and problem.criterion.is_contraction):
         raise InputError(f"the discount is {given}. Use one in [0, 1), or 1 with a horizon.")
     return x

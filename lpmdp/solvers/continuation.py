@@ -95,7 +95,7 @@ class Continuation:
     def __init__(self, widest: RobustProblem) -> None:
         self.widest = widest
         #: Only a discounted fixed point is started from the last ones. `solve` needs this.
-        self.starts_warm = widest.criterion.name == "discounted"
+        self.starts_warm = widest.criterion.is_contraction
         self.is_compiled = widest.backend == "compiled"
         self._balls = widest.balls
         #: Those that came from cvxpy, which are too dear to repeat.
@@ -116,27 +116,27 @@ class Continuation:
         """The answer in floats. `near` is that at almost the same radius, if it is known."""
         size = float(radius)
         guess = self._guess(size) if near is None else near.point.relative_value
-        step, stop = self._resized(size), None
+        step, answer = self._resized(size), None
         if step is not None:
             operator = OptimalityOperator(step, self._rows)
             point = policy_iteration(operator, tolerance, _MOST_ITERATIONS, guess)
             is_usable = not is_coarse(step.model, point.relative_value + point.offset, point.error)
             if point.converged and is_usable:
-                stop = RadiusSolution(radius, point, operator.policy, step.backend)
-        if stop is None:
+                answer = RadiusSolution(radius, point, operator.policy, step.backend)
+        if answer is None:
             start = None if guess is None else self.widest.model.sign * guess
             found = solve_problem(self.problem(radius), tolerance=tolerance, start=start)
-            stop = RadiusSolution.of(radius, found)
-        self._rows = stop.played.rows
-        self._recent.append((size, stop.point.relative_value))
+            answer = RadiusSolution.of(radius, found)
+        self._rows = answer.played.rows
+        self._recent.append((size, answer.point.relative_value))
         # Between kinks the step is linear in v, so one Newton step and its check are enough.
-        while len(stop.point.history) > 2 and len(self._recent) > _NEAR_KINKS:
+        while len(answer.point.history) > 2 and len(self._recent) > _NEAR_KINKS:
             self._recent.popleft()
-        return stop
+        return answer
 
-    def solution(self, stop: RadiusSolution) -> Solution:
-        """`stop` as `solve` would have returned it."""
-        radius, point, played, backend, programs, unrounded = stop
+    def solution(self, answer: RadiusSolution) -> Solution:
+        """`answer` as `solve` would have returned it."""
+        radius, point, played, backend, programs, unrounded = answer
         if unrounded:
             return unrounded.rounded()
         return DiscountedSolution(
@@ -162,14 +162,14 @@ class Continuation:
             self._probes[radius] = probe
         return probe
 
-    def row_values(self, stop: RadiusSolution, rows: Array, prices: bool = False) -> RowValues:
+    def row_values(self, answer: RadiusSolution, rows: Array, prices: bool = False) -> RowValues:
         """Q of `rows` up to a constant, and the step that found it, good until the next solve."""
-        if stop.unrounded:
-            q, errors, exact_step = stop.unrounded.row_values
+        if answer.unrounded:
+            q, errors, exact_step = answer.unrounded.row_values
             return RowValues(q[rows], errors[rows], exact_step)
-        step = self._resized(float(stop.radius), prices) or self.problem(stop.radius).step()
-        q, noise = step.row_values(stop.relative_value, rows)
-        return RowValues(q, step.discount * stop.value_error + noise, step)
+        step = self._resized(float(answer.radius), prices) or self.problem(answer.radius).step()
+        q, noise = step.row_values(answer.relative_value, rows)
+        return RowValues(q, step.discount * answer.value_error + noise, step)
 
     def _resized(self, radius: float, prices: bool = False) -> ResizableStep | None:
         """The shared step at this radius, if there can be one."""

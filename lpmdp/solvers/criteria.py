@@ -64,6 +64,8 @@ class Criterion(ABC):
     name: ClassVar[str]
     #: If not, steps run with the discount 1, and results say so.
     uses_discount: ClassVar[bool] = True
+    #: Whether the value is the fixed point of a contraction, so α < 1 and any guess is a start.
+    is_contraction: ClassVar[bool] = False
     #: The decision rules in a policy: 1 for a stationary one.
     stages: int = 1
 

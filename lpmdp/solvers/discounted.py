@@ -51,7 +51,7 @@ class DiscountedSolution(Solution):
 class Discounted(Criterion):
     """The process never ends, and a reward t time steps ahead counts α^t."""
 
-    name = "discounted"
+    name, is_contraction = "discounted", True
 
     def validate(self, problem: "RobustProblem") -> None:
         """The discount must be below 1."""
@@ -85,9 +85,8 @@ class Discounted(Criterion):
         self, problem: "RobustProblem", policy: Policy | list[Policy] | None, options: SolveOptions
     ) -> Solution:
         """Floats find the policies, or nearly, and rationals take over from there."""
-        model, sets = problem.model, problem.sets
-        rewards = (model if sets is None else sets.support).rewards
-        bits = bits_for(model, rewards.max_abs, options.tolerance / 10)
+        model = problem.model
+        bits = bits_for(model, problem.rewards.max_abs, options.tolerance / 10)
         step = problem.step(exact=True, bits=bits)
         try:
             rough = self.solve_in_floats(

@@ -81,7 +81,7 @@ def _require_sure_policy(solution: Solution) -> None:
     unit = smallest_reward(problem.criterion.rewards(problem.model))
     # A cone solver's error is far above rounding in any model, so there one digit has to do.
     share = 1.0 if problem.backend == "cvxpy" else _COARSE
-    if solution.method == "evaluation" or not any(
+    if solution.given_policy or not any(
         _has_choice(stage, is_swamped(stage.value, error, unit, share))
         for stage in solution.each_stage()
     ):

@@ -129,9 +129,8 @@ def _with_payoffs(paid: Numbers, model: MDP) -> Numbers:
         state = stated[wrong]
         raise InputError(
             f"state {model.states.text(state)} is terminal, so its value is its payoff, "
-            f"{format_exact(payoffs.exact[state])}, at every stage. Give it the terminal "
-            f"reward 0, or "
-            "change its payoff in the model."
+            f"{format_exact(payoffs.exact[state])}, at every stage. Give it the terminal reward 0, "
+            "or change its payoff in the model."
         )
     if not model.has_payoffs:
         return paid
@@ -271,8 +270,8 @@ def backward_induction(
     model, stages, paid = problem.model, horizon.stages, horizon.terminal_rewards
     policies = [given] * stages if isinstance(given, Policy) else given
     problems = [horizon.problem_at(problem, stage) for stage in range(stages)]
-    rewards = (x.sets.support.rewards if x.sets else x.model.rewards for x in set(problems))
-    largest = max(mpq(stages * max(r.max_abs for r in rewards) + magnitude(paid.floats)), 1)
+    reward = max(each.rewards.max_abs for each in set(problems))
+    largest = max(mpq(stages * reward + magnitude(paid.floats)), 1)
     bits = max(int(5120 * stages * largest / tolerance).bit_length(), 64)
     programs = 0
     backends: dict[str, None] = {}

@@ -24,7 +24,7 @@ import numpy as np
 
 from lpmdp import limits
 from lpmdp.ambiguity.ball import Ball
-from lpmdp.arithmetic.arrays import Array, Numbers, magnitude, offsets
+from lpmdp.arithmetic.arrays import Array, magnitude
 from lpmdp.display import (
     Block,
     Result,
@@ -35,15 +35,15 @@ from lpmdp.display import (
     json_ready,
     number,
     shown,
-    with_gaps,
 )
 from lpmdp.errors import InputError, SolverError
+from lpmdp.markov.classes import Graph
 from lpmdp.markov.discounted import envelope
 from lpmdp.model.choices import Choices
 from lpmdp.model.kernel import Kernel
 from lpmdp.model.labels import Label, label_text
 from lpmdp.model.mdp import MDP
-from lpmdp.model.policy import Mixture, Policy, Shares
+from lpmdp.model.policy import Policy
 from lpmdp.solvers.criteria import read_criterion, require_criterion
 from lpmdp.solvers.doubt import HUGE_VALUES, is_swamped, smallest_reward
 from lpmdp.solvers.occupancy import Occupancy, occupancy, read_initial
@@ -91,18 +91,14 @@ class LinearProgram(Result):
         """The value and policy, the dual solution, any constraints, and the two objectives."""
         problem, side = self.occupancy.problem, self.constraints
         states, indices = problem.model.states, shown(len(self.value))
-        cells = zip(
-            map(states.text, indices),
-            column(self.value[indices].tolist()),
-            (decision_text(self.policy[s]) for s in indices),
-            strict=True,
-        )
         word = problem.criterion.value_word(problem.model)
-        blocks: list[Block] = [
-            problem.description(),
-            Table(["state", word, "action"], with_gaps(indices, cells), "lrl"),
-            self.occupancy.table(),
-        ]
+        columns = {
+            "state": [states.text(s) for s in indices],
+            word: column(self.value[indices].tolist()),
+            "action": [decision_text(self.policy[s]) for s in indices],
+        }
+        table = Table.of_columns(columns, "lrl", indices)
+        blocks: list[Block] = [problem.description(), table, self.occupancy.table()]
         closing = (
             f"Primal objective {number(float(self.primal.value))}, dual objective "
             f"{number(float(self.dual.value))} (cvxpy with {self.solver}).\n"
@@ -226,24 +222,17 @@ def _policy_of(flows: list[Array], otherwise: Array, choices: Choices, randomise
     weights = np.bincount(otherwise, minlength=len(choices)).astype(float)
     for flow in reversed(flows):
         weights = np.where(choices.maximum(flow)[choices.state] > 0, flow, weights)
-    if not randomise:
-        return Policy(choices.best(weights))
-    rows = np.flatnonzero(weights)
-    start = offsets(np.bincount(choices.state[rows]))
-    return Policy(rows, Mixture(start, Shares(start, Numbers(weights[rows]))))
+    return Policy.in_proportion(choices, weights) if randomise else Policy(choices.best(weights))
 
 
 def _decision(law: dict[Label, Any]) -> Label:
-    return {action: float(p) for action, p in law.items()} if len(law) > 1 else next(iter(law))
+    return law if len(law) > 1 else next(iter(law))
 
 
 def _simplex_work(kernel: Kernel) -> float:
     """A pivot for each state, times the entries of the constraints and of a basis's factors."""
-    from scipy.sparse import csr_array
-
-    size, tails, heads = kernel.shape[0], kernel.choices.state[kernel.row], kernel.successor
-    graph = csr_array((np.ones(len(heads)), (tails, heads)), shape=(size, size))
-    return size * float(len(heads) + envelope(graph).sum())
+    graph = Graph(kernel.shape[0], kernel.choices.state[kernel.row], kernel.successor)
+    return graph.size * float(len(graph.heads) + envelope(graph.matrix()).sum())
 
 
 class _Programs:

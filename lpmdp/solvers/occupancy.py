@@ -12,6 +12,7 @@ import numpy as np
 from lpmdp.ambiguity.ball import Ball
 from lpmdp.arithmetic.arrays import Array, Numbers, frozen, magnitude, to_public, zeros
 from lpmdp.arithmetic.rationals import mpq
+from lpmdp.bellman.step import Step
 from lpmdp.display import (
     Block,
     Result,
@@ -33,7 +34,6 @@ from lpmdp.model.kernel import SUM_TOLERANCE
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
 from lpmdp.solvers.horizon import StagedSolution
-from lpmdp.solvers.operators import PolicyOperator
 from lpmdp.solvers.problem import RobustProblem
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solve import solve
@@ -157,16 +157,15 @@ def _visits_by_stage(solution: StagedSolution, start: Array) -> Array:
             step.improve(future)  # Of her many replies to a mixture, `worst_case` is this one.
         else:
             step.evaluate(future, policy)
-        chain, onward = step.chain(policy), zeros(len(start), exact)
-        moved = np.repeat(present, np.diff(chain.start)) * chain.probability
-        np.add.at(onward, chain.successor, moved)
-        present = step.discount * onward
+        chain = step.chain(policy)
+        moved = present[chain.row] * chain.probability
+        present = step.discount * sum_by(chain.successor, moved, len(start))
     return visits
 
 
 def _discounted_visits(solution: Solution, start: Array) -> Array:
-    following = PolicyOperator(solution.row_values.step, solution.played)
-    return _by_row(solution, solution.played, _state_visits(following, start))
+    step, policy = solution.row_values.step, solution.played
+    return _by_row(solution, policy, _state_visits(step, policy, start))
 
 
 def _frequencies(solution: AverageSolution, start: Array) -> Array:
@@ -210,11 +209,10 @@ def _by_row(solution: Solution, policy: Policy, by_state: Array) -> Array:
     return visits
 
 
-def _state_visits(following: PolicyOperator, start: Array) -> Array:
+def _state_visits(step: Step, policy: Policy, start: Array) -> Array:
     """The x with x = μ + αPᵀx."""
-    chain, discount = following.chain(), following.step.discount
-    rate = float(1 - following.step.model.discount)
-    size, backward = len(start), chain.transposed()
+    backward, discount = step.chain(policy).transposed(), step.discount
+    size, rate = len(start), float(1 - step.model.discount)
     if start.dtype == object:
         return solve_discounted(backward, discount, start)
     # The L1 norm of the residual, over 1 − α, bounds that of the error.

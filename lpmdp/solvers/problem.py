@@ -11,6 +11,7 @@ from lpmdp.bellman.step import Step
 from lpmdp.errors import InputError, one_of
 from lpmdp.model.by_state import ByStage
 from lpmdp.model.mdp import MDP
+from lpmdp.model.rewards import Rewards
 from lpmdp.solvers.criteria import Criterion
 from lpmdp.solvers.discounted import Discounted
 from lpmdp.solvers.exact import require_affordable
@@ -83,6 +84,16 @@ class RobustProblem:
     def is_shared(self) -> bool:
         """Whether the actions of a state share one set, so that the best policy may randomise."""
         return self.sets is not None and self.sets.is_shared
+
+    @property
+    def rewards(self) -> Rewards:
+        """The rewards of all transitions, with those that only nature can make."""
+        return self.model.rewards if self.sets is None else self.sets.support.rewards
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether error bounds are proved, and do not rest on a cone solver's residuals."""
+        return self.sets is None or self.sets.has_compiled_step
 
     @property
     def program_noun(self) -> str:

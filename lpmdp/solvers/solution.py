@@ -26,7 +26,6 @@ from lpmdp.display import (
     json_labels,
     json_ready,
     shown,
-    with_gaps,
 )
 from lpmdp.errors import InputError
 from lpmdp.files import PathLike, write_text
@@ -117,7 +116,7 @@ class Solution(Result, ABC):
     @property
     def is_proved(self) -> bool:
         """False for a `ConvexSet` or an intersection, where `error_bound` is only an estimate."""
-        return self.problem.sets is None or self.problem.sets.has_compiled_step
+        return self.problem.is_proved
 
     @property
     def is_rational(self) -> bool:
@@ -183,7 +182,7 @@ class Solution(Result, ABC):
     def has_ties(self) -> bool:
         """Whether the policy was chosen among actions that the error bound cannot tell apart."""
         live_states = np.count_nonzero(~self.model.choices.is_terminal)
-        return self.method != "evaluation" and any(
+        return not self.given_policy and any(
             stage.is_optimal.sum() > live_states for stage in self.each_stage()
         )
 
@@ -337,25 +336,25 @@ class Solution(Result, ABC):
     def blocks(self) -> list[Block]:
         """The setting, a row for each state, and the accuracy."""
         states, indices = self.model.states, shown(len(self.model.states))
-        table = {
-            "state": [states.text(s) for s in indices],
-            self.model.value_word: self.cells(self.value[indices]),
-            "action": [decision_text(self.policy[s]) for s in indices],
-        }
-        if len(indices) == len(states) and not (self.given_policy or self.problem.is_shared):
+        numbers = self._number_columns(indices)
+        words = self._action_columns(indices) | self._noise_column(indices)
+        columns = {"state": map(states.text, indices), **numbers, **words}
+        table = Table.of_columns(columns, "l" + "r" * len(numbers) + "l" * len(words), indices)
+        return [self.problem.description(self.is_rational), table, self.accuracy()]
+
+    def _number_columns(self, indices: list[int]) -> dict[str, list[str]]:
+        return {self.problem.criterion.value_word(self.model): self.cells(self.value[indices])}
+
+    def _action_columns(self, indices: list[int]) -> dict[str, list[str]]:
+        columns = {"action": [decision_text(self.policy[s]) for s in indices]}
+        if len(indices) == len(self.value) and not (self.given_policy or self.problem.is_shared):
             others = [
                 ", ".join(label_text(action) for action in tied if action != played)
                 for tied, played in zip(self.optimal_actions, self.policy, strict=True)
             ]
             if any(others):
-                table["tied with"] = others
-        table |= self._noise_column(indices)
-        rows = with_gaps(indices, zip(*table.values(), strict=True))
-        return [
-            self.problem.description(self.is_rational),
-            Table(list(table), rows, "lrlll"[: len(table)]),
-            self.accuracy(),
-        ]
+                columns["tied with"] = others
+        return columns
 
     def _noise_column(self, indices: list[int]) -> dict[str, list[str]]:
         """Nature's law of the noise, if any, for the action played in each of these states."""
@@ -403,16 +402,13 @@ class Solution(Result, ABC):
         """Q and the worst-case law of each (state, action)."""
         choices, rows = self.model.choices, shown(len(self.model.choices), 200)
         state, action = choices.state[rows], choices.action[rows]
-        table: dict[str, Iterable[str]] = {
-            "state": map(choices.states.text, state),
-            "action": map(choices.actions.text, action),
+        table = choices.columns(rows) | {
             "Q": self.cells(self.q[state, action]),
-            self._law_heading: map(self._law_text, rows),
+            self._law_heading: list(map(self._law_text, rows)),
         }
         if self.best_row_values.step.budget_shares is not None:
             table["budget share"] = column(self.budget_shares[state, action].tolist())
-        cells = with_gaps(rows, zip(*table.values(), strict=True))
-        return Table(list(table), cells, "llrlr"[: len(table)])
+        return Table.of_columns(table, "llrlr"[: len(table)], rows)
 
     def _law_text(self, row: int) -> str:
         """The fractions of a reply to an enclosure are not the true ones, so they are not shown."""

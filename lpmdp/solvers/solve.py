@@ -77,7 +77,7 @@ def solve(
     """
     goal = {"horizon": horizon, "terminal_rewards": terminal_rewards}
     goal |= {"reach": reach, "avoid": avoid}
-    problem = _posed(model, ball, backend, solver, nature, criterion, goal)
+    problem = _read_problem(model, ball, backend, solver, nature, criterion, goal)
     return solve_problem(problem, None, method, exact, tolerance, start, max_iterations)
 
 
@@ -110,7 +110,7 @@ def evaluate(
         horizon = len(policy)
     goal = {"horizon": horizon, "terminal_rewards": terminal_rewards}
     goal |= {"reach": reach, "avoid": avoid}
-    problem = _posed(model, ball, backend, solver, nature, criterion, goal)
+    problem = _read_problem(model, ball, backend, solver, nature, criterion, goal)
     if not isinstance(policy, ByStage):
         if not isinstance(model, ByStage):
             one = read_policy(policy, problem.model.choices)
@@ -126,7 +126,7 @@ def evaluate(
     return solve_problem(problem, by_stage, method, exact, tolerance)
 
 
-def _posed(
+def _read_problem(
     model: MDP | ByStage,
     ball: Any,
     backend: str,
@@ -202,17 +202,11 @@ def problem_for(
     nature: str = "pessimistic",
     criterion: Criterion = DISCOUNTED,
 ) -> RobustProblem:
-    """`RobustProblem.of` for a user's arguments, in which the ball may be left to the model."""
-    return RobustProblem.of(model, ball_for(model, ball), backend, solver, nature, criterion)
-
-
-def ball_for(model: MDP, ball: Ball | None) -> Ball | None:
-    """A model that has only intervals has no ordinary problem, so they are its default.
-
-    So are a model's own scenarios.
-    """
-    own = model.ball if ball is None and isinstance(model, MDP) else None
-    return own if own and (own.is_default or not model.has_law) else ball
+    """`RobustProblem.of`, in which a model with only intervals, or with scenarios, gets those."""
+    require_model(model)
+    if ball is None and model.ball and (model.ball.is_default or not model.has_law):
+        ball = model.ball
+    return RobustProblem.of(model, ball, backend, solver, nature, criterion)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

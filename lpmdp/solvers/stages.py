@@ -104,7 +104,7 @@ def staged_problem(
                 if problem.sets is not None:
                     problem.sets.settle()
         problems.append(problem)
-    if len({each.sets is None or each.sets.has_compiled_step for each in problems}) > 1:
+    if len({each.is_proved for each in problems}) > 1:
         raise InputError("only cvxpy can solve the sets of some stages. Use one kind for all.")
     changing = ChangingStages(
         stages=horizon.stages, terminal_rewards=horizon.terminal_rewards, problems=tuple(problems)

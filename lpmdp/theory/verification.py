@@ -21,7 +21,6 @@ from lpmdp.display import (
     json_ready,
     number,
     shown,
-    with_gaps,
 )
 from lpmdp.errors import InputError, one_of
 from lpmdp.markup import maths
@@ -352,8 +351,7 @@ class Verification(Result):
             table["bound"] = cells(np.full(len(self.states), float(bound.high)))
         if self.exact and self.evidence.robust.is_exact:
             table["gap, exactly"] = [number(gap) for gap in self.gap[indices]]
-        rows = with_gaps(indices, zip(*table.values(), strict=True))
-        return Table(list(table), rows, "l" + "r" * (len(table) - 1))
+        return Table.of_columns(table, "l" + "r" * (len(table) - 1), indices)
 
     def _advice_on_floats(self) -> str:
         try:

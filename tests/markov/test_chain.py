@@ -5,7 +5,7 @@ import pytest
 
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.markov import laws as storage
-from lpmdp.markov.chain import Chain
+from lpmdp.markov.chain import Chain, probability_of_ever
 from lpmdp.markov.laws import Laws
 from lpmdp.markov.rational_functions import polynomial, real_roots, resolvent
 
@@ -31,22 +31,26 @@ def test_the_long_run_is_that_of_the_limiting_matrix(seed, exact):
     assert chain.stationary().astype(float) == pytest.approx(np.diag(limit), abs=1e-9)
     P[targets] = np.eye(size)[targets]
     hits = np.linalg.matrix_power(P, 2**20) @ targets
-    assert chain.hitting_probability(targets).astype(float) == pytest.approx(hits)
+    found = probability_of_ever(chain.laws, targets[chain.laws.successor]).astype(float)
+    assert found[~targets] == pytest.approx(hits[~targets])
 
 
 @pytest.mark.parametrize(("size", "exact"), [(100_000, False), (10_000, True)])
 def test_a_long_gamblers_ruin(size, exact):
     fortune = np.arange(size + 1)
     successors = fortune[:, None] + np.outer(fortune % size > 0, [-1, 1])
-    wins = Chain.of(halves(successors, exact)).hitting_probability(fortune == size)
+    laws = halves(successors, exact)
+    wins = probability_of_ever(laws, laws.successor == size)
     assert abs(wins * size - fortune).max() <= (0 if exact else 1e-6)
 
 
 def test_scipy_and_the_sort_merge_alike(monkeypatch):
     row, successor, mass = np.random.default_rng(0).integers(0, 4, (3, 30))
-    by_sort = Laws.merged((5, 4), row, successor, mass / 2)
+    row.sort()
+    laws = Laws.of_sorted(5, row, successor, mass / 2)
+    by_sort = laws.merged()
     monkeypatch.setattr(storage, "_MANY_ENTRIES", 0)
-    assert all(map(np.array_equal, by_sort, Laws.merged((5, 4), row, successor, mass / 2)))
+    assert all(map(np.array_equal, by_sort, laws.merged()))
     assert by_sort.mean(1).tolist() == np.bincount(row, mass / 2, 5).tolist()
 
 
