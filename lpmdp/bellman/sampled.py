@@ -110,8 +110,13 @@ def sampled_target(step: SampledStep, row: int, entry: int) -> float:
             state = rows.outcome[own]
             f[state] = step.sign * rows.listed[own] + step.future[state]
             least = min(least, f[state])
+    lower_bounds = step.lower_bounds
+    if step.is_own[row] and last - first > step.costs.longest_scan:  # It is searched, not scanned.
+        lower_bounds = scratch.lower_bounds
+        lowest = prepare_search(step.costs, f, lower_bounds)
+        least = f[lowest]
 
-    outcomes = Outcomes(f, step.lower_bounds, lowest, least, step.negligible[row])
+    outcomes = Outcomes(f, lower_bounds, lowest, least, step.negligible[row])
     buffers, hulls, moves = scratch.search_buffers, scratch.hulls, scratch.next_moves
     moves.paid[entry - first] = 0.0
     solve_row_greedy(rows, plans, step.costs, outcomes, buffers, hulls, moves, row, -math.inf)

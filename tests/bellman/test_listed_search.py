@@ -3,10 +3,12 @@
 import networkx as nx
 import numpy as np
 import pytest
+from oracles import primal_optimum
 from scipy import sparse
 
 from lpmdp import MDP, Wasserstein, solve
 from lpmdp.bellman import cost_index
+from lpmdp.bellman.sampled import sampled_step, sampled_target
 from lpmdp.model import geometry
 from lpmdp.model.metrics import ground_metric
 
@@ -49,3 +51,16 @@ def test_listed_support_agrees_with_a_scan_of_the_table(ring, monkeypatch, on_gr
     monkeypatch.setattr(cost_index, "_longest_scan", lambda states: states)
     wanted = solve(model, Wasserstein(0.3, order, metric=table.round(1), support="listed"))
     assert found.value == pytest.approx(wanted.value, abs=1e-7)
+
+
+@pytest.mark.parametrize("ball", [{"support": "listed"}, {"unlisted_reward": 9}])
+def test_the_sampled_steps_of_a_long_row_average_to_its_step(monkeypatch, ball):
+    monkeypatch.setattr(cost_index, "_longest_scan", lambda states: 4)
+    laws, states = np.eye(70), np.arange(8)
+    laws[0, :8] = 1 / 8
+    laws = sparse.csr_array(laws)
+    rewards = sparse.csr_array((np.cos(np.arange(laws.nnz)), laws.indices, laws.indptr))
+    balls = Wasserstein(1, **ball).around(MDP(laws, rewards, 0.5, states=range(70)))
+    step = sampled_step(balls, np.zeros(70))
+    wanted = primal_optimum(laws.data[:8], rewards.data[:8], abs(states[:, None] - states), 1)
+    assert np.mean([sampled_target(step, 0, k) for k in states]) == pytest.approx(wanted)
