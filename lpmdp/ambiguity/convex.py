@@ -134,10 +134,11 @@ class ConvexSets(AmbiguitySets):
                 f"the set's function raised {type(error).__name__}: {error}. It is given a law "
                 f"with one entry for each of the {size} {model.outcomes.noun}s."
             ) from error
-        self._claim({v.id: v for part in constraints for v in part.variables()}, row)
+        self._require_own({v.id: v for part in constraints for v in part.variables()}, row)
         self.written[row] = own, copies
 
-    def _claim(self, variables: dict[int, Any], row: int) -> None:
+    def _require_own(self, variables: dict[int, Any], row: int) -> None:
+        """Refuse a variable that the constraints of another row, or of another set, use too."""
         if shared := [key for key in variables if key in self.owners]:
             name, other = variables[shared[0]].name(), self.owners[shared[0]]
             place = "another set" if other == row else self.place(other)

@@ -1,4 +1,4 @@
-"""A geometry's costs, arranged for the loops, and what else those loops can say about them."""
+"""A geometry's costs, arranged for the loops, and two loops on them for Lipschitz constants."""
 
 import math
 import sys

@@ -147,7 +147,7 @@ class IntervalStep(ListedStep):
 
 
 class VariationStep(ListedStep):
-    """A short cut for total variation in floats, which finds laws but no plan or multiplier."""
+    """Total variation in floats. It is quicker than `CompiledStep`, since it keeps no plans."""
 
     kind = VARIATION
 

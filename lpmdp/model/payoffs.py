@@ -46,17 +46,19 @@ def read_payoffs(payoffs: Any, choices: Choices) -> Numbers:
 def paying(rewards: Rewards, choices: Choices, payoffs: Numbers, discount: Rational) -> Rewards:
     """`rewards`, with (1 − α)·payoff in the rows of each terminal state, whatever they held."""
     values, state = rewards.values, choices.state
-    if not (choices.has_terminal or isinstance(values, _Paying)):
+    if not (choices.has_terminal or isinstance(values, _WithPayoffs)):
         return rewards
     if rewards.listing is not None:
         state = state.repeat(rewards.listing.lengths)
     ends = choices.is_terminal[state]
-    if not (payoffs.as_given.any() or isinstance(values, _Paying) or values.as_given[ends].any()):
+    if not (
+        payoffs.as_given.any() or isinstance(values, _WithPayoffs) or values.as_given[ends].any()
+    ):
         return rewards
     owner = np.where(ends, state + 1, 0).reshape(-1, *[1] * (len(values.shape) - 1))
     floats = np.where(owner, float(1 - discount) * payoffs.floats[owner - 1], values.floats)
-    others = values.others if isinstance(values, _Paying) else values
-    paid = _Paying(
+    others = values.others if isinstance(values, _WithPayoffs) else values
+    paid = _WithPayoffs(
         frozen(floats),
         reading=others.reading,
         others=others,
@@ -71,7 +73,7 @@ def paying(rewards: Rewards, choices: Choices, payoffs: Numbers, discount: Ratio
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _Paying(Numbers):
+class _WithPayoffs(Numbers):
     """Float rewards, some of which stand for share·payoff. Rationals are made only on request."""
 
     #: The rewards outside the terminal states.

@@ -16,11 +16,11 @@ from lpmdp.model.mdp import MDP
 from lpmdp.solvers.solution import Solution
 
 #: An error below the default tolerance casts no doubt, even if a finer one was asked for.
-_HARMLESS = 1e-8
+_DEFAULT_TOLERANCE = 1e-8
 #: The relative error, or absolute below 1, beyond which a value is too coarse to use.
 _COARSE = 1e-4
 #: Up to so many states times stages, rationals take a second or so.
-_QUICK = 100
+_QUICK_IN_RATIONALS = 100
 
 HUGE_VALUES = (
     "If a huge penalty stands for a forbidden action or state, forbid the actions instead: leave "
@@ -62,10 +62,10 @@ def without_doubt(
     in doubt, which rationals settle on a small model, and on any model whose values are coarse.
     """
     error = solution.error_bound
-    if error <= max(tolerance, _HARMLESS):
+    if error <= max(tolerance, _DEFAULT_TOLERANCE):
         return solution
     coarse = is_coarse(solution.model, solution.value, error)
-    if not (coarse or (solution.stages()[0].size <= _QUICK and solution.has_ties)):
+    if not (coarse or (solution.stages()[0].size <= _QUICK_IN_RATIONALS and solution.has_ties)):
         return solution
     try:
         return exactly().rounded()
@@ -82,7 +82,7 @@ def _require_sure_policy(solution: Solution) -> None:
     # A cone solver's error is far above rounding in any model, so there one digit has to do.
     share = 1.0 if problem.backend == "cvxpy" else _COARSE
     if solution.given_policy or not any(
-        _has_choice(stage, is_swamped(stage.value, error, unit, share))
+        _ties_differ(stage, is_swamped(stage.value, error, unit, share))
         for stage in solution.each_stage()
     ):
         return
@@ -93,7 +93,7 @@ def _require_sure_policy(solution: Solution) -> None:
     ) from None
 
 
-def _has_choice(solution: Solution, among: Array) -> bool:
+def _ties_differ(solution: Solution, among: Array) -> bool:
     """Whether one of these states has tied actions that differ in a law or in a reward."""
     model, listing = solution.model, solution.model.listing
     rewards = model.rewards.along(listing)

@@ -31,7 +31,7 @@ from lpmdp.solvers.criteria import Criterion
 from lpmdp.solvers.iteration import policy_iteration
 from lpmdp.solvers.operators import OptimalityOperator, PolicyOperator
 
-#: With 1 − α below this, a float solve has too few digits to guide a second look.
+#: With 1 − α below this, a float solve has too few digits to choose the next policy.
 _LEAST_RATE = 1e-6
 #: Transitions. Each takes some hundred bytes as a fraction.
 EXACT_TRANSITIONS = 20_000_000
@@ -56,7 +56,7 @@ def finish(operator: PolicyOperator, start: Array) -> FixedPoint:
     """The fixed point of an exact operator. Its error is 0 unless some cost is irrational."""
     step = operator.step
     v = elementwise(mpq, start) if step.has_nature else _value_of_policy(operator)
-    may_magnify = (
+    may_use_floats = (
         isinstance(operator, OptimalityOperator)
         and not step.has_nature
         and 1 - step.discount > _LEAST_RATE
@@ -68,16 +68,16 @@ def finish(operator: PolicyOperator, start: Array) -> FixedPoint:
             backups += 1
             if (image == v).all():
                 return FixedPoint(v, 0, error / (1 - step.discount), (0.0,) * backups)
-            if may_magnify:
+            if may_use_floats:
                 # Floats may mislead, so they are dropped for good once the gain stops shrinking.
                 gain = (image - v).max()
-                may_magnify, gain_to_beat = gain < gain_to_beat, gain / 2
-                if may_magnify:
-                    image = _magnified(operator, v, gain)
+                may_use_floats, gain_to_beat = gain < gain_to_beat, gain / 2
+                if may_use_floats:
+                    image = _improved_in_floats(operator, v, gain)
             v = _value_of_chain(operator, v, image)
             # Nature's first plans are usually right, which the next backup tests at once.
             if step.has_nature and backups > 1:
-                v = _after_natures_answer(PolicyOperator(step, operator.policy), v)
+                v = _robust_value(PolicyOperator(step, operator.policy), v)
             progress.advance()
 
 
@@ -122,7 +122,7 @@ def _value_of_policy(operator: PolicyOperator) -> Array:
     return solve_discounted(following.chain(), step.discount, rewards)
 
 
-def _after_natures_answer(following: PolicyOperator, v: Array) -> Array:
+def _robust_value(following: PolicyOperator, v: Array) -> Array:
     """The value of a policy, by nature's own policy iteration from the value `v` of her plans."""
     while True:
         image, _ = following.apply(v)
@@ -131,7 +131,7 @@ def _after_natures_answer(following: PolicyOperator, v: Array) -> Array:
         v = _value_of_chain(following, v, image)
 
 
-def _magnified(operator: PolicyOperator, v: Array, gain: Rational) -> Array:
+def _improved_in_floats(operator: PolicyOperator, v: Array, gain: Rational) -> Array:
     """Set the policy by a float solve of what is left to gain, and return its image of v.
 
     With Q − v as its rewards, an ordinary problem has the value V − v and the same best policies.
