@@ -199,13 +199,34 @@ class MDP(RoutedConstructor, Printable):
         return model
 
     def replace(self, **changes: Any) -> "MDP":
-        """A copy with some fields changed, such as `discount`, `sense`, `kernel` or `ball`."""
+        """A copy with some fields changed, such as `discount`, `rewards`, `kernel` or `ball`.
+
+        Rewards and kernels are another model's, or take any form that `MDP` takes.
+        """
         current = {field.name: getattr(self, field.name) for field in fields(self)}
         current["kernel"] = current.pop("listing")
         current["discount"] = vars(self)["_given_discount"]
         for name in changes:
             one_of(name, current, "field")
-        return self.from_parts(**(current | changes))
+        parts = current | changes
+        for name in ["kernel"] if parts["true_kernel"] is None else ["kernel", "true_kernel"]:
+            if not isinstance(parts[name], Listing):
+                parts[name] = self._read(parts[name], np.zeros(len(self.states)))[0]
+        if not isinstance(parts["rewards"], Rewards):
+            kernel, parts["rewards"] = self._read(given := parts["kernel"], parts["rewards"])
+            if isinstance(given, Kernel) and not given.noise:
+                parts["kernel"] = kernel  # Sparse rewards may list more transitions.
+            elif parts["rewards"].depends_on_next_state:
+                raise InputError(
+                    "in a model with a noise, or with only intervals, new rewards need shape "
+                    "(S, A). For others, build the model again."
+                )
+        return self.from_parts(**parts)
+
+    def _read(self, transitions: Any, rewards: Any) -> tuple[Kernel, Rewards]:
+        terminal = self.payoff_of if self.has_payoffs else self.choices.is_terminal
+        labels = self.states, self.actions
+        return building.from_arrays(transitions, rewards, *labels, self.allowed, terminal)
 
     def _assemble(
         self,

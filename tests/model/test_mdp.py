@@ -272,3 +272,26 @@ def test_every_block_of_a_long_array_is_checked(place, wrong):
     arrays[place, 300, 1, 7] = wrong
     with pytest.raises(InputError, match=f"state 300, action 1, next state 7: .* is {wrong}"):
         MDP(*arrays, 0.9)
+
+
+def test_replace_reads_rewards_and_kernels_as_the_constructor_does():
+    laws = np.array([[[0.5, 0.5, 0], [0, 0, 1]], [[0, 0.5, 0.5], [1, 0, 0]], [[0, 0, 1]] * 2])
+    settings = {"allowed": [[1, 1], [1, 0], [1, 1]], "terminal": {"c": 5}, "states": list("abc")}
+    model, table = MDP(laws, np.ones(3), 0.5, **settings), np.arange(18).reshape(3, 2, 3)
+    for rewards in [[1, 2], [3, 4], [0, 0]], table, csr_array(table.reshape(6, 3)):
+        found = model.replace(kernel=laws[:, ::-1], rewards=rewards)
+        wanted = MDP(laws[:, ::-1], rewards, 0.5, **settings)
+        assert solve(found).value.tolist() == solve(wanted).value.tolist()
+    with pytest.raises(InputError, match="the rewards have shape"):
+        model.replace(rewards=[[1]])
+
+
+def test_new_rewards_leave_a_noise_and_intervals_in_place():
+    shop = MDP.from_dynamics(range(2), [0], {0: 0.5, 5: 0.5}, lambda x, a, w: x, max, 0.5)
+    bounded = Intervals(np.zeros((2, 1, 2)), np.eye(2)[:, None]).model([0, 0], 0.5)
+    for model in shop, bounded:
+        changed = model.replace(rewards=[[1], [2]])
+        assert changed.listing is model.listing
+        assert solve(changed).value == pytest.approx([2, 4])
+        with pytest.raises(InputError, match="need shape"):
+            model.replace(rewards=np.arange(4).reshape(2, 1, 2))
