@@ -31,6 +31,10 @@ CASES = [
     ("histories", 65_536, 0.99, 0.5, 2),
     ("tandem_queues", 10_000, 0.95, 0.3, 1),
     ("tandem_queues", 90_000, 0.99, 1, 2),
+    ("maintenance", 3375, 0.98, 0.1, 1),
+    ("reservoirs", 2500, 0.99, 0.5, 2),
+    ("epidemic", 301, 0.97, 2, 1),
+    ("fishery", 2000, 0.95, 10, 2),
 ]
 
 

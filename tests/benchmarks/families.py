@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.stats import binom
+from scipy.stats import binom, norm, poisson
 
 import lpmdp
 
@@ -130,8 +130,11 @@ def histories(size):
     return Arrays(sparse(successors, laws), rewards, states, {"support": "listed"})
 
 
+# The families from here on are kept out of all tuning.
+
+
 def tandem_queues(size):
-    """Two queues in a row, with one server to place. Kept out of all tuning."""
+    """Two queues in a row, with one server to place."""
     side = round(size**0.5)
     cells = np.indices((side, side)).reshape(2, -1).T
     events = np.array([[(1, 0), (-1, 1), (0, 0)], [(1, 0), (0, -1), (0, 0)]])
@@ -139,3 +142,52 @@ def tandem_queues(size):
     inside = ((reached >= 0) & (reached < side)).all(axis=3, keepdims=True)
     moves = sparse(np.where(inside, reached, cells[:, None, None]) @ [side, 1], [0.25, 0.6, 0.15])
     return Arrays(moves, -np.repeat((cells @ [1, 1.5])[:, None], 2, axis=1) / side, cells, {})
+
+
+def maintenance(size):
+    """Three parts wear out, each the sooner the more worn. Replacing several shares a set-up."""
+    side = round(size ** (1 / 3))
+    wear, subsets = np.indices((side,) * 3).reshape(3, -1).T, np.array([*product((0, 1), repeat=3)])
+    kept = (wear[:, None] * (1 - subsets))[:, :, None]
+    chance = [0.2, 0.3, 0.4] + 0.4 * kept / side
+    laws = np.where(subsets, chance, 1 - chance).prod(axis=3)
+    moves = sparse(np.minimum(kept + subsets, side - 1) @ [side**2, side, 1], laws)
+    is_down = (kept == side - 1).any(axis=(2, 3))
+    cost = subsets @ [1, 0.7, 0.4] + 1.5 * subsets.any(axis=1) + 10 * is_down
+    return Arrays(moves, -cost, wear, {"metric": "manhattan"})
+
+
+def reservoirs(size):
+    """Two dams on one river. Power grows with the head, and floods and a dry town cost."""
+    side = round(size**0.5)
+    levels = np.indices((side, side)).reshape(2, -1).T
+    upper, lower = levels.T[:, :, None, None]
+    wanted, inflow = np.array([*product((0, 3, 6), repeat=2)]).T[:, :, None], np.arange(10)
+    law = poisson.pmf(inflow, 3) / poisson.cdf(9, 3)
+    first, second = np.minimum(wanted[0], upper), np.minimum(wanted[1], lower)
+    above = upper - first + inflow
+    below = lower - second + first + np.maximum(above - side + 1, 0)
+    power = (first * (1 + upper / side) + second * (1 + lower / side)) / 10
+    profit = power - 0.5 * np.maximum(below - side + 1, 0) - 0.2 * np.maximum(2 - second, 0)
+    moves = sparse(np.minimum(above, side - 1) * side + np.minimum(below, side - 1), law)
+    return Arrays(moves, profit @ law, levels, {})
+
+
+def epidemic(size):
+    """Dense: the number infected, under five degrees of lockdown, and with full hospitals dear."""
+    now, lockdown, then = np.ix_(np.arange(size), np.linspace(0, 0.8, 5), np.arange(size))
+    share = now / (size - 1)
+    caught = 1 - np.exp(-0.002 - 1.2 * (1 - lockdown) * share)
+    laws = binom.pmf(then, size - 1, 0.5 * share + (1 - share) * caught)
+    cost = then / size + 4 * np.maximum(then / size - 0.2, 0) + lockdown**2 + 0 * now
+    return Arrays(laws, -cost, np.arange(size), {})
+
+
+def fishery(size):
+    """Ricker's growth with lognormal noise, from what is left by one of ten rates of harvest."""
+    stock, rate = np.ix_(np.arange(size) / size, np.arange(10) / 15)
+    left, shock = (stock * (1 - rate))[:, :, None], np.linspace(-3, 3, 25)
+    grown = left * np.exp(0.8 * (1 - left / 0.6) + 0.15 * shock)
+    law = norm.pdf(shock) / norm.pdf(shock).sum()
+    moves = sparse(np.minimum(np.rint(grown * size), size - 1), law)
+    return Arrays(moves, 10 * stock * rate + 0.8 * np.log(1 - rate), np.arange(size), {})
