@@ -32,7 +32,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: Loading numba costs about as much as interpreting this many operations.
 INTERPRETED_WORK = 400_000
 #: Compiling this many bytes of bytecode takes about as long as loading numba.
-_BYTECODE = 1600
+_BYTECODE = 2100
 #: A helper of fewer bytes is optimised by itself, for speed. A larger one only as part of its loop.
 _SMALL = 3000
 
@@ -64,6 +64,22 @@ def signed(index: Any) -> int:
     and at times signed can become a float. Adding 0 gives it a sign.
     """
     return int(index) + 0
+
+
+@cache
+def without(function: Function, *flags: str) -> Function:
+    """A copy in which these global flags are false. numba skips the branches that they guard."""
+    plain = cast(FunctionType, function)
+    if not any(set(flags) & set(helper.__code__.co_names) for helper in _call_tree(plain, {})):
+        return function
+    scope = plain.__globals__ | dict.fromkeys(flags, False)
+    for name in plain.__code__.co_names:
+        if isinstance(scope.get(name), FunctionType) and scope[name] in _inline:
+            scope[name] = without(scope[name], *flags)
+    copy = FunctionType(plain.__code__, scope, argdefs=plain.__defaults__)
+    copy.__qualname__ = "_not_".join([plain.__name__, *flags])  # Machine code is linked by name.
+    _inline[copy] = _inline[plain]
+    return cast(Function, copy)
 
 
 def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
@@ -153,6 +169,11 @@ def _dispatcher(function: FunctionType) -> Any:
         """A helper only ever runs inside a loop, so it needs no machine code of its own."""
 
         is_small = False
+
+        def _optimize_functions(self, module: Any) -> None:
+            module.data_layout = self._codegen._data_layout
+            if not self.is_small:
+                super()._optimize_functions(module)
 
         def _optimize_final_module(self) -> None:
             if self.is_small:

@@ -23,10 +23,10 @@ from lpmdp.bellman.loops.rows import Plans, Rows, gather_laws
 from lpmdp.bellman.loops.search import prepare_search
 from lpmdp.bellman.loops.search_data import GRAPH, TREE, Outcomes
 from lpmdp.bellman.step import PruningStep, Transport, largest_in_runs, rounding
-from lpmdp.jit import fastest
+from lpmdp.jit import fastest, without
 from lpmdp.markov.laws import Laws
 from lpmdp.model.geometry import Points
-from lpmdp.threads import in_blocks
+from lpmdp.threads import BLOCK_WORK, in_background, in_blocks
 
 _NONE = frozen(np.empty(0))
 _NO_TABLE = frozen(np.empty((0, 0)))
@@ -78,6 +78,12 @@ class CompiledStep(PruningStep):
             self.cost_index = build_cost_index(self.costs, table=table, search=searches)
         if on_line:
             self.cost_index = self.cost_index._replace(squared=balls.order == 2)
+        needs = {
+            "WITH_TREE": len(self.cost_index.members),
+            "WITH_GRAPH": self.cost_index.kind == GRAPH,
+            "WITH_LINE": on_line,
+        }
+        self._unused = [flag for flag, is_needed in needs.items() if not is_needed]
         first = rows.start[:-1].copy()
         self.plans = Plans(
             rows.outcome.copy(), first, rows.outcome[first], *zeros((2, count), exact)
@@ -196,10 +202,7 @@ class CompiledStep(PruningStep):
         if self.cost_index.kind == GRAPH and not len(self.cost_index.listed_start):
             work *= 1 + len(v) // 200  # One search may cross the whole graph.
         shared = future if self.arrival is None else future + scale * self.arrival
-        effort = _PREPARATION_EFFORT.get(self.cost_index.kind, 1) if len(self.lower_bounds) else 1
-        lowest = fastest(prepare_search, effort * len(v), exact=exact)(
-            self.cost_index, shared, self.lower_bounds
-        )
+        lowest = self._prepare_search(shared)
         least = shared[lowest]
         if rows.listed_only:  # Unlisted outcomes are infinitely bad for nature.
             shared, least = np.full(len(kernel.outcomes), np.inf, shared.dtype), np.inf
@@ -221,6 +224,19 @@ class CompiledStep(PruningStep):
         self._last_noise = 2 * tie + gain_error + 4 * ROUNDOFF * magnitude(best)
         return best, self._last_noise + max(negligible, gap)
 
+    def _prepare_search(self, f: Array) -> int:
+        """See `prepare_search`. It has no blocks, so a long one runs aside, for Ctrl-C's sake."""
+        index, bounds = self.cost_index, self.lower_bounds
+        work = len(f) * (_PREPARATION_EFFORT.get(index.kind, 1) if len(bounds) else 1)
+        prepare: Callable[..., int] = self._fastest(prepare_search, work)
+        if work < 100 * BLOCK_WORK:
+            return prepare(index, f, bounds)
+        try:
+            return in_background(prepare, index, f, bounds).result()
+        except KeyboardInterrupt:
+            self.lower_bounds = new_lower_bounds(index)  # The thread goes on writing the old ones.
+            raise
+
     def _advance_drift(self, future: Array) -> float:
         """The sum over all backups of the largest rise in αv, and of their rounding errors."""
         if len(self._last_future):
@@ -231,7 +247,10 @@ class CompiledStep(PruningStep):
 
     def loop(self, work: int) -> Callable[..., None]:
         """The loop of a backup of about `work` operations."""
-        return fastest(backup_states, work, exact=self.exact)
+        return self._fastest(backup_states, work)
+
+    def _fastest(self, loop: Callable[..., Any], work: int) -> Callable[..., Any]:
+        return fastest(without(loop, *self._unused), work, exact=self.exact)
 
     def _run(self, inputs: BackupInputs, work: int) -> Array:
         """Run the backup on all cores. Return the worst of `Scratch.worst`."""

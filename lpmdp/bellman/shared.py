@@ -25,7 +25,6 @@ from lpmdp.bellman.loops.backup import BackupInputs, Scratch
 from lpmdp.bellman.loops.shared import Division, backup_shared
 from lpmdp.bellman.step import SIMILAR, Backup, Step, rounding
 from lpmdp.errors import InputError
-from lpmdp.jit import fastest
 from lpmdp.markov.laws import Laws
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
@@ -79,7 +78,7 @@ class _DividingStep(CompiledStep):
     _log_length = 0
 
     def loop(self, work: int) -> Callable[..., None]:
-        return partial(fastest(backup_shared, work, exact=self.exact), self.division)
+        return partial(self._fastest(backup_shared, work), self.division)
 
     def _run(self, inputs: BackupInputs, work: int) -> Array:
         self._log_length = self._log_length or 32 * self.model.kernel.widest

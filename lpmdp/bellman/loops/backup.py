@@ -11,6 +11,9 @@ from lpmdp.bellman.loops.search import needs_only_lowest, prepare_search
 from lpmdp.bellman.loops.search_data import CostIndex, Outcomes, SearchBuffers
 from lpmdp.jit import compilable, inlined, signed
 
+#: Like `WITH_TREE`, for the method of `loops.line`.
+WITH_LINE = True
+
 
 class BackupInputs(NamedTuple):
     """What is fixed during one backup."""
@@ -102,7 +105,7 @@ def solve_row(
     cutoff_of_mean = cutoff - base if cutoff > -math.inf else cutoff
     on_line = len(rows.line) > 0 and rows.budget[row] > 0
     mean = plan_value(rows, plans, f, row) if cutoff > -math.inf or on_line else math.inf
-    if mean > cutoff_of_mean and on_line:
+    if WITH_LINE and on_line and mean > cutoff_of_mean:
         mean, gap = solve_row_cutting_plane(
             rows,
             plans,

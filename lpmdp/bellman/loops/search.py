@@ -11,6 +11,8 @@ from lpmdp.bellman.loops.search_data import (
     DISCRETE,
     GRAPH,
     TREE,
+    WITH_GRAPH,
+    WITH_TREE,
     CostIndex,
     Move,
     Outcomes,
@@ -27,9 +29,9 @@ from lpmdp.jit import compilable, inlined
 @compilable
 def prepare_search(index: CostIndex, f: Array, lower_bounds: Array) -> int:
     """Fill `lower_bounds`, unless it is empty, and return a state of least f."""
-    if len(lower_bounds) > 0 and index.kind == TREE:
+    if WITH_TREE and index.kind == TREE and len(lower_bounds) > 0:
         prepare_tree(index, f, lower_bounds)
-    elif len(lower_bounds) > 0 and index.kind == GRAPH:
+    elif WITH_GRAPH and index.kind == GRAPH and len(lower_bounds) > 0:
         find_records(index, f, lower_bounds)
     return _lowest(f)
 
@@ -47,9 +49,9 @@ def steepest(
     """The steepest move from the hull vertex `at`, or `best` if none is steeper."""
     if at.outcome - outcomes.least <= outcomes.negligible:
         return best
-    if index.kind == TREE:
+    if WITH_TREE and index.kind == TREE:
         return search_tree(index, outcomes, buffers, at, best)
-    if index.kind == GRAPH:
+    if WITH_GRAPH and index.kind == GRAPH:
         return search_graph(index, outcomes, buffers, at, best)
     if index.kind == DISCRETE:
         return _search_discrete(index, outcomes, at, best)

@@ -8,6 +8,8 @@ from lpmdp.bellman.costs import MAX_COST, MIN_COST
 from lpmdp.jit import inlined, signed
 
 TABLE, TREE, GRAPH, DISCRETE = range(4)
+#: A step turns off the searches that it never makes, so that they are not compiled: see `without`.
+WITH_TREE = WITH_GRAPH = True
 
 
 class CostIndex(NamedTuple):
@@ -82,12 +84,6 @@ class Move(NamedTuple):
     cost: Any
     gain: Any
     extra: Any
-
-
-@inlined
-def no_move(paid: Any) -> Move:
-    """The candidate that any gain beats."""
-    return Move(-1, paid, paid - paid, paid - paid + 1)
 
 
 @inlined
