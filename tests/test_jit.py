@@ -134,3 +134,22 @@ def difference(indices):
 def test_a_signed_index_can_go_below_zero():
     indices = np.array([0, 3], np.uint32)
     assert difference(indices) == jit.compiled(difference)(indices) == -3
+
+
+WITH_EXTRA = True
+
+
+@jit.compilable
+def extra():
+    return 10 if WITH_EXTRA else 0
+
+
+@jit.compilable
+def total(x):
+    return x + extra()
+
+
+def test_a_flag_is_off_in_the_helpers_of_the_copy_alone():
+    loops = [total, jit.without(total, "WITH_EXTRA")]
+    assert [loop(1) for loop in loops] == [jit.compiled(loop)(1) for loop in loops] == [11, 1]
+    assert jit.without(total, "WITH_OTHER") is total

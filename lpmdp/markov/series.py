@@ -16,8 +16,6 @@ from lpmdp.threads import BLOCK_WORK, on_all_cores
 
 #: The terms of the series in each sum, and the sums that are remembered.
 _TERMS, _MEMORY = 8, 4
-#: The work is declared to the choice of engine for this many sums at a time.
-_TURNS = 25
 #: A least-squares step roughens x, so it is taken only if it shrinks the residual to this share.
 _CLEAR_GAIN = 0.6
 
@@ -61,10 +59,8 @@ def accelerated_series(
     count = _TERMS if entries < 2 * BLOCK_WORK else 2 * _TERMS  # Combining runs on one core.
     # Where a product dwarfs all else, the sum ends at the first term that is small enough.
     stride = 1 if entries >= min(32 * size, BLOCK_WORK) else count
+    add_terms, extrapolate = fastest(_add_terms, count * entries), fastest(_extrapolate, 20 * size)
     for turn in range(max(round(products / count), 1)):
-        if turn % _TURNS == 0:  # A series that goes on and on comes to be worth compiling.
-            work = int(min(products, _TURNS * count) * entries)
-            add_terms, extrapolate = fastest(_add_terms, work), fastest(_extrapolate, work)
         slot = turn % _MEMORY
         terms[0], directions[slot] = residual, 0
         for k in range(0, count, stride):

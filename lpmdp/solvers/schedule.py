@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array
-from lpmdp.markov.discounted import DENSE_STATES, MOST_PRODUCTS
+from lpmdp.markov.discounted import DENSE_STATES, FEW_PRODUCTS, MOST_PRODUCTS
 from lpmdp.solvers.bracket import Bracket
 from lpmdp.solvers.operators import OptimalityOperator, PolicyOperator
 
@@ -42,8 +42,8 @@ class InexactSchedule:
         #: span stands still until the effect of distant rewards has reached every state.
         self._patience = 3 if self._is_small else 40
         self._last_span = self._last_deviation = math.inf
-        #: The span when it last halved, and the iterations since then.
-        self._halved_span, self._since_halving = math.inf, 0
+        #: The span when it last halved, the iterations since then, and the last that all crept.
+        self._halved_span, self._since_halving, self._creeping = math.inf, 0, 0
         #: Once set, the rest of the solve uses the slower method that cannot cycle.
         self._has_stalled = False
         #: Whether the last linear solve stopped so early that it explains the residual.
@@ -93,13 +93,21 @@ class InexactSchedule:
 
         A shorter step ends cycles of two iterations, and fewer products look less far along a chain
         that is about to change. The span belongs to the worst state alone, so the mean deviation
-        shows such trouble sooner.
+        shows such trouble sooner. But if it only creeps, and lies within what the linear solve
+        left, nearly closed classes are drifting apart at the rate α. Then more products help.
         """
-        if self._is_small or not self._is_game or self._has_stalled:
-            self.step_size = 1.0
+        if self._is_small:
             return
-        deviation = float(np.abs(residual - residual.mean()).mean())
-        if deviation < 0.95 * self._last_deviation:
+        deviation, last = float(np.abs(residual - residual.mean()).mean()), self._last_deviation
+        rise, trend = (1.1, 1) if self._is_game else (1.0, 3)  # Cheap backups can wait for a trend.
+        is_cut_short = self.unsolved > max(self.accuracy, deviation)
+        creeps = is_cut_short and 0.8 * last < deviation < rise * last
+        self._creeping = self._creeping + 1 if creeps else 0
+        if self._creeping >= trend and not self._solve_lags and self.products < FEW_PRODUCTS:
+            self.products = min(1.5 * self.products, FEW_PRODUCTS)
+        if not self._is_game or self._has_stalled:
+            self.step_size = 1.0
+        elif self._creeping or deviation < 0.95 * last:
             self.step_size = min(self.step_size * 1.1, 1.0)
         else:
             self.step_size = max(self.step_size * 0.6, 0.5)

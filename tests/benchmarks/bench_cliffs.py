@@ -18,13 +18,13 @@ from lpmdp import Wasserstein
 
 FIRST_SOLVE = """
 import sys, time, numpy, lpmdp.jit
-size, engine = int(sys.argv[1]), sys.argv[2]
+size, engine, metric = int(sys.argv[1]), sys.argv[2], sys.argv[3]
 if engine != "default":
     lpmdp.jit.INTERPRETED_WORK = {"interpreted": 10**15, "compiled": -1}[engine]
 rng = numpy.random.default_rng(size)
 laws, rewards = rng.dirichlet(numpy.ones(size), (size, 3)), rng.normal(size=(size, 3))
 model, began = lpmdp.MDP(laws, rewards, 0.9, states=range(size)), time.process_time()
-lpmdp.solve(model, lpmdp.Wasserstein(1))
+lpmdp.solve(model, lpmdp.Wasserstein(1, metric=metric))
 print(time.process_time() - began)
 """
 
@@ -90,14 +90,15 @@ def beside_its_neighbour(name, size):
     return duration(ours), duration(theirs), times(ours, theirs), duration(wait)
 
 
-def first_solve(size):
-    def seconds(engine):
-        with TemporaryDirectory() as empty:
-            command = [sys.executable, "-c", FIRST_SOLVE, str(size), engine]
-            environment = os.environ | {"NUMBA_CACHE_DIR": empty}
-            return float(subprocess.check_output(command, env=environment))
+def from_nothing(size, engine, metric="euclidean"):
+    with TemporaryDirectory() as empty:
+        command = [sys.executable, "-c", FIRST_SOLVE, str(size), engine, metric]
+        environment = os.environ | {"NUMBA_CACHE_DIR": empty}
+        return float(subprocess.check_output(command, env=environment, cwd=empty))
 
-    default, *either = map(seconds, ("default", "interpreted", "compiled"))
+
+def first_solve(size):
+    default, *either = (from_nothing(size, x) for x in ("default", "interpreted", "compiled"))
     return *map(duration, (default, *either)), times(default, min(either))
 
 
@@ -111,5 +112,11 @@ show(
     "A first solve, with nothing compiled",
     ["states", "default", "interpreted", "compiled", "default / the quicker"],
     first_solve,
-    [(100,), (300,), (800,)],
+    [(100,), (450,)],
+)
+show(
+    "Compiling, for a robust solve that then takes milliseconds",
+    ["metric", "processor time"],
+    lambda metric: [duration(from_nothing(100, "compiled", metric))],
+    [("euclidean",), ("graph",)],
 )

@@ -36,3 +36,14 @@ def test_the_series_needs_few_products_for_several_closed_classes(scale):
     x, _ = discounted.improve(chain, 0.999, scale * b, scale * 1e-9, 400, up_to_constant=False)
     truth = np.linalg.solve(np.eye(size) - 0.999 * chain.matrix().toarray(), b)
     assert x / scale == pytest.approx(truth, rel=1e-8)
+
+
+def test_classes_that_drift_apart_get_more_products_and_not_more_backups():
+    """Each prize on a lattice makes a nearly closed class of its own."""
+    side, ways = 14, np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)])
+    cells = np.indices((side,) * 3).reshape(3, -1).T
+    slips = ways[(np.arange(6)[:, None] + ([0] * 16 + [1, 2, 4, 5])) % 6]
+    successors = np.clip(cells[:, None, None] + slips, 0, side - 1) @ [side**2, side, 1]
+    draw = np.random.default_rng(0).random((len(cells), 1)).repeat(6, axis=1)
+    rewards = np.select([draw < 0.005, draw > 0.95], [1.0, -1.0], -0.04)
+    assert solve(walk(successors, rewards, 0.999, None)).iterations < 40

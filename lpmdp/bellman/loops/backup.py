@@ -131,13 +131,9 @@ def solve_row(
                 if f[rows.outcome[entry]] < least:
                     lowest, least = signed(rows.outcome[entry]), f[rows.outcome[entry]]
         outcomes = Outcomes(f, lower_bounds, lowest, least, shared.negligible)
-        search_buffers, hulls, next_moves = (
-            scratch.search_buffers,
-            scratch.hulls,
-            scratch.next_moves,
-        )
+        buffers, hulls, next_moves = scratch.search_buffers, scratch.hulls, scratch.next_moves
         mean, moves = solve_row_greedy(
-            rows, plans, index, outcomes, search_buffers, hulls, next_moves, row, cutoff_of_mean
+            rows, plans, index, outcomes, buffers, hulls, next_moves, row, cutoff_of_mean
         )
         scratch.worst[0] = max(scratch.worst[0], moves)
 

@@ -39,10 +39,7 @@ def fit_bounds(points: Array, boxes: Array, members: Array, f: Array, lower_boun
     for node in range(leaves, 2 * leaves):
         _fit_leaf(points, boxes, node, members[node - leaves], f, lower_bounds[node * stride :])
     for node in range(leaves - 1, 0, -1):
-        left, right = (
-            lower_bounds[2 * node * stride :],
-            lower_bounds[(2 * node + 1) * stride :],
-        )
+        left, right = lower_bounds[2 * node * stride :], lower_bounds[(2 * node + 1) * stride :]
         _merge(boxes, node, left, right, lower_bounds[node * stride :])
 
 
