@@ -4,6 +4,9 @@ Only a source's records, the states that are lower than all nearer ones, can lie
 are found for all sources at once. Taking destinations from the lowest up, Dijkstra's algorithm
 from each needs to go on only where it is nearer than all before, so the work is proportional to
 the number of records. If they outgrow their room, the higher ones are left to each source's search.
+
+For q = 1 it also stops at a state whose last record is the steeper move. At every price that state
+has a better destination, and by the triangle inequality so has any whose path leads through it.
 """
 
 import math
@@ -26,6 +29,8 @@ from lpmdp.jit import compilable, inlined
 
 #: A record is a destination, its distance, and the place of the next farther record, or -1.
 RECORD = 3
+#: A ratio of slopes that rounding cannot explain, on a path through any number of states allowed.
+_CLEARLY = 1 + 1e-7
 
 
 class _Records(NamedTuple):
@@ -93,10 +98,16 @@ def find_records(index: CostIndex, f: Array, lower_bounds: Array) -> None:
             records[used + 2], first[state] = first[state], used
             used += RECORD
             for edge in range(start[state], start[state + 1]):
-                onward = distance + length[edge]
-                if onward < nearest[head[edge]]:
-                    nearest[head[edge]] = onward
-                    size = push(keys, items, size, -onward, destination * states + head[edge])
+                onward, source = distance + length[edge], head[edge]
+                if onward >= nearest[source]:
+                    continue
+                last = int(first[source])
+                if index.exponent == 1 and last >= 0:
+                    gain, farther = f[source] + key, f[source] - f[int(records[last])]
+                    if _CLEARLY * gain * records[last + 1] < farther * onward:
+                        continue
+                nearest[source] = onward
+                size = push(keys, items, size, -onward, destination * states + source)
     unrecorded[0] = -negated_f[0] if left > 0 else math.inf
 
 

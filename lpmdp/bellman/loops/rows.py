@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from lpmdp.arithmetic.arrays import Array
 from lpmdp.jit import compilable, inlined, signed
+from lpmdp.markov.laws import Laws, mean_of
 
 
 class Rows(NamedTuple):
@@ -50,10 +51,8 @@ class Plans(NamedTuple):
 def plan_value(rows: Rows, plans: Plans, f: Array, row: int) -> Any:
     """The mean of f under the row's plan: an upper bound on nature's minimum."""
     split_from = plans.target[plans.split_entry[row]]
-    total = plans.split_mass[row] * (f[plans.split_target[row]] - f[split_from])
-    for entry in range(rows.start[row], rows.start[row + 1]):
-        total += rows.probability[entry] * f[plans.target[entry]]
-    return total
+    moved = plans.split_mass[row] * (f[plans.split_target[row]] - f[split_from])
+    return mean_of(Laws(rows.start, plans.target, rows.probability), row, f, moved)
 
 
 @compilable
@@ -71,7 +70,7 @@ def gather_laws(
             mass = mass - moved if entry == split else mass
             if mass > rows.negligible_mass:  # Neighbours with one target merge, without a branch.
                 is_new = target != last
-                size, total, last = size + is_new, mass if is_new else total + mass, target
+                size, total, last = size + is_new, mass + total * (1 - is_new), target
                 successor[size - 1], probability[size - 1] = target, total
         if plans.split_mass[row] > 0:
             successor[size], probability[size] = plans.split_target[row], plans.split_mass[row]
