@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -159,7 +159,7 @@ class Numbers(KeepsFrozen):
         entries = [entries[i] for i in first]
         if reading is None:
             plain = [x for x in entries if isinstance(x, float | int) and abs(x) < 1e300]
-            reading = Reading.of(np.array(plain, float), steps, is_law)
+            reading = replace(Reading.of(np.array(plain, float), steps, is_law), plain=tuple(plain))
         marked = map(reading.marked, entries) if reading else entries
         exact = np.array([rational(entry, f"an entry of {what}") for entry in marked], object)
         if any(abs(entry) > 1e300 for entry in exact):
@@ -195,6 +195,11 @@ class Numbers(KeepsFrozen):
             return self.given
         distinct, repeat = np.unique(self.floats, return_inverse=True)
         return frozen(elementwise(self.reading.exact, distinct)[repeat.ravel()]).reshape(self.shape)
+
+    def roundings(self) -> "Numbers":
+        """See `Reading.roundings`. Strings and fractions have none."""
+        is_float = self.given is None or np.isin(self.floats, self.reading.plain)
+        return Numbers(frozen(self.reading.roundings(self.floats) * is_float))
 
     def exact_entries(self, index: Any) -> list[Rational]:
         """`exact[index]` as a list, without converting the others."""

@@ -43,6 +43,8 @@ class Reading:
     bottom: Floats
     #: Two different floats that mean one number, if there are such; or a float and 0.
     merged: tuple[float, float] | None = None
+    #: In an array that also has strings or fractions, the entries that came as floats.
+    plain: tuple[float, ...] = ()
 
     @classmethod
     def of(cls, floats: Floats, steps: int = 0, is_law: bool = False) -> "Reading":
@@ -98,6 +100,20 @@ class Reading:
     def exact(self, nearest: float) -> Rational:
         """The number that an entry of `applied` stands for."""
         return self.fractions.get(nearest) or rational(nearest)
+
+    def roundings(self, floats: Floats) -> Floats:
+        """How far arithmetic may have left each entry of `applied` from what it was to be.
+
+        That is 0 unless the float is long. A difference keeps the roundings of its terms, and its
+        last binary digit shows their size.
+        """
+        values, repeat = np.unique(floats, return_inverse=True)
+        is_long = (_meanings(values, 0, False)[0] != 0) & ~np.isin(values, [*self.fractions])
+        mantissa, exponent = np.frexp(values)
+        digits = (mantissa * 2.0**53).astype(np.int64)
+        last_digit = np.ldexp(digits & -digits, exponent - 53)
+        most = _MOST_STEPS * ROUNDOFF * np.maximum(abs(values), 1)
+        return np.asarray(is_long * np.minimum(16 * last_digit, most))[repeat]
 
     def marked(self, value: Any) -> Any:
         """`value`, or a `Rounded` float that equals it if it is one of `given`."""

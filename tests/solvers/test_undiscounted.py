@@ -360,3 +360,45 @@ def test_infinite_values_in_tables_and_files(tmp_path):
         assert "inf  go" in str(solution) and solution.enclosure[0][1] == INF
         solution.to_csv(tmp_path / "out.csv")
         assert "1,inf,go" in (tmp_path / "out.csv").read_text()
+
+
+def cycle(rewards, exit_reward=None, others=0):
+    """A cycle through the first states. The `others` earn a random reward each, and stop."""
+    size, rng = len(rewards), np.random.default_rng(0)
+    end = size + others
+    laws = {x: {"on": {(x + 1) % size if x < size else end: 1}} for x in range(end)}
+    if exit_reward is not None:
+        laws[0]["out"] = {end: 1}
+    paid = [*rewards, *rng.random(others).tolist()]
+    return of_laws(laws, lambda x, a: paid[x] if a == "on" else exit_reward, terminal={end: 0})
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: cycle([0.1 + 0.2, -0.3], others=1500),
+        lambda: cycle([math.pi, 2**0.5, -math.pi - 2**0.5]),
+        lambda: cycle([math.pi, 2**0.5, -math.pi - 2**0.5], exit_reward=F(-5)),
+        lambda: cycle([-math.pi, -(2**0.5), math.pi + 2**0.5], exit_reward=-5),
+        lambda: cycle([math.pi + 5000 - 5000, -math.pi]),
+        lambda: MDP(
+            [[[1 - math.pi / 4, math.pi / 4]], [[math.pi / 8, 1 - math.pi / 8]]], [[2], [-1]], 1
+        ),
+    ],
+)
+def test_a_total_never_rests_on_a_rounding(model, exact):
+    with pytest.raises(SolverError, match=r"state 0: .* within the rounding"):
+        lpmdp.solve(model(), exact=exact, **TOTAL)
+
+
+def test_exact_numbers_and_cycles_that_cancel_exactly_keep_their_totals():
+    def total(*rewards, **settings):
+        return lpmdp.solve(cycle(rewards, **settings), **TOTAL).value[0]
+
+    assert total("0.30000000000000004", -0.3, others=3) == INF
+    assert total(F(math.pi), F(2**0.5), -F(math.pi) - F(2**0.5)) == pytest.approx(
+        (2 * math.pi + 2**0.5) / 3
+    )
+    assert total(math.pi, -math.pi, exit_reward=-5) == pytest.approx(math.pi / 2)
+    assert total(math.pi * 1e-20, -math.e * 1e-20) == INF

@@ -97,7 +97,7 @@ def total(game: Game, tolerance: float) -> Answer:
         return _total_answer(game, _totals(game, usable, tolerance))
     except UnprovedError:
         gains, h = _gains(game, tolerance)
-        is_infinite = (gains.low > 0) | (gains.high < 0)
+        is_infinite = np.maximum(gains.low, -gains.high) > game.reward_roundings.max_abs
         if not is_infinite.any():
             raise
 

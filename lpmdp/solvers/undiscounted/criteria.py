@@ -105,6 +105,15 @@ class Undiscounted(Criterion):
             chosen = game.options_of(rough.played)
             guess = elementwise(mpq, rough.answer.probe) if game.step.has_nature else guess
         answer = laurent.solve_exactly(game, chosen, guess, self.is_total)
+        is_unproved = self.is_total and rough is None
+        if is_unproved and (state := laurent.resting_on_rounding(game, answer)) is not None:
+            model = problem.model
+            raise SolverError(
+                f"state {model.states.text(state)}: its {self.value_word(model)} turns on a cycle "
+                f"whose mean {model.reward_word} is not 0, but within the rounding of the floats "
+                "that make it. Compute that cycle's numbers with Fractions, or write them as short "
+                "decimals or as fractions such as '1/3'. Or use a discount or a horizon."
+            )
         if game.irrationality:
             # Irrational costs were rounded up. A slightly larger radius errs on the other side.
             balls = problem.balls

@@ -102,6 +102,8 @@ class Game:
         self.step = step
         #: The backups so far, and the largest error of an exact one, which irrational costs cause.
         self.backups, self.irrationality = 0, 0
+        #: What is added to the reward of each option.
+        self.bonus: Array | None = None
 
     @cached_property
     def unpaid_step(self) -> Step:
@@ -119,12 +121,14 @@ class Game:
         self.backups += 1
         if self.exact:
             self.irrationality = max(self.irrationality, errors[0])
-        if weights is None:
-            return q, errors
-        errors = np.maximum.reduceat(errors, start[:-1])
-        if not self.exact:
-            errors += rounding(np.diff(start).max(), magnitude(q))
-        return np.add.reduceat(q * weights, start[:-1]), errors
+        if weights is not None:
+            errors = np.maximum.reduceat(errors, start[:-1])
+            if not self.exact:
+                errors += rounding(np.diff(start).max(), magnitude(q))
+            q = np.add.reduceat(q * weights, start[:-1])
+        if self.bonus is not None and step is self.step:
+            q = q + self.bonus[options]
+        return q, errors
 
     def laws(self, step: Step, options: Array) -> Laws:
         """Nature's last laws in `options`."""
@@ -150,6 +154,28 @@ class Game:
         """Whether some reward is 0 in floats only. Earned for ever, it makes a total infinite."""
         parts = self._rewards.values, self._rewards.elsewhere
         return any(part.as_given[part.floats == 0].any() for part in parts if part)
+
+    @cached_property
+    def reward_roundings(self) -> Rewards:
+        """How far each reward may be from what was meant. Only those of both signs can cancel."""
+        rewards, (least, most) = self._rewards, self.reward_range
+        if not least < 0 < most:
+            return without_rewards(self.problem.model).rewards
+        elsewhere = rewards.elsewhere and rewards.elsewhere.roundings()
+        return replace(rewards, values=rewards.values.roundings(), elsewhere=elsewhere)
+
+    def roundings(self, h: Array) -> Array:
+        """How far the long floats of each option may have moved E[r + h], under nature's laws."""
+        (rows, start, weights), model = self._played(self.options), self.problem.model
+        laws, successor = self.step.outcome_laws(rows), self.step.laws(rows).successor
+        row, listing = rows[laws.row], model.listing
+        moved = self.reward_roundings.at(row, laws.successor)
+        is_rounded = np.logical_or.reduceat(listing.weights.roundings().floats, listing.start[:-1])
+        rise = model.sign * self._rewards.at(row, laws.successor) + h[successor]
+        rise = np.abs(rise - h[model.choices.state[row]])
+        by_row = laws.mean(moved + is_rounded[row] * rounding(listing.widest, 1) * rise)
+        by_row = by_row if weights is None else by_row * weights
+        return np.add.reduceat(by_row, start[:-1]).astype(float)
 
     @cached_property
     def moves(self) -> Laws:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, magnitude, zeros
+from lpmdp.arithmetic.arrays import Array, elementwise, first_true, magnitude, zeros
 from lpmdp.arithmetic.rationals import mpq
 from lpmdp.markov.chain import Chain
 from lpmdp.markov.laws import Laws
@@ -33,7 +33,10 @@ class _Offers(NamedTuple):
 
 
 def solve_exactly(game: Game, chosen: Array, guess: Array, is_total: bool) -> Answer:
-    """Start from a `chosen` option for each state but the stops, and the laws best at `guess`."""
+    """Start from a `chosen` option for each state but the stops, and the laws best at `guess`.
+
+    The game's bonus counts in the value of the answer, but not in its gain.
+    """
     live, nothing = np.flatnonzero(~game.stops), zeros(game.size, exact=True)
     q, _ = game.values(game.step, guess, chosen)
     laws = game.laws(game.step, chosen)
@@ -70,9 +73,37 @@ def solve_exactly(game: Game, chosen: Array, guess: Array, is_total: bool) -> An
             progress.advance()
 
     value = np.where(g == 0, h, np.where(g > 0, np.inf, -np.inf).astype(object)) if is_total else g
+    if game.bonus is not None:
+        nothing[live] = game.bonus[chosen]
+        g = g - chain.gain(nothing)
     options = np.full(game.size, -1)
     options[live] = chosen
     return Answer(value, 0, options, g, h, offers.probe)
+
+
+def resting_on_rounding(game: Game, answer: Answer) -> int | None:
+    """A state whose total turns on a gain that is not 0, but within the rounding of long floats.
+
+    The gain rises with the rewards, so its sign is sure if it survives moving them all up by their
+    rounding, and all down. A cycle that earns exactly nothing changes sign too, but casts no doubt.
+    """
+    least, most = game.reward_range
+    if not least < 0 < most:
+        return None
+    roundings = game.roundings(answer.bias.clip(-1e200, 1e200).astype(float))
+    chosen = answer.chosen[~game.stops]
+    for side in -1, 1:
+        may_turn = (side * answer.gain <= 0) & (abs(answer.gain) <= roundings.max()) & ~game.stops
+        if not (roundings.any() and may_turn.any()):
+            continue
+        game.bonus = elementwise(mpq, side * roundings)
+        moved, game.bonus = solve_exactly(game, chosen, answer.probe, True), None
+        turns = (moved.value != answer.value) & (
+            (answer.gain != 0) | ((abs(moved.value) == np.inf) & (moved.gain != 0))
+        )
+        if turns.any():
+            return first_true(turns)
+    return None
 
 
 def _may_gain_by_looping(game: Game, sign: Array, h: Array) -> bool:
