@@ -108,7 +108,7 @@ def shortlist(row: Row) -> Moves:
         height = f + slope[:, None] * cost
         allowed = height < height[sources, near, None] - 16 * ROUNDOFF * f.max()
         allowed[sources, near] = allowed[sources, far] = True
-        if np.count_nonzero(allowed) <= _WHOLE_ROW + 2 * len(sources):
+        if np.count_nonzero(allowed) <= _SPARE_MOVES + 2 * len(sources):
             break
         prices = np.linspace(low, high, 9)
     moves = useful_moves(row, allowed)._replace(prices=(low, high))
@@ -233,11 +233,11 @@ def made_feasible(moves: Moves, share: Array) -> Array:
 
 
 def solve_scaled(
-    blocks: list[Moves], known: list[Bracket], solver: str
+    blocks: list[Moves], known: list[Bracket], solver: str, tolerance: float | None = None
 ) -> tuple[list[Bracket], str]:
     """Run `solver` on `scaled`. Return each row's bracket, tightened, and the solver's status."""
     problem = scaled(blocks)
-    status = run_solver(problem, solver)
+    status = run_solver(problem, solver, tolerance)
     share, duals = problem.variables()[0].value, problem.constraints[1].dual_value
     if share is None or duals is None or not np.isfinite(np.append(share, duals)).all():
         return known, status
@@ -259,8 +259,11 @@ def too_loose(place: str, width: float, statuses: dict[str, str]) -> SolverError
 #: cvxpy takes longer to set up a small program than to solve it. So rows are solved side by side,
 #: until they have this many variables, or a hundred times as many pairs (i, j).
 _BATCH = 2_500
-#: A row with more pairs (i, j) than this goes to the solver as a `shortlist`.
-_WHOLE_ROW = 400
+#: A row with more pairs (i, j) than this goes to the solver as a `shortlist`, which aims at two
+#: moves for each source and so many more.
+_WHOLE_ROW, _SPARE_MOVES = 200, 30
+#: The solver's tolerance in a batch. `_vertex_near` nearly always recovers the other digits.
+_ROUGH = 1e-7
 
 
 class _Posed(NamedTuple):
@@ -320,22 +323,22 @@ class CvxpyStep(RowByRowStep):
         blocks = [posed.moves for posed in batch if len(posed.moves.i)]
         found = list(map(bracket_without_solver, blocks))
         if blocks:
-            found, status = solve_scaled(blocks, found, self._solvers[0])
+            found, _ = solve_scaled(blocks, found, self._solvers[0], _ROUGH)
             self._runs[self._solvers[0]] += 1
             self.programs += len(blocks)
         solved = iter(found)
         for posed in batch:
-            if not len(posed.moves.i):
-                yield bracket_without_solver(posed.moves)
-            else:  # A batch of one row has had the first solver to itself already.
-                tried = {self._solvers[0]: status} if len(blocks) == 1 else {}
-                yield self._retried(posed, next(solved), tried)
+            yield (
+                self._retried(posed, next(solved))
+                if len(posed.moves.i)
+                else bracket_without_solver(posed.moves)
+            )
 
-    def _retried(self, posed: _Posed, found: Bracket, tried: dict[str, str]) -> Bracket:
-        """Run the solvers not yet `tried` until the bracket is tight. Raise if it stays loose."""
-        row = posed.moves.row
+    def _retried(self, posed: _Posed, found: Bracket) -> Bracket:
+        """Run each solver at its finest until the bracket is tight. Raise if it stays loose."""
+        row, tried = posed.moves.row, {}
         for solver in self._solvers:
-            if solver not in tried and not found.is_within(TIGHT, row):
+            if not found.is_within(TIGHT, row):
                 [found], tried[solver] = solve_scaled([posed.moves], [found], solver)
                 self._runs[solver] += 1
         if not found.is_within(LOOSE, row):

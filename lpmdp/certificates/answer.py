@@ -65,6 +65,13 @@ class Witnesses:
         prices = (_price(reply) for each in backups for reply in each["replies"])
         return self.solution.is_exact or not any(prices)
 
+    def binds(self, v: Array, near: Record) -> bool:
+        """Whether the budget that is dearest in the backup `near` binds against v too."""
+        prices = zip(map(_price, near["replies"]), self._records, strict=False)
+        price, row = max(prices, default=(0, 0))
+        self._step.values(v, np.array([row]))
+        return bool(price and _price(self._plan(self._records[row], row)))
+
     def are_accepted(self, answer: Record) -> bool:
         """Whether the checker accepts the value with this answer."""
         draft = copy.deepcopy(self._document)
@@ -121,11 +128,14 @@ def _discounted(witnesses: Witnesses, error: Rational) -> Record:
     """A fixed point."""
     solution = witnesses.solution
     v = solution.maximised_value
+    if not solution.is_exact:
+        # The digits of v grow with the number of states, so a whole backup of it is dear.
+        short = _rounded(v, error * (1 - mpq(solution.model.discount)))
+        near = witnesses.backup(short, short, solution.played) | {"error_bound": str(error)}
+        if witnesses.binds(v, near):
+            return near
     answer = witnesses.backup(v, v, solution.played)
-    if witnesses.is_exact([answer]):
-        return answer | {"error_bound": "0"}
-    v = _rounded(v, error * (1 - mpq(solution.model.discount)))
-    return witnesses.backup(v, v, solution.played) | {"error_bound": str(error)}
+    return answer | {"error_bound": "0"} if witnesses.is_exact([answer]) else near
 
 
 def _by_stage(witnesses: Witnesses, error: Rational) -> Record:

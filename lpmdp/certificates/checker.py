@@ -436,7 +436,8 @@ class Patterns:
         table = {x: [wholes[n] for n in row] for x, row in zip(names, bases, strict=True)}
         self.laws = {}  # The masses, each state's row of costs, and its place in such a row.
         for s, choice in problem.choices.items():
-            ys, masses = choice.true, tuple(whole(choice.true.values())[0])
+            ys = sorted(choice.true, key=place.__getitem__)  # The keys of JSON have no order.
+            masses = tuple(whole([choice.true[y] for y in ys])[0])
             self.laws[s] = masses, [table[y] for y in ys], [place[y] for y in ys]
         self.by_marginals, self.steps = dict[Any, Any](), 0
         for pattern in patterns:

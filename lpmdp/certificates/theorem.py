@@ -205,9 +205,10 @@ def _kernel_constant(
             steepest = steepest.max(ratio)
             allowed.cache_clear()
         if patterns:
-            i, j = ({y: k for k, y in enumerate(ys)} for ys in (first, second))
-            patterns.add([(i[x], j[y], mass) for x, y, mass in named])
-            found["patterns"].append([[i[x], j[y], fraction_text(mass)] for x, y, mass in named])
+            i, j = ({y: k for k, y in enumerate(ys)} for ys in map(sorted, (law[s], law[t])))
+            pattern = [(i[x], j[y], fraction(mass)) for x, y, mass in plan if mass]
+            patterns.add(pattern)
+            found["patterns"].append([[x, y, fraction_text(mass)] for x, y, mass in pattern])
         else:
             found["couplings"].append({"link": [*s, *t], "plan": spelt_plan(plan, states)})
     return {"L_P": texts([_widened(steepest).low, _widened(steepest).high])} | witness | found

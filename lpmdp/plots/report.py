@@ -116,16 +116,18 @@ def report(
     solutions = [swept.steady_solution(k) for k in range(len(grid))]
 
     verifications: list[Verification | str] = []
-    for k in tracked(range(len(grid)), "Verifying", "radii"):
+    wider = None
+    for k in tracked(range(len(grid))[::-1], "Verifying", "radii"):
         checker = backend.strip().lower() if k == start else swept.problem.backend
         try:
-            verifications.append(
-                verify_solution(solutions[k], swept.true_kernel, checker, tolerance, seed)
+            wider = verify_solution(
+                solutions[k], swept.true_kernel, checker, tolerance, seed, wider=wider
             )
+            verifications.insert(0, wider)
         except InputError as refusal:  # Such as too large a model. The sweep still stands.
             has_theory = swept.problem.criterion.name in THEORIES
             reason = f"No verdicts and no bounds: {refusal}" if has_theory else swept.bounds.account
-            verifications.append(reason)
+            verifications.insert(0, reason)
 
     title = title or f"{model.name or 'MDP'}: {gap_title(swept.true_kernel is model.kernel)}"
     text = page(swept, solutions, verifications, start, title, units or "")

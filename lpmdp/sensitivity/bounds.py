@@ -1,10 +1,8 @@
 """The bounds on the gap at many radii. Their constants do not depend on the radius."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lpmdp.ambiguity.variation import measuring_balls
 from lpmdp.errors import InputError
 from lpmdp.model.kernel import Kernel
 from lpmdp.solvers.solution import Solution
@@ -34,12 +32,10 @@ def bounds_along(solutions: Sequence[Solution], true_kernel: Kernel, tolerance: 
         return Bounds(missing, missing, f"No bounds: {refusal}")
     theorem, instance = [], []
     for solution in solutions:
-        assert solution.problem.sets is not None
-        balls = measuring_balls(solution.problem.sets)
-        here = replace(evidence, balls=balls, robust=solution)
+        here = evidence.at(solution)
         bound = established("bound", here)
         theorem.append(bound and bound.to_number("up", exact=evidence.exact))
-        bound = evidence.instance_bound_at(balls.radius)
+        bound = evidence.instance_bound_at(here.balls.radius)
         instance.append(bound.to_number("up", exact=evidence.exact))
     return Bounds(tuple(theorem), tuple(instance), _account(evidence))
 

@@ -77,8 +77,8 @@ def search(
 
     An action may win and lose again inside a cell. But every policy's value falls as the radius
     grows, so one that is optimal at a cell's right end loses at most the fall of V across it.
-    Through cvxpy each solve is slow, so only a cell that is known to hold a switch is cut, and
-    at first where the Qs would cross if they were linear.
+    A cell that is known to hold a switch is cut at first where the Qs would cross if they were
+    linear. Through cvxpy each solve is slow, so no other cell is cut.
     """
     choices, top, left = path.widest.model.choices, path.probe(radii[-1]), path.probe(radii[0])
     steep = _STEEP * magnitude(left.value - top.value)
@@ -95,8 +95,8 @@ def search(
             is_new = half > _NEAR_TIES * right.radius and (right.is_optimal > left.is_optimal).any()
             may_hide = path.is_compiled and (is_new or fall > steep + noise)
             if is_wide and (beaten.any() or may_hide):
-                cut, guesses = half, guesses + 1
-                if not path.is_compiled and guesses <= _GUESSES:
+                cut, guesses = half, guesses + beaten.any()
+                if beaten.any() and guesses <= _GUESSES:
                     share = _crossings(left, right, held[-1], choices)[beaten].min()
                     least = min(0.9 * resolution, half)
                     cut = float(np.clip(2 * half * share, least, 2 * half - least))

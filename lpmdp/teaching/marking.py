@@ -58,8 +58,8 @@ def mark(
         model: The problem.
         ball: Nature's sets. Without one the answer is to the ordinary problem.
         value: A number for each state, as a list or as text such as `"1, 7/2, 4.33"`. A decimal is
-            right if the true value rounds to it, and it has three significant digits, or two as
-            in 0.33.
+            right if the true value rounds to it at three significant digits or more, or at two as
+            in 0.33. So 4.3 counts as 4.30.
         policy: An action for each state, as a list or as text.
         goal: The criterion, as for `solve`.
     """
@@ -140,16 +140,18 @@ def _half_unit(entry: Any) -> Rational:
 
 def _margin(entry: Any) -> Rational:
     """How far from the truth an entry may be, by the way it is written."""
-    if "/" in str(entry):
+    if "/" in str(entry) or not any(_decimal(entry).digits):
         return mpq(0)
     _, digits, exponent = _decimal(entry)
-    if len(digits) < (3 if exponent > -2 else 2):
-        return mpq(0)
+    # A spreadsheet drops the zeros that end 4.30, and so does Python, so they are put back.
+    while len(digits) < (3 if exponent > -2 else 2):
+        digits, exponent = (*digits, 0), exponent - 1
+    half_unit = mpq(10) ** exponent / 2
     if len(digits) > _SOLVER_DIGITS and exponent < 0:
-        return max(_half_unit(entry), mpq(1, 10**_SOLVER_DIGITS))
+        return max(half_unit, mpq(1, 10**_SOLVER_DIGITS))
     # The zeros that end a whole number may only fill places: 14900 has three digits.
     significant = max(len("".join(map(str, digits)).rstrip("0")), 3)
-    return _half_unit(entry) * 10 ** (len(digits) - significant if exponent == 0 else 0)
+    return half_unit * 10 ** (len(digits) - significant if exponent == 0 else 0)
 
 
 def mark_policy(lesson: Lesson, answer: Any) -> Finding:

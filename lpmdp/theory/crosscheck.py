@@ -123,8 +123,8 @@ def _recheck_steps(
         solvers = " and ".join(dict.fromkeys(name for names in named for name in names))
         route = (
             f"went through cvxpy with {solvers} ({counted(programs, compiled.program_noun)}), "
-            "unless nature had no useful move; the compiled solver "
-            + ("gave the first guess at V, and agrees." if is_warm else "agrees.")
+            "unless nature had no useful move; the compiled solver agrees"
+            + (", and its V was cvxpy's starting point." if is_warm else ".")
         )
     return CrossCheck(solution, evidence, findings, programs, route)
 
@@ -145,9 +145,11 @@ def _sample(compiled: Solution, seed: int) -> tuple[int, str]:
     else:
         second = replace(problem, backend="cvxpy").step()
     _require_same_steps(second, v, rows, q, error)
+    check = f"agrees with {second.backend} ({counted(second.programs, problem.program_noun)})"
     return second.programs, (
         f", since the problem is too large for cvxpy throughout; a sample of "
-        f"{counted(count, 'step')} (seed {seed}) through {second.backend} agrees"
+        f"{counted(count, 'step')} (seed {seed}) "
+        + (check if second.programs else "left nature no useful move, and cvxpy nothing to solve")
     )
 
 

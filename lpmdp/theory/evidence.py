@@ -1,8 +1,8 @@
 """Everything about one instance that the paper's claims speak of, computed once."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from lpmdp.ambiguity.variation import measuring_balls
 from lpmdp.ambiguity.wasserstein import WassersteinBalls
@@ -26,7 +26,7 @@ from lpmdp.theory.hypotheses import Deviation, contraction, lipschitz, same_acti
 from lpmdp.theory.membership import holds_kernel
 from lpmdp.theory.noise import Pushforward
 from lpmdp.theory.truth import under
-from lpmdp.theory.verdicts import Hypothesis
+from lpmdp.theory.verdicts import Check, Hypothesis
 
 
 class Reply(NamedTuple):
@@ -67,6 +67,8 @@ class Evidence:
     pushforward: Pushforward | None = None
     #: The steps that claims have had cvxpy solve so far, kept to be counted and checked.
     replies: list[Reply] = field(default_factory=list, init=False)
+    #: By claim, the checks made so far in which the radius has no part.
+    at_any_radius: dict[str, Check] = field(default_factory=dict, init=False)
 
     @classmethod
     def gather(
@@ -96,6 +98,13 @@ class Evidence:
         )
         deviation = Deviation(true_model.kernel, balls, exact)
         return cls(balls, robust, truth, deviation, slopes, paper, sharper, starts, seed, pushed)
+
+    def at(self, robust: Solution) -> Self:
+        """The evidence for the same problem at a smaller radius, in the same arithmetic."""
+        assert robust.problem.sets is not None
+        moved = replace(self, balls=measuring_balls(robust.problem.sets), robust=robust)
+        moved.at_any_radius.update(self.at_any_radius)
+        return moved
 
     @classmethod
     def starts_for(cls, problem: RobustProblem, given: tuple[Numbers, ...]) -> tuple[Numbers, ...]:
@@ -192,8 +201,9 @@ class Evidence:
         return self.instance_bound_at(self.balls.radius)
 
     def instance_bound_at(self, radius: Rational) -> Interval:
-        """(ε + δ) times `instance_rate`, plus `instance_floor`."""
-        bound: Interval = (self.true_distance + radius) * self.instance_rate + self.instance_floor
+        """(ε + δ) times `instance_rate`, plus `instance_floor` unless the two kernels are one."""
+        apart = self.true_distance + radius
+        bound: Interval = apart * self.instance_rate + (self.instance_floor if apart.high else 0)
         return bound
 
     @cached_property

@@ -129,9 +129,11 @@ def lipschitz_run(evidence: Evidence, start: Array, name: str) -> Run:
 
 def lemma_4_1(evidence: Evidence) -> Check:
     """Lip(Tⁿv) ≤ L_r (1 + L_P (1 + α) Σ_{i<n} (αL_P)^i) for L_r-Lipschitz v."""
-    starts = lipschitz_starts(evidence)
-    runs = [lipschitz_run(evidence, start, name) for name, start in starts.items()]
-    return _follow(evidence, runs, counted(len(starts), "start"))
+    if "lemma-4.1" not in (known := evidence.at_any_radius):
+        starts = lipschitz_starts(evidence)
+        runs = [lipschitz_run(evidence, start, name) for name, start in starts.items()]
+        known["lemma-4.1"] = _follow(evidence, runs, counted(len(starts), "start"))
+    return known["lemma-4.1"]
 
 
 def lemma_4_2(evidence: Evidence) -> Check:

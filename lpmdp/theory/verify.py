@@ -122,13 +122,23 @@ def verify(  # type: ignore[misc]
 
 
 def verify_solution(
-    solution: Solution, true_kernel: Kernel, backend: str, tolerance: Any, seed: int
+    solution: Solution,
+    true_kernel: Kernel,
+    backend: str,
+    tolerance: Any,
+    seed: int,
+    wider: Verification | None = None,
 ) -> Verification:
-    """`verify` for a problem that has been solved, which is solved again only to check it."""
+    """`verify` for a problem that has been solved, which is solved again only to check it.
+
+    `wider` is the result at a larger radius, which spares finding the constants again.
+    """
     problem, exact = solution.problem, solution.is_rational
     theory_of(problem)
     _require_measurable(problem, true_kernel, exact)
-    return _Verifier(true_kernel, (), backend, tolerance, seed, solution).run(problem, exact)
+    evidence = wider and (wider.float_evidence or wider.evidence)
+    verifier = _Verifier(true_kernel, (), backend, tolerance, seed, solution, evidence)
+    return verifier.run(problem, exact)
 
 
 def _require_measurable(problem: RobustProblem, true_kernel: Kernel, exact: bool) -> None:
@@ -149,6 +159,8 @@ class _Verifier(NamedTuple):
     seed: int
     #: The problem's solution, if the caller has it.
     known: Solution | None = None
+    #: The evidence for that problem at a larger radius.
+    wider: Evidence | None = None
 
     def run(self, problem: RobustProblem, exact: bool) -> Verification:
         """The verdicts, in the way that suits the arithmetic and the set."""
@@ -221,6 +233,8 @@ class _Verifier(NamedTuple):
         return self._gather(solution)
 
     def _gather(self, solution: Solution) -> Evidence:
+        if self.known and self.wider and self.wider.exact == solution.is_rational:
+            return self.wider.at(solution)
         gather = theory_of(solution.problem).evidence.gather
         return gather(solution, self.true_kernel, self.tolerance, self.starts, self.seed)
 

@@ -226,8 +226,8 @@ def first_solver_lies(monkeypatch):
     """Every solver but HiGHS reports `optimal` with a useless plan and multiplier."""
     honest = wasserstein_lp.run_solver
 
-    def run(problem, solver):
-        status = honest(problem, solver)
+    def run(problem, solver, tolerance):
+        status = honest(problem, solver, tolerance)
         if solver != "HIGHS":
             problem.variables()[0].value *= 0.5
             problem.constraints[1].save_dual_value(np.full(problem.constraints[1].shape, 50.0))

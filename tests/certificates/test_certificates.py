@@ -225,6 +225,13 @@ def test_forged_patterns_fail(key, forged, line):
         lpmdp.check(altered(stored("patterns"), ("theorem", "constants", key), lambda _: forged))
 
 
+def test_patterns_outlive_a_tool_that_reorders_keys():
+    document = stored("patterns")
+    for choice in document["choices"][::2]:
+        choice["next"] = dict(reversed(choice["next"].items()))
+    assert lpmdp.check(document).verdict == lpmdp.check(stored("patterns")).verdict
+
+
 def test_patterns_need_format_2():
     with pytest.raises(InputError, match="format must be 2"):
         lpmdp.check(stored("patterns") | {"format": 1})

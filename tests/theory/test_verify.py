@@ -1,5 +1,6 @@
 """The verifier: its verdicts, its report, and that it can fail."""
 
+import dataclasses
 import json
 from collections import Counter
 from dataclasses import replace
@@ -344,7 +345,36 @@ def test_a_middling_model_goes_through_cvxpy_from_the_compiled_value(sense):
     result = verify(model, Wasserstein(0.5))
     assert result.backend.startswith("cvxpy") and result.cvxpy_steps in (60, 4 * 60)
     assert "Every robust step went through cvxpy" in result.method_note
-    assert "gave the first guess" in result.method_note
+    assert "its V was cvxpy's starting point" in result.method_note
+
+
+def test_a_sample_without_programs_does_not_credit_cvxpy():
+    result = verify(load("coin-toss", coins=101), Wasserstein(0))
+    assert result.cvxpy_steps == 0
+    assert result.method_note.endswith("and cvxpy nothing to solve.")
+
+
+@pytest.mark.parametrize(
+    ("ball", "options"),
+    [
+        (Wasserstein(), {}),
+        (Wasserstein(), {"horizon": 3}),
+        (Wasserstein(), {"exact": True}),
+        (lpmdp.TotalVariation(0.1), {}),
+    ],
+)
+def test_a_report_shares_only_what_the_radius_leaves_alone(ball, options):
+    model, options = load("coin-toss", coins=3), options | {"backend": "compiled"}
+    report = lpmdp.report(model, ball, radii=[0, 0.1, 0.7], **options)
+    for radius, found in zip(report.sweep.grid, report.verifications, strict=True):
+        alone = verify(model, dataclasses.replace(ball, radius=radius), **options)
+        assert (found.bound, found.instance_bound) == (alone.bound, alone.instance_bound)
+        assert [x.verdict for x in found.findings] == [x.verdict for x in alone.findings]
+
+
+def test_the_instance_bound_of_a_gain_is_0_at_radius_0():
+    swept = lpmdp.sweep(load("forest"), [0, 0.1], criterion="average")
+    assert swept.instance_bound[0] == 0 < swept.gap[1].max() <= swept.instance_bound[1]
 
 
 def test_a_large_model_is_sampled_and_says_so():

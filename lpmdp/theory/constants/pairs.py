@@ -27,7 +27,7 @@ class Pairs(NamedTuple):
 def looked_up(geometry: Geometry, first: Array, second: Array) -> Array:
     """Distances, from a table where that is small, which is quicker than computing them."""
     if geometry.size <= _TABLE_STATES:
-        return geometry.matrix[first, second]
+        return geometry.matrix.take(first.astype(np.intp) * geometry.size + second)
     return geometry.distances(first, second)
 
 
@@ -104,7 +104,7 @@ def _onward(
     least, slack = np.full(count**2, np.inf), 1 + 4 * (geometry.rounding + ROUNDOFF)
     for at in range(0, leaders, step):
         block = np.arange(at, min(at + step, leaders))
-        lengths = geometry.distances(state[rows[block], None], state[rows])
+        lengths = looked_up(geometry, state[rows[block], None], state[rows])
         kept = block[:, None] < np.arange(len(rows))
         if count:
             both = kind[block, None] * count + kind

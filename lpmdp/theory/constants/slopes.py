@@ -17,7 +17,7 @@ from lpmdp.model.geometry import Geometry
 #: Off a line or graph, exact mode lists all pairs of states.
 EXACT_PAIRS = 2_000_000
 #: Up to this many differences, taking them all is about as quick as a compiled search.
-_ALL_PAIRS = 3_000_000
+_ALL_PAIRS, _IN_CACHE = 3_000_000, 50_000
 #: Rationals this small may be lost in floats.
 _UNDERFLOW = 1e-300
 
@@ -82,10 +82,14 @@ class Slopes:
     def _steepest_pair(self, functions: Array) -> list[int]:
         if functions.size * self.geometry.size > _ALL_PAIRS:
             return steepest_pair(self._index, functions)
-        slopes = functions[:, :, None] - functions[:, None]
-        slopes *= self._nearness
-        k, x, y = map(int, np.unravel_index(slopes.argmax(), slopes.shape))
-        return [k, x, y] if x != y else [0, 0, 1]
+        steepest, pair, step = 0.0, [0, 0, 1], max(_IN_CACHE // functions.size, 1)
+        for at in range(0, self.geometry.size, step):
+            slopes = np.abs(functions[:, at : at + step, None] - functions[:, None, at:])
+            slopes *= self._nearness[at : at + step, at:]
+            k, x, y = map(int, np.unravel_index(slopes.argmax(), slopes.shape))
+            if slopes[k, x, y] > steepest:
+                steepest, pair = slopes[k, x, y], [k, at + x, at + y]
+        return pair
 
     @cached_property
     def _nearness(self) -> Array:
