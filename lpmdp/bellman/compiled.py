@@ -250,7 +250,8 @@ class CompiledStep(PruningStep):
         return self._fastest(backup_states, work)
 
     def _fastest(self, loop: Callable[..., Any], work: int) -> Callable[..., Any]:
-        return fastest(without(loop, *self._unused), work, exact=self.exact)
+        trimmed: Callable[..., Any] = without(loop, *self._unused)
+        return fastest(trimmed, work, exact=self.exact)
 
     def _run(self, inputs: BackupInputs, work: int) -> Array:
         """Run the backup on all cores. Return the worst of `Scratch.worst`."""

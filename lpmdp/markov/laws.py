@@ -68,7 +68,8 @@ class Laws(NamedTuple):
         order = np.argsort(keys, kind="stable")
         first = np.flatnonzero(np.diff(keys[order], prepend=-1))
         sums = np.add.reduceat(mass[positive][order], first)
-        return Laws.of_sorted(self.size, *np.divmod(keys[order[first]], width), sums)
+        row, successor = np.divmod(keys[order[first]], width)
+        return Laws.of_sorted(self.size, row, successor, sums)
 
     def only(self, kept: Array) -> "Laws":
         """The entries that a mask marks. Rows may fall short of 1, or be empty."""

@@ -95,7 +95,7 @@ def search(
             is_new = half > _NEAR_TIES * right.radius and (right.is_optimal > left.is_optimal).any()
             may_hide = path.is_compiled and (is_new or fall > steep + noise)
             if is_wide and (beaten.any() or may_hide):
-                cut, guesses = half, guesses + beaten.any()
+                cut, guesses = half, guesses + bool(beaten.any())
                 if beaten.any() and guesses <= _GUESSES:
                     share = _crossings(left, right, held[-1], choices)[beaten].min()
                     least = min(0.9 * resolution, half)

@@ -136,7 +136,7 @@ def verify_solution(
     problem, exact = solution.problem, solution.is_rational
     theory_of(problem)
     _require_measurable(problem, true_kernel, exact)
-    evidence = wider and (wider.float_evidence or wider.evidence)
+    evidence = (wider.float_evidence or wider.evidence) if wider else None
     verifier = _Verifier(true_kernel, (), backend, tolerance, seed, solution, evidence)
     return verifier.run(problem, exact)
 

@@ -80,8 +80,8 @@ def measure(family, size, discount, radius, order):
 
 
 def warm_up():
-    for arrays in families.coin_toss(11), families.slippery_grid(400):
-        for ball in None, lpmdp.Wasserstein(0.5):
+    for arrays in families.coin_toss(201), families.slippery_grid(400), families.network(400):
+        for ball in None, lpmdp.Wasserstein(0.5, **arrays.ball):
             lpmdp.solve(arrays.model(0.9), ball)
         for method in peers.quantecon_methods(arrays, 0.9):
             method()
