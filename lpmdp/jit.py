@@ -97,7 +97,8 @@ def fastest(function: Function, work: int, *, exact: bool = False) -> Function:
         if _repays_numba(function, 0):
             return compiled(function)(*arguments)
         began = time.thread_time()
-        result = function(*arguments)
+        with np.errstate(all="ignore"):  # Loops may count on ∞ and NaN, as machine code can.
+            result = function(*arguments)
         done = (time.thread_time() - began) / _operation_seconds()
         _work_done[function] = _work_done.get(function, 0) + done
         return result

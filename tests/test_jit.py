@@ -153,3 +153,13 @@ def test_a_flag_is_off_in_the_helpers_of_the_copy_alone():
     loops = [total, jit.without(total, "WITH_EXTRA")]
     assert [loop(1) for loop in loops] == [jit.compiled(loop)(1) for loop in loops] == [11, 1]
     assert jit.without(total, "WITH_OTHER") is total
+
+
+def product(numbers):
+    return numbers[0] * numbers[1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_interpreted_loop_is_as_silent_as_machine_code(monkeypatch):
+    monkeypatch.setattr(jit, "_repays_numba", lambda *_: False)
+    assert np.isnan(jit.fastest(product, 1)(np.array([np.inf, 0.0])))
