@@ -23,6 +23,8 @@ from lpmdp.theory.truth import read_true_kernel
 #: Each switch takes several solves. By default, as many are located as this number divided by
 #: the size of the model, and at least `_FEWEST_SWITCHES`.
 SWITCH_WORK, _FEWEST_SWITCHES = 20_000_000, 20
+#: Without a discount each solve starts from nothing, and takes about this many times as long.
+_COLD_START = 10
 #: Keeping a stage takes the memory of at least this many states.
 _STAGE_ENTRIES = 20
 
@@ -90,7 +92,8 @@ def sweep(
     if max_switches is not None and widest.is_shared:
         raise InputError(f"{NO_SWITCHES} Leave out --max-switches (max_switches=).")
     if max_switches is None:
-        size = (len(model.listing.successor) + 20 * len(model.choices)) * max(goal.stages // 4, 1)
+        size = len(model.listing.successor) + 20 * len(model.choices)
+        size *= max(goal.stages // 4, 1) if goal.uses_discount else _COLD_START
         max_switches = max(SWITCH_WORK // size, _FEWEST_SWITCHES)
     most, true_kernel = whole(max_switches, "max_switches", 0), read_true_kernel(model, true)
     allowed = read_tolerance(tolerance)

@@ -14,9 +14,13 @@ from lpmdp.arithmetic.arrays import Array, difference, frozen
 from lpmdp.model.policy import Policy
 from lpmdp.sensitivity.result import Sweep
 from lpmdp.sensitivity.switches import Switch, SwitchList, differences
-from lpmdp.solvers.continuation import FINEST
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.solve import solve_problem
+
+#: The tolerance that decides whether a policy is still optimal, as a share of the values.
+_FINE = 1e-11
+#: Secants can converge slowly, so after this many losses the bracket is halved.
+_SECANTS = 12
 
 
 class UndiscountedSweep(Sweep):
@@ -46,24 +50,15 @@ class UndiscountedSweep(Sweep):
 
     def _follow(self, radii: Sequence[Fraction], most: int) -> tuple[SwitchList, list[Array]]:
         """The switches, until there are more than `most`; and the rows played at each radius."""
-        choices, resolution = self.model.choices, self.resolution
+        choices = self.model.choices
         left, switches, played, loss = self._solved(radii[0]), list[Switch](), list[Array](), 0.0
         low, held = radii[0], left.played.rows
         for radius in radii:
             right = self._solved(radius)
             while len(switches) <= most and not self._attains(held, right):
-                high, beyond = radius, right
-                while high - low > max(resolution, 1e-14 * high):
-                    middle = Fraction(float(low + high) / 2)
-                    if self._attains(held, found := self._solved(middle)):
-                        low = middle
-                    else:
-                        high, beyond = middle, found
-                better, at, error = (
-                    self._nearest_optimal(held, beyond),
-                    (low + high) / 2,
-                    (high - low) / 2,
-                )
+                low, high, beyond = self._bracket(held, low, radius, right)
+                better = self._nearest_optimal(held, beyond)
+                at, error = (low + high) / 2, (high - low) / 2
                 # A tie at the first radius is no switch, if the winner has been optimal all along.
                 earlier = radii[: len(played)]
                 if not switches and all(self._attains(better, self._solved(r)) for r in earlier):
@@ -83,21 +78,56 @@ class UndiscountedSweep(Sweep):
             played.append(held)
         return SwitchList(tuple(switches), loss), played
 
-    def _solved(self, radius: Fraction) -> Solution:
-        return solve_problem(self._in_floats().problem(radius), tolerance=FINEST)
+    def _bracket(
+        self, rows: Array, low: Fraction, high: Fraction, beyond: Solution
+    ) -> tuple[Fraction, Fraction, Solution]:
+        """Close in on where the policy of `rows` stops being optimal, and solve just beyond.
 
-    def _is_kept(self, rows: Array, best: Solution) -> Array:
-        """For each state, whether the policy of these rows may attain its value in `best`."""
-        own = solve_problem(best.problem, Policy(rows), tolerance=FINEST)
+        From there on its loss is about linear, so the secant through two losses suggests the cut.
+        A loss shows only once it has outgrown the rounding, so the bracket starts that much sooner.
+        """
+        first, resolution = low, self.resolution
+        losses = [(float(high), float(self._loss(rows, beyond).max()))]
+        while high - low > max(resolution, 1e-14 * high):
+            cut = float(low + high) / 2
+            if 2 <= len(losses) <= _SECANTS and 0 < losses[-1][1] < losses[-2][1] < np.inf:
+                (far, more), (near, less) = losses[-2:]
+                root = near - (far - near) * less / (more - less)
+                least = min(0.9 * resolution, float(high - low) / 2)
+                if root >= low and low < low + least and high - least < high:
+                    cut = min(max(root, low + least), high - least)
+            found = self._solved(Fraction(cut))
+            if (loss := float(self._loss(rows, found).max())) <= 0:
+                low = Fraction(cut)
+            else:
+                high, beyond, losses = Fraction(cut), found, [*losses, (cut, loss)]
+        hidden = 4 * float(beyond.value_error)
+        delays = (hidden * (at - low) / loss for at, loss in reversed(losses) if loss > 2 * hidden)
+        return max(low - Fraction(next(delays, low)), first), high, beyond
+
+    @cached_property
+    def _fine_tolerance(self) -> float:
+        """Just within the reach of floats. A finer one would have small models solved exactly."""
+        value = np.abs(self._answers[-1].maximised_value.astype(float))
+        return _FINE * float(np.clip(value[value < np.inf].max(initial=0), 1, 1000))
+
+    def _solved(self, radius: Fraction) -> Solution:
+        return solve_problem(self._in_floats().problem(radius), tolerance=self._fine_tolerance)
+
+    def _loss(self, rows: Array, best: Solution) -> Array:
+        """For each state, the least that the policy of these rows loses against `best`."""
+        if np.array_equal(rows, best.played.rows):
+            return np.zeros(len(rows))
+        own = solve_problem(best.problem, Policy(rows), tolerance=self._fine_tolerance)
         loss = difference(best.maximised_value, own.maximised_value)
-        return np.asarray(loss <= best.value_error + own.value_error)
+        return np.asarray(loss - (best.value_error + own.value_error))
 
     def _attains(self, rows: Array, best: Solution) -> bool:
-        return np.array_equal(rows, best.played.rows) or bool(self._is_kept(rows, best).all())
+        return bool(self._loss(rows, best).max() <= 0)
 
     def _nearest_optimal(self, rows: Array, best: Solution) -> Array:
         """An optimal policy, which keeps those of `rows` whose Q still ties, if that is safe."""
-        for is_kept in best.is_optimal[rows], self._is_kept(rows, best):
+        for is_kept in best.is_optimal[rows], self._loss(rows, best) <= 0:
             if self._attains(mixed := np.where(is_kept, rows, best.played.rows), best):
                 return mixed
         return best.played.rows

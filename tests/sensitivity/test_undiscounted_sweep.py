@@ -47,3 +47,19 @@ def test_the_policy_of_a_sweep_never_loops_where_a_loop_ties():
     )
     assert found.policy == ((None, 1, 2, 1, None),) * 2
     assert not found.switches
+
+
+@pytest.mark.parametrize("visits", [F(1, 2), F(1, 10**7)])
+def test_the_bracket_holds_the_switch_of_a_state_that_is_seldom_visited(visits):
+    """In state 0 a bet pays 1 with probability 3/4 − ε, against a sure 2/5."""
+    home, bets = 10**9, {"bet": {1: F(3, 4), 2: F(1, 4)}, "pass": {3: 1}}
+    model = lpmdp.MDP.from_functions(
+        [0, 1, 2, 3, home],
+        list(bets),
+        lambda x, a: {0: bets[a], home: {home: 1 - visits, 0: visits}}.get(x, {home: 1}),
+        lambda x, _: {1: 1, 3: F(2, 5)}.get(x, 0),
+        1,
+    )
+    ball = lpmdp.Wasserstein(support="listed")
+    [switch] = lpmdp.sweep(model, [0, 0.5], ball, criterion="average").switches
+    assert abs(switch.radius - 0.35) <= switch.error < 1e-4
