@@ -21,6 +21,8 @@ from lpmdp.solvers.solve import solve_problem
 _FINE = 1e-11
 #: Secants can converge slowly, so after this many losses the bracket is halved.
 _SECANTS = 12
+#: A cut stays this share short of a secant's root, since only a loss gives a new secant.
+_SHORT = 1 / 32
 
 
 class UndiscountedSweep(Sweep):
@@ -88,14 +90,13 @@ class UndiscountedSweep(Sweep):
         """
         first, resolution = low, self.resolution
         losses = [(float(high), float(self._loss(rows, beyond).max()))]
-        while high - low > max(resolution, 1e-14 * high):
+        loss = 0.0
+        while high - low > (width := max(resolution, 1e-14 * high)):
             cut = float(low + high) / 2
-            if 2 <= len(losses) <= _SECANTS and 0 < losses[-1][1] < losses[-2][1] < np.inf:
-                (far, more), (near, less) = losses[-2:]
-                root = near - (far - near) * less / (more - less)
-                least = min(0.9 * resolution, float(high - low) / 2)
-                if root >= low and low < low + least and high - least < high:
-                    cut = min(max(root, low + least), high - least)
+            if 2 <= len(losses) <= _SECANTS and 0 < loss < losses[-2][1] < np.inf:
+                far, more = losses[-2]
+                root = max(high - (far - high) * loss / (more - loss), low)
+                cut = min(root + _SHORT * (high - root), high - 0.9 * width)
             found = self._solved(Fraction(cut))
             if (loss := float(self._loss(rows, found).max())) <= 0:
                 low = Fraction(cut)
