@@ -60,7 +60,7 @@ def policy_iteration(
             v = _let_nature_answer(operator, v, schedule)
             if schedule.tries_shortcuts:
                 raised = with_shortcuts(operator, v, residual)
-                schedule.note_shortcuts(is_long=raised is not None)
+                schedule.note_shortcuts(is_long=raised is not None, have_gained=raised is not v)
                 v = v if raised is None else _centred(raised)
             for _ in range(schedule.extra_backups):
                 v = _centred(operator.apply(v, schedule.slack)[0])

@@ -24,6 +24,8 @@ from lpmdp.solvers.operators import OptimalityOperator, PolicyOperator
 _LARGE = 20_000
 #: The errors allowed in a backup and in a linear solve, as a share of the next span expected.
 _SHARE, _SHARE_WITH_INEXACT_STEPS = 0.01, 0.001
+#: The residual lags an iteration behind, so one trial of shortcuts in vain says little.
+_RETRIALS = 2
 
 
 class InexactSchedule:
@@ -32,15 +34,20 @@ class InexactSchedule:
     def __init__(self, operator: PolicyOperator, v: Array) -> None:
         """The schedule of a solve that starts from v."""
         step = operator.step
-        self._optimises, self._is_long = isinstance(operator, OptimalityOperator), False
+        optimises = isinstance(operator, OptimalityOperator)
         #: Whether both the agent and nature change their policies.
-        self._is_game = step.has_nature and self._optimises
+        self._is_game = step.has_nature and optimises
         self._is_small = len(step.model.states) <= DENSE_STATES
         self._allows_inexact_steps = step.has_nature and len(step.model.listing.successor) > _LARGE
         self._backup_cost = 64 if step.has_nature else 4  # In products with the chain.
         #: The iterations without a halving of the span that count as a stall. In a large model the
         #: span stands still until the effect of distant rewards has reached every state.
         self._patience = 3 if self._is_small else 40
+        #: Where the discount alone halves the span in that time, nothing has far to spread.
+        is_patient = step.discount**self._patience > 0.5
+        self._may_be_long = optimises and is_patient and not self._is_small
+        #: The trials of shortcuts that are still to come, and the `products` before the first.
+        self._trials, self._usual_products = 0, 0.0
         self._last_span = self._last_deviation = math.inf
         #: The span when it last halved, the iterations since then, and the last that all crept.
         self._halved_span, self._since_halving, self._creeping = math.inf, 0, 0
@@ -124,14 +131,16 @@ class InexactSchedule:
     def tries_shortcuts(self) -> bool:
         """Whether to try `with_shortcuts`. A trial costs as much as many ordinary backups."""
         first = self._patience // 8 if self._is_game else self._patience
-        is_due = self._is_long or self._since_halving in (first, 4 * first, 16 * first)
-        return self._optimises and not self._is_small and is_due
+        is_due = self._trials > 0 or self._since_halving in (first, 4 * first, 16 * first)
+        return self._may_be_long and is_due
 
-    def note_shortcuts(self, is_long: bool) -> None:
-        """A long chain is cheap to factorise, and shortcuts need its value accurately."""
-        self._is_long = is_long
-        self._has_stalled |= is_long
-        self.products = 10 * MOST_PRODUCTS if is_long else self.products
+    def note_shortcuts(self, is_long: bool, have_gained: bool) -> None:
+        """A long chain is cheap to factorise, and further trials need its value accurately."""
+        if not self._trials:
+            self._trials, self._usual_products = _RETRIALS + 1, self.products
+        self._trials = 0 if not is_long else _RETRIALS if have_gained else self._trials - 1
+        self._has_stalled |= is_long and have_gained
+        self.products = 10 * MOST_PRODUCTS if self._trials else self._usual_products
 
     @property
     def extra_backups(self) -> int:

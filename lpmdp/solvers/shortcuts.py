@@ -16,16 +16,20 @@ from lpmdp.solvers.operators import PolicyOperator
 
 #: A model is long if some way takes this many times √S moves. A square grid has 2.
 _LONG = 4
-#: How often nature may improve her answer to a shortcut.
+#: Shortcuts repay their factorisations only if they gain so many moves away from the goal.
+_FAR = 32
+#: As shares of the residual's span: the least gain, and the most that nature may yet take back.
+_CLEAR, _SETTLED = 1e-6, 0.01
+#: How often nature may answer a shortcut.
 _REPLIES = 3
 
 
 def with_shortcuts(operator: PolicyOperator, v: Array, gains: Array) -> Array | None:
-    """V raised to the value of the shortcuts, or None unless the model is long.
+    """V raised to the value of the shortcuts, or left as it is. None unless the model is long.
 
     V is the value of the operator's policy up to a constant, and `gains` the residual before it.
     """
-    step, model = operator.step, operator.step.model
+    step, model, span = operator.step, operator.step.model, np.ptp(gains)
     is_goal = gains >= (gains.max() + np.median(gains)) / 2
     tails = model.choices.state.repeat(model.listing.lengths)
     distance = Graph(len(v), model.listing.successor, tails).distances(np.flatnonzero(is_goal))
@@ -33,14 +37,20 @@ def with_shortcuts(operator: PolicyOperator, v: Array, gains: Array) -> Array | 
     if longest**2 < _LONG**2 * len(v):
         return None
     level = np.median(step.evaluate(v, operator.policy).values - v)  # Due to the constant.
-    guide = NominalStep(model) if model.has_law else step
-    policy = guide.improve(-np.ptp(v) * distance.clip(0, longest + 1)).policy
-    raised = v
+    nearness = -np.ptp(v) * distance.clip(0, longest + 1)
+    policy = (NominalStep(model) if model.has_law else step).improve(nearness).policy
+    # Nature's answers spread as slowly as the agent's, so her first is to push away from the goal.
+    image, chain, raised = step.evaluate(nearness, policy).values, step.chain(policy), v
+    residual = image + step.discount * chain.mean((v - nearness)[chain.successor]) - v - level
     for _ in range(_REPLIES if step.has_nature else 1):
-        residual = step.evaluate(raised, policy).values - raised - level
-        chain = step.chain(policy)
         solve = factorised(chain.only(~is_goal[chain.row]), step.discount)
         if solve is None:
             return None
         raised = np.maximum(v, raised + solve(np.where(is_goal, 0, residual)))
-    return raised
+        has_gained = (raised > v + _CLEAR * span) & (distance <= longest)
+        if distance[has_gained].max(initial=0) < _FAR:
+            break
+        residual, chain = step.evaluate(raised, policy).values - raised - level, step.chain(policy)
+        if residual[has_gained].min() > -_SETTLED * span:
+            return raised
+    return v
