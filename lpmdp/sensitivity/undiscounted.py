@@ -95,7 +95,7 @@ class UndiscountedSweep(Sweep):
             cut = float(low + high) / 2
             if 2 <= len(losses) <= _SECANTS and 0 < loss < losses[-2][1] < np.inf:
                 far, more = losses[-2]
-                root = max(high - (far - high) * loss / (more - loss), low)
+                root = max(high - (far - high) * loss / (more - loss), float(low))
                 cut = min(root + _SHORT * (high - root), high - 0.9 * width)
             found = self._solved(Fraction(cut))
             if (loss := float(self._loss(rows, found).max())) <= 0:

@@ -17,6 +17,8 @@ from lpmdp.solvers.shortcuts import with_shortcuts
 
 #: The tolerance of a first guess, and the ordinary backups that it may take.
 _ROUGH, _MOST_ROUGH_BACKUPS = 0.01, 10_000
+#: The products with the chain in nature's first answers.
+_SHORT_SOLVE = 16
 
 
 def value_iteration(
@@ -55,7 +57,7 @@ def policy_iteration(
             schedule.set_accuracy(bracket)
             schedule.set_damping(bracket.residual)
             residual = bracket.residual - bracket.middle
-            v = _evaluate_chain(operator, v, residual, schedule, schedule.step_size)  # Evaluation.
+            v = _evaluate_chain(operator, v, residual, schedule, schedule.products)  # Evaluation.
             # These three do nothing unless progress has stalled.
             v = _let_nature_answer(operator, v, schedule)
             if schedule.tries_shortcuts:
@@ -85,22 +87,16 @@ def _centred(v: Array) -> Array:
 
 
 def _evaluate_chain(
-    operator: PolicyOperator,
-    v: Array,
-    residual: Array,
-    schedule: InexactSchedule,
-    step_size: float = 1.0,
+    operator: PolicyOperator, v: Array, residual: Array, schedule: InexactSchedule, products: float
 ) -> Array:
     """V + (I − αP)⁻¹(Tv − v), the value of the chain P that attained Tv: a Newton step.
 
-    A `step_size` of 0 would give Tv, the step of value iteration.
+    A step size of 0 would give Tv, the step of value iteration.
     """
     chain, discount = operator.chain(), operator.step.discount
-    correction, schedule.unsolved = improve(
-        chain, discount, residual, schedule.accuracy, schedule.products
-    )
-    if step_size < 1:
-        correction = residual + step_size * (correction - residual)
+    correction, schedule.unsolved = improve(chain, discount, residual, schedule.accuracy, products)
+    if schedule.step_size < 1:
+        correction = residual + schedule.step_size * (correction - residual)
     return _centred(v + correction)
 
 
@@ -108,13 +104,16 @@ def _let_nature_answer(operator: PolicyOperator, v: Array, schedule: InexactSche
     """Nature's own policy iteration against the agent's current policy.
 
     Changing both players' policies at once is usually fastest, but it can cycle. Evaluating the
-    agent's policy ever more accurately is the method of Hoffman and Karp, which cannot.
+    agent's policy ever more accurately is the method of Hoffman and Karp, which cannot. Her answer
+    may spread by only one state in a round, so solves stay short until they explain the residual.
     """
-    against = PolicyOperator(operator.step, operator.policy)
-    for _ in range(schedule.nature_rounds):
+    against, products = PolicyOperator(operator.step, operator.policy), schedule.products
+    for turn in range(schedule.nature_rounds):
         image, noise = against.apply(v, schedule.slack)
-        residual = _centred(image - v)
-        if magnitude(residual) <= max(schedule.accuracy, schedule.unsolved, noise):
+        size = magnitude(residual := _centred(image - v))
+        lags = size <= schedule.unsolved
+        if size <= max(schedule.accuracy, noise) or (lags and products == schedule.products):
             break
-        v = _evaluate_chain(against, v, residual, schedule)
+        products = min(products * (4 if lags else 1) if turn else _SHORT_SOLVE, schedule.products)
+        v = _evaluate_chain(against, v, residual, schedule, products)
     return v

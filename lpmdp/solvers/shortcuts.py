@@ -52,5 +52,5 @@ def with_shortcuts(operator: PolicyOperator, v: Array, gains: Array) -> Array | 
             break
         residual, chain = step.evaluate(raised, policy).values - raised - level, step.chain(policy)
         if residual[has_gained].min() > -_SETTLED * span:
-            return raised
+            return np.asarray(raised)
     return v

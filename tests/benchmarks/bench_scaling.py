@@ -71,7 +71,7 @@ def verifying(family, size):
 GROWING = [("slippery_grid", 10**5), ("inventory", 10**4), ("inventory", 10**5)]
 GROWING += [("slippery_grid", 10**6)] * OPTIONS.large
 LONG = [("river-swim", 10**4, 0.99999), ("lattice", 27_000, 0.95), ("lattice", 27_000, 0.999)]
-LONG += [("lattice", 15_625, 0.9999)]
+LONG += [("lattice", 15_625, 0.9999), ("river-swim", 50_000, 0.99999)]
 LONG += [("river-swim", 10**5, 0.99999)] * OPTIONS.large
 VERIFIED = [
     ("inventory", 10**4),

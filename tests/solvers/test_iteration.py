@@ -5,6 +5,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+import scipy.sparse.linalg
 from helpers.walks import grid, value_of_grid, walk
 
 import lpmdp
@@ -85,6 +86,18 @@ def test_shortcuts_move_a_robust_threshold_far_from_the_ordinary_one():
     assert robust.policy.count("down") > solve(model).policy.count("down") + 200
     image = solve(model, ball, horizon=1, terminal_rewards=robust.value)
     assert image.value == pytest.approx(robust.value, abs=1e-8)
+
+
+def test_a_long_ring_with_scattered_prizes_is_not_factorised_in_every_round(monkeypatch):
+    """There nature's answer undoes each shortcut, and short solves serve her as well."""
+    rng, splu, calls = np.random.default_rng(0), scipy.sparse.linalg.splu, []
+    monkeypatch.setattr(
+        "scipy.sparse.linalg.splu", lambda *a, **k: calls.append(1) or splu(*a, **k)
+    )
+    laws = np.eye(600)[(np.arange(600)[:, None, None] + rng.integers(-3, 4, (600, 3, 4))) % 600]
+    model = lpmdp.MDP(laws.mean(axis=2), rng.integers(100, size=(600, 3)), 0.99, states=range(600))
+    solve(model, Wasserstein(2, "inf"))
+    assert len(calls) < 30
 
 
 def test_a_long_chain_with_only_intervals_gets_shortcuts_too():
