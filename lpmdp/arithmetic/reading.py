@@ -112,7 +112,7 @@ class Reading:
         mantissa, exponent = np.frexp(values)
         digits = (mantissa * 2.0**53).astype(np.int64)
         last_digit = np.ldexp(digits & -digits, exponent - 53)
-        most = _MOST_STEPS * ROUNDOFF * np.maximum(abs(values), 1)
+        most = _MOST_STEPS * ROUNDOFF * abs(values).max(initial=1)
         return np.asarray(is_long * np.minimum(16 * last_digit, most))[repeat]
 
     def marked(self, value: Any) -> Any:
