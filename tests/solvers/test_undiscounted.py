@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+from contextlib import suppress
 from fractions import Fraction as F
 
 import numpy as np
@@ -11,7 +12,7 @@ from limit_of_discounted import check, instance
 
 import lpmdp
 from lpmdp import MDP, KullbackLeibler, Wasserstein
-from lpmdp.errors import InputError, SolverError
+from lpmdp.errors import ConvergenceError, InputError, SolverError
 from lpmdp.solvers.undiscounted import bounds, newton
 
 INF = math.inf
@@ -319,6 +320,78 @@ def test_the_bias_of_a_large_chain_that_ends_slowly():
     assert solution.bias == pytest.approx(1000 * x * (2401 - x))
 
 
+def fair_game(size):
+    x = np.arange(size + 1)[:, None]
+    coin = [(F(1, 2), np.minimum(x + 1, size)), (F(1, 2), np.maximum(x - 1, 0))]
+    return lpmdp.from_events(
+        range(size + 1), [0], coin, [(1, 1 + 0 * x)], 1, terminal={0: 0, size: 0}
+    )
+
+
+def test_refinement_bounds_a_walk_of_many_million_steps():
+    x, model = np.arange(8193), fair_game(8192)
+    for question, true, most in ({"reach": 8192}, x / 8192, 1e-8), (TOTAL, x * (8192 - x), 1e-3):
+        solution = lpmdp.solve(model, **question)
+        assert np.abs(solution.value - true).max() <= solution.error_bound <= most
+        assert not solution.unrounded
+
+
+def test_a_missed_tolerance_is_an_error_with_a_remedy():
+    model, ball = fair_game(1500), Wasserstein(1e-7, support="listed")
+    with pytest.raises(ConvergenceError, match="play can last so long") as refusal:
+        lpmdp.solve(model, ball, reach=1500)
+    tolerance = float(str(refusal.value).split("(tolerance=) ")[1].split(",")[0])
+    solution = lpmdp.solve(model, ball, reach=1500, tolerance=tolerance)
+    odds = math.log1p(1e-7) - math.log1p(-1e-7)
+    true = np.expm1(odds * np.arange(1501)) / np.expm1(odds * 1500)
+    assert np.abs(solution.value - true).max() <= solution.error_bound <= tolerance
+
+
+def lingering(size, sense):
+    """The agent may drift away from the one exit, a toss of a coin, for some 9^`size` steps."""
+    laws = {
+        x: {
+            way: {max(x - 1, 0): 1 - up, min(x + 1, size): up}
+            for way, up in (("away", F(9, 10)), ("back", F(1, 10)))
+        }
+        for x in range(1, size + 1)
+    }
+    laws[0] = {"back": {size + 1: F(1, 3), size + 2: F(2, 3)}}
+    return of_laws(laws, lambda x, a: 0, terminal=[size + 1, size + 2], sense=sense)
+
+
+@pytest.mark.parametrize(
+    ("sense", "radius", "value"), [("max", 0, 1 / 3), ("min", 0, 1 / 3), ("max", "1/30", 0.3)]
+)
+def test_a_plateau_is_bounded_however_long_play_may_linger(sense, radius, value):
+    ball = Wasserstein(radius, support="listed") if radius else None
+    solution = lpmdp.solve(lingering(300, sense), ball, reach=301)
+    assert np.abs(solution.value[:301] - value).max() <= solution.error_bound <= 1e-8
+    assert not solution.unrounded
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_plateaus_and_refinement_keep_the_bounds_true(seed, monkeypatch):
+    """Half of the kernels are floats, whose rows sum to 1 only roughly."""
+    laws, rewards, settings, ball, nature, targets = instance(seed)
+    if seed % 2:
+        laws = laws.astype(float) * np.random.default_rng(seed).random(laws.shape) ** 3
+        laws, ball = laws / laws.sum(axis=2, keepdims=True) * (1 + 1e-13), None
+    model, found, answer = MDP(laws, rewards, 1, **settings), [], bounds._Bounds.answer
+    questions = AVERAGE, TOTAL, targets
+    exact = [lpmdp.solve(model, ball, nature=nature, exact=True, **each) for each in questions]
+    monkeypatch.setattr(newton.Newton, "is_slow", True)
+    monkeypatch.setattr(bounds, "_FLAT", (1e-12, 0.3, 3)[seed % 3])
+    monkeypatch.setattr(bounds._Bounds, "answer", lambda *x: found.append(x[0]) or answer(*x))
+    for solution, solver in zip(exact, (bounds.average, bounds.total, bounds.total), strict=True):
+        problem = solution.problem
+        found.clear()
+        with suppress(newton.UnprovedError):
+            solver(problem.criterion.game(problem, None, exact=False), 1e-20)
+            for low, true, high in zip(found[0].low, solution.value, found[0].high, strict=True):
+                assert abs(true) == INF or F(low) <= model.sign * true <= F(high)
+
+
 def test_a_sum_too_large_for_floats_is_refused():
     with pytest.raises(InputError, match=r"state 1: .* Add --exact"):
         lpmdp.solve(long_walk(40, F(1, 10**9)), **TOTAL)
@@ -402,3 +475,9 @@ def test_exact_numbers_and_cycles_that_cancel_exactly_keep_their_totals():
     )
     assert total(math.pi, -math.pi, exit_reward=-5) == pytest.approx(math.pi / 2)
     assert total(math.pi * 1e-20, -math.e * 1e-20) == INF
+
+
+def test_the_rounding_of_a_large_potential_is_no_reward():
+    laws, potential = np.array([[0.25, 0.75], [0, 1 - 2**-52]]), np.array([1e6, 1e7]) * math.pi
+    with pytest.raises(SolverError, match="within the rounding"):
+        lpmdp.solve(MDP(laws[:, None], -(laws @ potential - potential)[:, None], 1), **TOTAL)

@@ -11,6 +11,7 @@ one block, in which the agent may stay for ever. A gain that differs by state is
 are no rewards, and staying in a component pays its gain.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from lpmdp.arithmetic.rationals import ROUNDOFF
 from lpmdp.bellman.step import Step
 from lpmdp.markov.chain import Chain
 from lpmdp.progress import Progress
-from lpmdp.solvers.undiscounted.components import Components, end_components, routes
+from lpmdp.solvers.undiscounted.components import Components, end_components, plateaus, routes
 from lpmdp.solvers.undiscounted.game import Answer, Game
 from lpmdp.solvers.undiscounted.newton import Newton, UnprovedError
 
@@ -30,6 +31,8 @@ from lpmdp.solvers.undiscounted.newton import Newton, UnprovedError
 _GAIN_FIRST = 2.0**22
 #: The steps until play stops that a first attempt allows for.
 _USUAL_STEPS = 10_000
+#: Neighbours lie on one plateau if their values differ by less than this share of the largest.
+_FLAT = 1e-12
 #: How often nature may answer a relaxation before corrections take over.
 _RELAXATIONS = 12
 #: The iterations of an average between two attempts to anchor it.
@@ -53,6 +56,32 @@ class _Bounds(NamedTuple):
         value = np.where((self.low <= 0) & (self.high >= 0), 0, self.guess.clip(*self[:2]))
         error = max(magnitude(self.high - value), magnitude(value - self.low)) * (1 + 4 * ROUNDOFF)
         return Answer(value, float(error), self.chosen, gain, bias, probe)
+
+
+class _Play(NamedTuple):
+    """The agent takes `usable` options, until he stays where he `can_stay`."""
+
+    game: Game
+    step: Step
+    usable: Array
+    #: The options that a plateau may absorb. They earn nothing, and no cycle of them pays more
+    #: than staying. Nature may close cycles that `components` lacks, so she needs a floor of 0.
+    free: Array
+    components: Components
+    can_stay: Array
+    #: What staying pays, and how it is done.
+    staying: _Bounds
+
+    def merged(self, parts: Components) -> Newton:
+        """The equation with one unknown for each of the `parts`."""
+        exits = np.flatnonzero(self.usable & ~parts.is_inside)
+        return Newton(self.game, self.step, parts.block, exits)
+
+    def by_block(self, paid: Array, block: Array) -> Array:
+        """The most that is `paid` for staying in each block, or −∞ if it is impossible."""
+        most = np.full(block.max() + 1, -np.inf)
+        np.maximum.at(most, block[self.can_stay], paid[self.can_stay])
+        return most
 
 
 def average(game: Game, tolerance: float) -> Answer:
@@ -162,14 +191,15 @@ def _one_gain(game: Game, tolerance: float) -> tuple[_Bounds, Array]:
 
 
 def _gain_by_component(game: Game, tolerance: float) -> tuple[_Bounds, Array]:
-    components = end_components(game, np.ones(len(game.state), bool))
+    usable = np.ones(len(game.state), bool)
+    components = end_components(game, usable)
     within, h = _level_gains(
         game, components.block, np.flatnonzero(components.is_inside), tolerance
     )
     can_stay = game.stops | (within.chosen >= 0)
-    exits = ~components.is_inside
-    step, limits = game.unpaid_step, game.reward_range
-    return _until_staying(game, step, components, exits, can_stay, within, limits, tolerance), h
+    free = usable & (not game.step.has_nature)
+    play = _Play(game, game.unpaid_step, usable, free, components, can_stay, within)
+    return _until_staying(play, game.reward_range, tolerance), h
 
 
 def _level_gains(
@@ -223,7 +253,8 @@ def _level_gains(
 
 def _totals(game: Game, usable: Array, tolerance: float) -> _Bounds:
     """Finite totals under the `usable` options. A state without any stops."""
-    components = end_components(game, usable & game.is_unpaid())
+    unpaid = usable & game.is_unpaid()
+    components = end_components(game, unpaid)
     inside, chosen = np.flatnonzero(components.is_inside), np.full(game.size, -1)
     chosen[game.state[inside[::-1]]] = inside[::-1]
     can_stay = (chosen >= 0) | (np.bincount(game.state[usable], minlength=game.size) == 0)
@@ -235,65 +266,119 @@ def _totals(game: Game, usable: Array, tolerance: float) -> _Bounds:
         -np.inf if least < 0 else staying.low.min(initial=0),
         np.inf if most > 0 else staying.high.max(initial=0),
     )
-    exits = usable & ~components.is_inside
-    return _until_staying(game, game.step, components, exits, can_stay, staying, limits, tolerance)
+    free = unpaid & (limits[0] >= 0 or not game.step.has_nature)
+    play = _Play(game, game.step, usable, free, components, can_stay, staying)
+    return _until_staying(play, limits, tolerance)
 
 
-def _until_staying(
-    game: Game,
-    step: Step,
-    components: Components,
-    exits: Array,
-    can_stay: Array,
-    staying: _Bounds,
-    limits: tuple[float, float],
-    tolerance: float,
-) -> _Bounds:
-    """The total, if the agent takes options among `exits` until he stays where he `can_stay`.
+def _until_staying(play: _Play, limits: tuple[float, float], tolerance: float) -> _Bounds:
+    """The total of a `play` that cannot earn beyond the `limits`."""
+    game, components, staying = play.game, play.components, play.staying
+    block, (floor, ceiling), newton = components.block, limits, play.merged(components)
+    stay, payoff = (play.by_block(each, block) for each in (staying.low, staying.guess))
+    high, may_start_anew = np.full(game.size, np.inf), newton.may_relax and ceiling - floor < np.inf
 
-    `staying` says what that pays, and how it is done. No play earns beyond the `limits`.
-    """
-    block, (floor, ceiling) = components.block, limits
-    newton = Newton(game, step, block, np.flatnonzero(exits))
-    stay = np.full((3, len(newton.x)), -np.inf)
-    stay[:, block[can_stay]] = np.array(staying[:3])[:, can_stay]
-    newton.x[block[can_stay]] = staying.guess[can_stay]
-    if not newton.may_relax:
-        newton.start_at_random()
-    elif ceiling < np.inf and not step.has_nature:
-        newton.x[newton.active] = ceiling  # Right at once wherever the best payoff is sure.
-    guess = newton.x
+    def start() -> Array:
+        newton.x = np.where(np.isfinite(payoff), payoff, 0)
+        if not newton.may_relax:
+            newton.start_at_random()
+        elif ceiling < np.inf and not play.step.has_nature:
+            newton.x[newton.active] = ceiling  # Right at once wherever the best payoff is sure.
+        return newton.x
+
+    low = start()
     # The bounds lie η apart for each step until play stops. A larger η is quicker to reach.
     for least in tolerance / _USUAL_STEPS, 0:
-        newton.x = guess.copy()
-        guess = _settled(newton, 0, stay[2], ceiling, least)
-        # A floor ends nature's unpaid cycles. Elsewhere it would only hide the way to the stops.
-        floors = np.where(guess <= floor + tolerance, floor, -np.inf)
-        low = _settled(newton, -1, np.maximum(stay[0], floors), np.inf, least)
-        newton.x, choice = guess.copy(), newton.choice.copy()
-        high = _settled(newton, 1, stay[1], ceiling, least)
-        if magnitude(high - low) <= tolerance:
-            break
+        try:
+            newton.x = low.copy()
+            guess = _settled(newton, 0, payoff, ceiling, least)
+            # A floor ends nature's unpaid cycles. Elsewhere it would hide the way to the stops.
+            floors = np.maximum(stay, np.where(guess <= floor + tolerance, floor, -np.inf))
+            low, choice, plays = _bound(newton, -1, floors, np.inf, least, tolerance)
+            leaving = newton.options[choice[(plays | (floors > stay))[newton.active]]]
+            high = np.minimum(high, _upper(play, newton, guess[block], ceiling, least, tolerance))
+            if magnitude(high - low[block]) <= tolerance:
+                break
+        except UnprovedError:
+            if np.isfinite(high).all():  # The first attempt stands.
+                break
+            if not (least and may_start_anew):
+                raise
+            newton.may_relax = False  # Relaxations take a set that is rarely left for a closed one.
+            low = start()
 
-    active, chosen, distance = newton.active, staying.chosen.copy(), None
-    leaving = newton.options[choice[low[active] > stay[0][active]]]
+    chosen, distance = staying.chosen.copy(), None
     if components.is_inside.any() and len(leaving):
         options, is_unsure, distance = routes(game, components, game.state[leaving])
         _require(game.state[options[is_unsure]])
         chosen[game.state[options]] = options
     chosen[game.state[leaving]] = leaving
-    return _Bounds(low[block], high[block], guess[block], chosen, distance)
+    return _Bounds(low[block], high, guess[block], chosen, distance)
 
 
-def _settled(newton: Newton, side: int, stay: Array, ceiling: float, least: float) -> Array:
+def _upper(
+    play: _Play, newton: Newton, guess: Array, ceiling: float, least: float, tolerance: float
+) -> Array:
+    """An upper bound for each state, close to `guess` if floats allow.
+
+    It pays η for each step of the slowest good policy, which can linger almost for ever where the
+    value is flat. Steps within a merged plateau are not counted.
+    """
+
+    def bound(merged: Newton) -> Array:
+        merged.x = np.full(len(merged.x), -np.inf)
+        np.maximum.at(merged.x, merged.block, guess)
+        stay = play.by_block(play.staying.high, merged.block)
+        return np.asarray(_bound(merged, 1, stay, ceiling, least, tolerance)[0][merged.block])
+
+    if not (newton.is_slow and play.free.any()):
+        return bound(newton)
+    high, spread = np.full(len(guess), np.inf), max(100 * least, _FLAT * magnitude(guess))
+    coarse = play.merged(plateaus(play.game, play.free, guess, spread))
+    coarse.may_relax = False
+    with suppress(UnprovedError):
+        high = bound(coarse)
+    if np.isinf(high).any():
+        return bound(newton)
+    if not least and magnitude(high - guess) > tolerance:
+        with suppress(UnprovedError):
+            high = np.minimum(high, bound(newton))
+    return high
+
+
+def _bound(
+    newton: Newton, side: int, stay: Array, ceiling: float, least: float, tolerance: float
+) -> tuple[Array, Array, Array]:
+    """`_settled` from the guess in `newton`, its choices, and the blocks where these beat `stay`.
+
+    If the least η leaves it far from the guess, what it lacks is bounded in turn, with the much
+    smaller η of that small vector (iterative refinement).
+    """
+    guess = newton.x.copy()
+    x = _settled(newton, side, stay, ceiling, least)
+    is_far = np.abs(x - guess)[newton.active].max(initial=0) > tolerance / 2
+    if is_far and not (least or newton.step.has_nature):
+        rest = newton.rebased(side)
+        below, above = (stay - x) * (1 - 4 * ROUNDOFF * side), (ceiling - x) * (1 + 4 * ROUNDOFF)
+        with suppress(UnprovedError):
+            lack = _settled(rest, side, below, above, 0)
+            return np.nextafter(x + lack, side * np.inf), rest.choice, lack > below
+    return x, newton.choice, x > stay
+
+
+def _settled(newton: Newton, side: int, stay: Array, ceiling: float | Array, least: float) -> Array:
     """The x = min(`ceiling`, max(`stay`, Tx + `side`·η)): a proved upper or lower bound for ±1.
 
     η is the rounding of a backup or, for values of size 1 and more, `least` if that is larger.
 
     A bound needs only its inequality. Relaxations reach that long before the equation if they
     start on the safe side, so with a positive `least` they do, and stop there.
+
+    A policy that lingers would drown a guess in roundings. So where play is slow, the guess is the
+    value of a policy that *hurries*: the best one if each step costs η.
     """
     active, margin, relaxations = newton.active, 0.0, 0
+    top = np.broadcast_to(ceiling, stay.shape)[active]
     loose = side if least and newton.may_relax else 0
     newton.x[active] += loose * least * _USUAL_STEPS / 16 * min(magnitude(newton.x), 1)
     newton.restart()
@@ -304,31 +389,36 @@ def _settled(newton: Newton, side: int, stay: Array, ceiling: float, least: floa
             needed = max(3 * newton.noise, least * min(magnitude(newton.x), 1))
             if not needed <= margin <= 16 * needed:
                 margin = 1.25 * needed
-            x, shift = newton.x[active], side * margin
-            own = np.clip(newton.q[newton.choice] + shift, stay[active], ceiling)
+            hurries = newton.is_slow and not (side or newton.step.has_nature)
+            x, shift = newton.x[active], (side - hurries) * margin
+            own = np.clip(newton.q[newton.choice] + shift, stay[active], top)
             newton.switch(np.abs(own - x).max(initial=0), margin / 8)
             q, errors = newton.q[newton.choice], newton.errors[newton.choice]
             target = np.minimum(stay, ceiling)
-            target[active] = np.clip(q + shift, stay[active], ceiling)
+            target[active] = np.clip(q + shift, stay[active], top)
             if side > 0:
-                holds = (x > newton.top) | (x >= ceiling)
+                holds = (x > newton.top) | (x >= top)
             else:
                 holds = (x < q - errors) | (x <= stay[active]) | (side == 0)
-            best = np.clip(newton.best + shift, stay[active], ceiling)
+            best = np.clip(newton.best + shift, stay[active], top)
             left = np.abs(best - x).max(initial=0)
             is_idle = np.ones(len(stay), bool)
             is_idle[active] = False
             is_settled = left <= 2 * margin or (loose and newton.may_relax)
+            is_playing = target[active] == q + shift
             if is_settled and holds.all() and (newton.x == target)[is_idle].all():
+                if hurries:
+                    target[active] -= shift * is_playing
+                    newton.restart()
+                    newton.correct(target - newton.x, is_playing, margin / 16)
                 return newton.x.copy()
             progress.advance(error=f"{left:.1e}")
             if newton.may_relax and (relaxations := relaxations + 1) <= _RELAXATIONS:
                 goal = max(margin, least * min(left, 1) / 8) / 2
-                newton.relax(shift, stay, ceiling, goal, loose)
+                newton.relax(shift, stay, float(ceiling), goal, loose)
                 if not (newton.may_relax or side):
                     newton.start_at_random()
                 continue
-            is_playing = target[active] == q + shift
             newton.correct(target - newton.x, is_playing, margin / 16)
             is_idle[active[~is_playing]] = True
             newton.x[is_idle] = target[is_idle]

@@ -19,27 +19,40 @@ class Components(NamedTuple):
     is_inside: Array
 
 
-def end_components(game: Game, usable: Array) -> Components:
-    """The largest sets that the `usable` options keep closed and can move around in."""
+def end_components(game: Game, usable: Array, group: Array | None = None) -> Components:
+    """The largest sets that the `usable` options keep closed and can move around in.
+
+    States with the same number in `group` count as one.
+    """
+    group = np.arange(game.size) if group is None else group
     if not usable.any():
-        return Components(np.arange(game.size), usable)
-    moves = game.moves
-    option, heads = moves.row, moves.successor
-    tails, inside = game.state[option], usable & (moves.lengths > 0)
+        return Components(group, usable)
+    moves, state, size = game.moves, group[game.state], int(group.max()) + 1
+    option, heads = moves.row, group[moves.successor]
+    tails, inside = state[option], usable & (moves.lengths > 0)
     entering = Laws(moves.start, heads, moves.probability).only(tails != heads)
     leads_on = entering.lengths > 0
-    columns = entering.matrix(game.size).tocsc()
+    columns = entering.matrix(size).tocsc()
     into = columns.indptr.astype(np.int64), columns.indices.astype(np.int64)
     discard = fastest(_discard_dead_ends, len(heads), exact=False)
     while True:
-        exits = np.bincount(game.state[inside & leads_on], minlength=game.size)
-        discard(*into, game.state, inside, exits, np.empty(game.size, np.int64))
+        exits = np.bincount(state[inside & leads_on], minlength=size)
+        discard(*into, state, inside, exits, np.empty(size, np.int64))
         kept = inside[option]
-        block = Graph(game.size, tails[kept], heads[kept]).classes().label
+        block = Graph(size, tails[kept], heads[kept]).classes().label
         leaving = option[kept & (block[tails] != block[heads])]
         if not len(leaving):
-            return Components(block, inside)
+            return Components(block[group], inside)
         inside[leaving] = False
+
+
+def plateaus(game: Game, usable: Array, value: Array, spread: float) -> Components:
+    """The end components, if the agent could also pass at will between neighbours of like value."""
+    moves = game.moves
+    ends = np.array([game.state[moves.row], moves.successor])
+    ends = ends[:, usable[moves.row] & (np.abs(value[ends[0]] - value[ends[1]]) < spread)]
+    level = Graph(game.size, ends.ravel(), ends[::-1].ravel()).classes().label
+    return end_components(game, usable, level.astype(np.int64))
 
 
 @compilable

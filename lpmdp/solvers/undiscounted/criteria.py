@@ -7,16 +7,25 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from lpmdp.arithmetic.arrays import Array, Numbers, elementwise, first_true, frozen, zeros
+from lpmdp.arithmetic.arrays import (
+    Array,
+    Numbers,
+    elementwise,
+    first_true,
+    frozen,
+    magnitude,
+    zeros,
+)
 from lpmdp.arithmetic.intervals import BITS
 from lpmdp.arithmetic.rationals import mpq
-from lpmdp.display import counted
-from lpmdp.errors import BeyondFloatsError, InputError, SolverError, located
+from lpmdp.display import counted, error_text
+from lpmdp.errors import BeyondFloatsError, ConvergenceError, InputError, SolverError, located
 from lpmdp.model.by_state import positions_in
 from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
 from lpmdp.solvers.bracket import FixedPoint
 from lpmdp.solvers.criteria import Criterion, SolveOptions
+from lpmdp.solvers.doubt import is_coarse
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.undiscounted import bounds, laurent
 from lpmdp.solvers.undiscounted.game import Answer, Game, Stops, unpaid, without_rewards
@@ -28,6 +37,9 @@ if TYPE_CHECKING:
 
 #: Up to so many states, rationals take over whenever floats miss the tolerance.
 _QUICK = 200
+#: An error beyond the tolerance is put down to rounding if it is within these shares of the
+#: largest value, or of the largest bias.
+_OF_VALUE, _OF_BIAS = 1e-8, 1e-11
 #: The tolerance of the floats that start an exact solve. A closer start saves exact iterations.
 _FINE = mpq(1, 10**10)
 #: The largest total or bias that is rounded to a float.
@@ -68,9 +80,23 @@ class Undiscounted(Criterion):
                     "radius, a Wasserstein or total-variation ball, or a discount."
                 ) from None
             return _rounded(exact)
-        if solution.error_bound > options.tolerance and len(problem.model.states) <= _QUICK:
+        model, error = problem.model, solution.error_bound
+        if error <= options.tolerance:
+            return solution
+        value, bias = solution.value[np.isfinite(solution.value)], solution.answer.bias
+        rounding = max(_OF_VALUE * np.abs(value).max(initial=1), _OF_BIAS * magnitude(bias))
+        # A cone solver's own error may exceed the tolerance, under every criterion.
+        is_short = error > rounding and problem.backend == "compiled"
+        if len(model.states) <= _QUICK or (is_short and is_coarse(model, solution.value, error)):
             with suppress(InputError, SolverError):
                 return _rounded(self._exact(problem, policy, options, solution))
+        if is_short:
+            raise ConvergenceError(
+                f"play can last so long that floats bound the {self.value_word(model)} only to "
+                f"{error_text(error)}. Accept that with --tolerance (tolerance=) "
+                f"{error_text(10 * error)}, or use a discount.",
+                solution,
+            )
         return solution
 
     def solve_exactly(

@@ -3,13 +3,14 @@
 import math
 import zlib
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lpmdp.arithmetic.arrays import Array, magnitude, offsets, unsigned
-from lpmdp.bellman.step import Step
+from lpmdp.bellman.step import Step, rounding
 from lpmdp.errors import SolverError
 from lpmdp.jit import compilable, fastest
 from lpmdp.markov.discounted import DENSE_STATES, MOST_PRODUCTS, factorised, improve
@@ -56,11 +57,18 @@ class Newton:
         self.x = np.zeros(len(counts))
         #: Whether `relax` has always settled, and the blocks are too many for a dense solve.
         self.may_relax = len(counts) > DENSE_STATES
+        #: What is added to the Q of each option, once x is measured from a base.
+        self._advantage: Array | None = None
         #: The gains at the last `anchor`.
         self._anchored = np.array(-np.inf)
         self._mixes_slowly, self.rate = False, _LEAST_RATE
         self._factors: tuple[tuple[Any, ...], Callable[[Array], Array] | None] | None = None
         self.restart()
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether the model is large, and play lasts too long for relaxations."""
+        return len(self.x) > DENSE_STATES and not self.may_relax
 
     def restart(self) -> None:
         """Forget the progress so far, because the equation has changed."""
@@ -72,11 +80,28 @@ class Newton:
         self.q, self.errors = q, errors = self.game.values(
             self.step, self.x[self.block], self.options
         )
+        if self._advantage is not None:
+            q += self._advantage
         #: The best Q of each active block, and a bound on Q plus its error.
         self.best, self.top = np.empty((2, len(self.active)))
         self._greedy = np.empty_like(self.choice)
         fastest(_maxima, len(q))(q, errors, self._start, self.best, self.top, self._greedy)
         self.noise = float((self.top - self.best).max(initial=0))
+
+    def rebased(self, side: int) -> "Newton":
+        """The equation for what x still lacks, with its roundings put on the `side` of ±1.
+
+        Its rewards are E[r + x(Y) − x(X)], whose rounding goes by the differences and not by x.
+        Nature's laws would change with x, so there must be no nature.
+        """
+        game, rest = self.game, copy(self)
+        reward, errors = game.values(self.step, np.zeros(game.size), self.options)
+        laws = game.laws(self.step, self.options)
+        rise = self.x[self.block[laws.successor]] - self.x[self.owner[laws.row]]
+        errors += rounding(2 * laws.lengths.max(), 1) * (laws.mean(np.abs(rise)) + np.abs(reward))
+        rest._advantage = reward + laws.mean(rise) + side * errors
+        rest.step, rest.x, rest.may_relax = game.unpaid_step, np.zeros_like(self.x), False
+        return rest
 
     def switch(self, unsettled: float, negligible: float) -> None:
         """Switch to the best options, unless nature has yet to answer the present ones.
