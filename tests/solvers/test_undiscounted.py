@@ -8,6 +8,7 @@ from fractions import Fraction as F
 
 import numpy as np
 import pytest
+from helpers.random_problems import Problem
 from limit_of_discounted import check, instance
 
 import lpmdp
@@ -285,6 +286,18 @@ def test_a_long_chain_with_loops_is_solved_in_floats():
 def test_the_best_average_reaches_the_far_end_of_a_chain_in_few_iterations():
     solution = lpmdp.solve(lpmdp.load("river-swim", length=150, discount=1), **AVERAGE)
     assert solution.gain == pytest.approx(40 / 3) and solution.iterations < 40
+
+
+def test_an_average_settles_where_the_two_players_would_chase_each_other():
+    problem = Problem(84, [3, 5, 7, 20, 20, 40, 40, 70, 110, 230, 2500])
+    near = lpmdp.solve(problem.model.replace(discount=1 - 1e-5), problem.ball, tolerance=1e-2)
+    solution = lpmdp.solve(problem.model, problem.ball, **AVERAGE)
+    assert solution.gain == pytest.approx(1e-5 * near.value, abs=1e-4) and not solution.unrounded
+
+
+def test_the_average_of_a_play_that_ends_takes_few_iterations():
+    solution = lpmdp.solve(long_walk(50, F(3, 4)), **AVERAGE)
+    assert not solution.gain.any() and solution.iterations < 6
 
 
 def test_a_large_chain_finds_its_stationary_law_by_iteration():

@@ -242,7 +242,8 @@ def _level_gains(
             goal = max(tolerance / 16 * min(magnitude(middle), 1), 6 * newton.noise)
             if magnitude(high - low) <= goal:
                 break
-            newton.correct(residual(q) - middle, np.ones(len(active), bool), goal / 16, centred)
+            if not newton.retreat(magnitude(centred(residual(newton.best)))):
+                newton.correct(residual(q) - middle, np.ones(len(active), bool), goal / 16, centred)
             progress.advance(error=f"{magnitude(high - low):.1e}")
     chosen = np.full(game.size, -1)
     chosen[active] = newton.options[newton.choice]

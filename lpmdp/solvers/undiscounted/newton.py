@@ -28,6 +28,8 @@ _FALLING = 12
 _ROUGH = 1e-3
 #: The iterations without progress or a switch, after which to give up.
 _PATIENCE = 6
+#: The iterations without progress before a retreat, and the most backups in one.
+_WANDERING, _MOST_HALVES = 16, 1024
 #: Takes out of a vector the constants that do not matter.
 Centring = Callable[[Array], Array]
 
@@ -61,6 +63,10 @@ class Newton:
         self._advantage: Array | None = None
         #: The gains at the last `anchor`.
         self._anchored = np.array(-np.inf)
+        #: The least span so far, its x and the iterations since.
+        self._closest = math.inf, self.x, 0
+        #: The backups of the next `retreat`, and the span from which the last one set out.
+        self._retreat = 2 * _WANDERING, math.inf
         self._mixes_slowly, self.rate = False, _LEAST_RATE
         self._factors: tuple[tuple[Any, ...], Callable[[Array], Array] | None] | None = None
         self.restart()
@@ -146,6 +152,26 @@ class Newton:
         accuracy = max(goal, size * (1e-2 if self._has_switched else 1e-9))
         self._add(laws, self.active[is_playing], residual, accuracy, centred)
 
+    def retreat(self, span: float) -> bool:
+        """Return to the best x so far and take half backups from there, if corrections wander.
+
+        With two players they may do so for ever, while a half backup never widens the `span` of
+        Tx − x, and shrinks it to 0 if there is one gain. Retreats lengthen while they help.
+        """
+        least, x, waited = self._closest
+        self._closest = (span, self.x.copy(), 0) if span < 0.7 * least else (least, x, waited + 1)
+        halves, earlier = self._retreat
+        may_help = self.step.has_nature and least < 0.7 * earlier and halves <= _MOST_HALVES
+        if self._closest[2] < _WANDERING or not may_help:
+            return False
+        self.x = x
+        for _ in range(halves):
+            self.look()
+            self.x[self.active] = (self.x[self.active] + self.best) / 2
+        self._closest, self._retreat = (math.inf, x, 0), (2 * halves, least)
+        self.restart()
+        return True
+
     def relax(self, shift: float, stay: Array, ceiling: float, goal: float, side: int) -> None:
         """Update x in place, block by block, with nature's laws held (Gauss and Seidel's method).
 
@@ -226,6 +252,8 @@ class Newton:
         self, laws: Laws, blocks: Array, b: Array, accuracy: float, centred: Centring | None
     ) -> None:
         chain = laws._replace(successor=self.block[laws.successor]).placed(blocks, len(b))
+        if centred and len(blocks) < len(b):  # A constant drops out only if stops loop.
+            chain = _with_loops(chain, chain.lengths == 0)
         x, is_direct = self._solved(chain, b, accuracy, relative=centred is not None)
         if centred and is_direct:  # A constant of about b / (1 − damping) has cost x its digits.
             x, _ = self._solved(chain, b - self.rate * (x - centred(x)), accuracy, True)
@@ -245,13 +273,20 @@ class Newton:
         if solve := self._factors[1]:
             return solve(b), True
         # (I + P) / 2 has the same solutions, and no period that would keep a series from settling.
-        lazy = Laws(
-            chain.start + np.arange(size + 1),
-            np.insert(chain.successor, chain.start[1:], np.arange(size)),
-            np.insert(chain.probability, chain.start[1:], 1) / 2,
-        )
+        lazy = _with_loops(chain, np.ones(size, bool))
+        lazy = lazy._replace(probability=lazy.probability / 2)
         x, _ = improve(lazy, damping, b / 2, accuracy / 2, MOST_PRODUCTS, up_to_constant=relative)
         return x, False
+
+
+def _with_loops(chain: Laws, where: Array) -> Laws:
+    """P with 1 added on the diagonal, in the rows that `where` marks."""
+    ends = chain.start[1:][where]
+    return Laws(
+        chain.start + offsets(where),
+        np.insert(chain.successor, ends, np.flatnonzero(where)),
+        np.insert(chain.probability, ends, 1),
+    )
 
 
 def _ratio(move: Array, last: Array) -> float:
