@@ -394,7 +394,7 @@ def test_any_plateaus_and_refinement_keep_the_bounds_true(seed, monkeypatch):
     questions = AVERAGE, TOTAL, targets
     exact = [lpmdp.solve(model, ball, nature=nature, exact=True, **each) for each in questions]
     monkeypatch.setattr(newton.Newton, "is_slow", True)
-    monkeypatch.setattr(bounds, "_FLAT", (1e-12, 0.3, 3)[seed % 3])
+    monkeypatch.setattr(bounds, "_SPREADS", [(1e-12, 0.3, 3)[seed % 3]])
     monkeypatch.setattr(bounds._Bounds, "answer", lambda *x: found.append(x[0]) or answer(*x))
     for solution, solver in zip(exact, (bounds.average, bounds.total, bounds.total), strict=True):
         problem = solution.problem

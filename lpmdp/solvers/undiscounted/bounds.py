@@ -31,8 +31,8 @@ from lpmdp.solvers.undiscounted.newton import Newton, UnprovedError
 _GAIN_FIRST = 2.0**22
 #: The steps until play stops that a first attempt allows for.
 _USUAL_STEPS = 10_000
-#: Neighbours lie on one plateau if their values differ by less than this share of the largest.
-_FLAT = 1e-12
+#: The differences of value, as shares of the largest, below which neighbours share a plateau.
+_SPREADS = 1e-11, 1e-10, 1e-12, 1e-9, 1e-13
 #: How often nature may answer a relaxation before corrections take over.
 _RELAXATIONS = 12
 #: The iterations of an average between two attempts to anchor it.
@@ -334,17 +334,21 @@ def _upper(
 
     if not (newton.is_slow and play.free.any()):
         return bound(newton)
-    high, spread = np.full(len(guess), np.inf), max(100 * least, _FLAT * magnitude(guess))
-    coarse = play.merged(plateaus(play.game, play.free, guess, spread))
-    coarse.may_relax = False
-    with suppress(UnprovedError):
-        high = bound(coarse)
-    if np.isinf(high).any():
-        return bound(newton)
-    if not least and magnitude(high - guess) > tolerance:
+    # Too narrow a plateau leaves room to linger, and too wide a one hides a real loss.
+    high = np.full(len(guess), np.inf)
+    for spread in [100 * least] if least else magnitude(guess) * np.array(_SPREADS):
+        coarse = play.merged(plateaus(play.game, play.free, guess, spread))
+        coarse.may_relax = False
         with suppress(UnprovedError):
-            high = np.minimum(high, bound(newton))
-    return high
+            high = np.minimum(high, bound(coarse))
+        if np.isfinite(high).all() and (least or magnitude(high - guess) <= tolerance / 2):
+            return high
+    try:
+        return np.minimum(high, bound(newton))
+    except UnprovedError:
+        if np.isinf(high).any():
+            raise
+        return high
 
 
 def _bound(
@@ -423,3 +427,5 @@ def _settled(newton: Newton, side: int, stay: Array, ceiling: float | Array, lea
             newton.correct(target - newton.x, is_playing, margin / 16)
             is_idle[active[~is_playing]] = True
             newton.x[is_idle] = target[is_idle]
+            if hurries:
+                newton.look_ahead(shift, stay, float(ceiling))

@@ -25,7 +25,6 @@ from lpmdp.model.mdp import MDP
 from lpmdp.model.policy import Policy
 from lpmdp.solvers.bracket import FixedPoint
 from lpmdp.solvers.criteria import Criterion, SolveOptions
-from lpmdp.solvers.doubt import is_coarse
 from lpmdp.solvers.solution import Solution
 from lpmdp.solvers.undiscounted import bounds, laurent
 from lpmdp.solvers.undiscounted.game import Answer, Game, Stops, unpaid, without_rewards
@@ -35,8 +34,9 @@ from lpmdp.solvers.undiscounted.solution import AverageSolution, TotalSolution
 if TYPE_CHECKING:
     from lpmdp.solvers.problem import RobustProblem
 
-#: Up to so many states, rationals take over whenever floats miss the tolerance.
-_QUICK = 200
+#: Up to so many states, rationals take over whenever floats miss the tolerance, and up to the second
+#: many if they miss it by more than rounding.
+_QUICK, _BEARABLE = 200, 1000
 #: An error beyond the tolerance is put down to rounding if it is within these shares of the
 #: largest value, or of the largest bias.
 _OF_VALUE, _OF_BIAS = 1e-8, 1e-11
@@ -87,7 +87,7 @@ class Undiscounted(Criterion):
         rounding = max(_OF_VALUE * np.abs(value).max(initial=1), _OF_BIAS * magnitude(bias))
         # A cone solver's own error may exceed the tolerance, under every criterion.
         is_short = error > rounding and problem.backend == "compiled"
-        if len(model.states) <= _QUICK or (is_short and is_coarse(model, solution.value, error)):
+        if len(model.states) <= _QUICK or (is_short and len(model.states) <= _BEARABLE):
             with suppress(InputError, SolverError):
                 return _rounded(self._exact(problem, policy, options, solution))
         if is_short:

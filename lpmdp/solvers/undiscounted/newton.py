@@ -24,6 +24,8 @@ _FIRST_RATE, _LEAST_RATE = 2.0**-6, 2.0**-33
 _PRODUCTS = 96
 #: Values that still fall steadily after so many sweeps are approached from below instead.
 _FALLING = 12
+#: The sweeps between two factorisations, which together cost less than one.
+_AHEAD = 10
 #: An anchored x is accurate to this share of the range of the rewards.
 _ROUGH = 1e-3
 #: The iterations without progress or a switch, after which to give up.
@@ -197,6 +199,14 @@ class Newton:
                 if ratio < 1:  # The moves to come are a geometric series (Aitken's method).
                     np.clip(self.x + move * (ratio / (1 - ratio)), stay, ceiling, out=self.x)
         self.may_relax = False
+
+    def look_ahead(self, shift: float, stay: Array, ceiling: float) -> None:
+        """While the agent still switches, relax a little, so that one switch leads to the next."""
+        if self._has_switched:
+            self.look()
+            sweep = self._sweep(shift, stay, ceiling, 0, 10 * _AHEAD)
+            for _ in range(_AHEAD):
+                sweep()
 
     def anchor(self, is_best: Array, gain: Array) -> bool:
         """Make x the total of reward less `gain` until a state that `is_best`, if the gain is new.
