@@ -351,7 +351,7 @@ def test_refinement_bounds_a_walk_of_many_million_steps():
 
 def test_a_missed_tolerance_is_an_error_with_a_remedy():
     model, ball = fair_game(1500), Wasserstein(1e-7, support="listed")
-    with pytest.raises(ConvergenceError, match="play can last so long") as refusal:
+    with pytest.raises(ConvergenceError, match="play can last very long") as refusal:
         lpmdp.solve(model, ball, reach=1500)
     tolerance = float(str(refusal.value).split("(tolerance=) ")[1].split(",")[0])
     solution = lpmdp.solve(model, ball, reach=1500, tolerance=tolerance)

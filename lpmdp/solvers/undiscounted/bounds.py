@@ -344,7 +344,7 @@ def _upper(
         if np.isfinite(high).all() and (least or magnitude(high - guess) <= tolerance / 2):
             return high
     try:
-        return np.minimum(high, bound(newton))
+        return np.asarray(np.minimum(high, bound(newton)))
     except UnprovedError:
         if np.isinf(high).any():
             raise

@@ -34,8 +34,8 @@ from lpmdp.solvers.undiscounted.solution import AverageSolution, TotalSolution
 if TYPE_CHECKING:
     from lpmdp.solvers.problem import RobustProblem
 
-#: Up to so many states, rationals take over whenever floats miss the tolerance, and up to the second
-#: many if they miss it by more than rounding.
+#: Up to so many states, rationals take over whenever floats miss the tolerance. Up to the
+#: second many they do if floats miss it by more than rounding.
 _QUICK, _BEARABLE = 200, 1000
 #: An error beyond the tolerance is put down to rounding if it is within these shares of the
 #: largest value, or of the largest bias.
@@ -92,9 +92,9 @@ class Undiscounted(Criterion):
                 return _rounded(self._exact(problem, policy, options, solution))
         if is_short:
             raise ConvergenceError(
-                f"play can last so long that floats bound the {self.value_word(model)} only to "
-                f"{error_text(error)}. Accept that with --tolerance (tolerance=) "
-                f"{error_text(10 * error)}, or use a discount.",
+                f"floats bound the {self.value_word(model)} only to {error_text(error)}, because "
+                "play can last very long or meet a huge penalty. Accept that with --tolerance "
+                f"(tolerance=) {error_text(10 * error)}, or use a discount.",
                 solution,
             )
         return solution

@@ -202,7 +202,7 @@ class Newton:
 
     def look_ahead(self, shift: float, stay: Array, ceiling: float) -> None:
         """While the agent still switches, relax a little, so that one switch leads to the next."""
-        if self._has_switched:
+        if self._has_switched and not self._repeats:  # Infinite totals would keep him switching.
             self.look()
             sweep = self._sweep(shift, stay, ceiling, 0, 10 * _AHEAD)
             for _ in range(_AHEAD):
