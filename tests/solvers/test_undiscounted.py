@@ -468,6 +468,7 @@ def cycle(rewards, exit_reward=None, others=0):
         lambda: cycle([math.pi, 2**0.5, -math.pi - 2**0.5], exit_reward=F(-5)),
         lambda: cycle([-math.pi, -(2**0.5), math.pi + 2**0.5], exit_reward=-5),
         lambda: cycle([math.pi + 5000 - 5000, -math.pi]),
+        lambda: cycle([0.1 + 0.2 - 0.3], others=3),
         lambda: MDP(
             [[[1 - math.pi / 4, math.pi / 4]], [[math.pi / 8, 1 - math.pi / 8]]], [[2], [-1]], 1
         ),

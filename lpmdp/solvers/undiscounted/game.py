@@ -157,10 +157,8 @@ class Game:
 
     @cached_property
     def reward_roundings(self) -> Rewards:
-        """How far each reward may be from what was meant. Only those of both signs can cancel."""
-        rewards, (least, most) = self._rewards, self.reward_range
-        if not least < 0 < most:
-            return without_rewards(self.problem.model).rewards
+        """How far each reward may be from what was meant."""
+        rewards = self._rewards
         elsewhere = rewards.elsewhere and rewards.elsewhere.roundings()
         return replace(rewards, values=rewards.values.roundings(), elsewhere=elsewhere)
 

@@ -87,8 +87,7 @@ def resting_on_rounding(game: Game, answer: Answer) -> int | None:
     The gain rises with the rewards, so its sign is sure if it survives moving them all up by their
     rounding, and all down. A cycle that earns exactly nothing changes sign too, but casts no doubt.
     """
-    least, most = game.reward_range
-    if not least < 0 < most:
+    if not any(game.reward_range):
         return None
     roundings = game.roundings(answer.bias.clip(-1e200, 1e200).astype(float))
     chosen = answer.chosen[~game.stops]
