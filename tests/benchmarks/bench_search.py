@@ -40,7 +40,7 @@ def cvxpy_loop(count=24):
         began = time.perf_counter()
         value = lpmdp.solve(model, model.ball, backend="cvxpy").value
         spent.append(time.perf_counter() - began)
-        assert np.allclose(value, BatchQuantities(draft).value[0], atol=1e-6)
+        assert np.allclose(value, BatchQuantities(draft).robust.value[0], atol=1e-6)
     return np.mean(spent[1:])  # The first pays for importing cvxpy.
 
 
