@@ -199,7 +199,7 @@ class Transport:
                 pieces.append((k, level, level := level - move.rate * move.cost, move.rate))
             floors.append(level)
         floor, weights = max(floors), [0] * len(rows)
-        levels = {level for piece in pieces for level in piece[1:3] if level >= floor}
+        levels = {level for piece in pieces for level in piece[1:3] if level > floor} | {floor}
         for level in sorted(levels, reverse=True):
             costs = [(top - max(end, level)) / rate for _, top, end, rate in pieces if top > level]
             if fsum(costs) > rows[0].doubt ** self.order:

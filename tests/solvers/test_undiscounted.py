@@ -495,3 +495,15 @@ def test_the_rounding_of_a_large_potential_is_no_reward():
     laws, potential = np.array([[0.25, 0.75], [0, 1 - 2**-52]]), np.array([1e6, 1e7]) * math.pi
     with pytest.raises(SolverError, match="within the rounding"):
         lpmdp.solve(MDP(laws[:, None], -(laws @ potential - potential)[:, None], 1), **TOTAL)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_intervals_can_bring_an_outcome_that_the_noise_never_has(exact):
+    model = MDP.from_dynamics(
+        [0, 1], ["wait"], {0: 1, 1: 0}, lambda x, _, w: max(x, w), lambda x, *_: x, 1, sense="min"
+    )
+    doubt = lpmdp.Intervals({0: 0.9}, {0: 1, 1: 0.1})
+    for question in {"reach": [1]}, {"criterion": "average"}:
+        assert list(lpmdp.solve(model, doubt, exact=exact, **question).value) == pytest.approx(
+            [1, 1]
+        )

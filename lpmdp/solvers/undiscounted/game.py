@@ -219,10 +219,11 @@ class Game:
             moves = joined([(each.next_state, np.ones(len(each.reward))) for each in seen])
             return moves, np.array([each.reward.any() for each in seen])
         listing = box.listing if box else (sets or self.problem).model.listing
-        is_possible = listing.weights.as_given > 0
+        weights = box.upper if box else listing.weights
+        is_possible = weights.as_given > 0
         # At radius 0, other geometries may still let mass move at no cost.
         if balls and (balls.radius or not isinstance(balls.geometry, Points | Discrete)):
             is_possible[:] = balls.support.listed_only
         is_paid = is_possible & (self._rewards.along(listing) != 0)
-        moves = Laws(listing.start, listing.successor, listing.weights.floats).only(is_possible)
+        moves = Laws(listing.start, listing.successor, weights.floats).only(is_possible)
         return moves, np.logical_or.reduceat(is_paid, listing.start[:-1])
