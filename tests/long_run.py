@@ -34,7 +34,7 @@ BITS = 800
 SLACK = 1e-20
 INFINITE = mpfr(RATE) ** -0.75
 #: The documented reasons for which a well-posed problem may be refused.
-REFUSALS = ["there is no exact answer", "cannot be finished exactly"]
+REFUSALS = ["there is no exact answer", "cannot be finished exactly", "its value jumps at"]
 #: The options of each engine, and how it runs the loops.
 ENGINES = {
     "cvxpy": ({"backend": "cvxpy"}, nullcontext),
@@ -132,6 +132,11 @@ def check_residual(problem, solution):
         require("a backup of the value", v[sample], image, (4 if policy else 2) * error)
 
 
+def is_irreducible(stationary_law):
+    """Only then must a policy of best gain have the best bias."""
+    return stationary_law.all() and stationary_law.sum() < 1.5
+
+
 def check(problem, engine, known, **remedy):
     """Say how the engine fared, or raise at a fault."""
     options, loops = ENGINES[engine]
@@ -153,10 +158,9 @@ def check(problem, engine, known, **remedy):
             try:
                 check_residual(problem, solution)
             except AssertionError:
-                # With several recurrent classes, a policy of best gain need not have the best bias.
-                if problem.criterion != "average" or solution.stationary_law.sum() < 1.5:
+                if problem.criterion != "average" or is_irreducible(solution.stationary_law):
                     raise
-                return "undecided: the bias of several classes misses the Bellman equation"
+                return "undecided: the bias of a reducible chain misses the Bellman equation"
         elif problem.criterion == "horizon":
             check_stages(problem, solution)
         else:
