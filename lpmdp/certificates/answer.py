@@ -99,10 +99,11 @@ class Witnesses:
         """
         sets, record, rows = self.problem.sets, self._records[row], np.array([row])
         assert sets is not None
-        _, successor, mass = self._step.laws(rows)
-        law = spelt(dict(zip(successor, mass, strict=True)), self._outcomes)
+        _, outcome, mass = self._step.outcome_laws(rows)
+        successor = self._step.laws(rows).successor
+        law = spelt(dict(zip(outcome, mass, strict=True)), self._outcomes)
         record["next"] = record["next"] or law
-        rewards = sets.support.rewards.at(rows, successor, exact=True)
+        rewards = sets.support.rewards.at(rows, outcome, exact=True)
         f = sets.model.sign * rewards + self._step.discount * v[successor]
         f = -f if self.problem.is_optimistic else f
         is_topped_up = [p != record["intervals"][y][0] for y, p in law.items()]

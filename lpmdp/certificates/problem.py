@@ -89,7 +89,7 @@ def state_problem(problem: RobustProblem) -> tuple[Record, dict[int, Record]]:
             own = zip(
                 intervals.destinations(row), boxes[intervals.listing.entries(row)], strict=True
             )
-            record["intervals"] = {states[y]: texts(box) for y, box in own}
+            record["intervals"] = {outcomes[y]: texts(box) for y, box in own}
     document["format"] = checker.format_of(document)
     return document | {"choices": list(records.values())}, records
 

@@ -99,6 +99,12 @@ def test_a_noise_with_each_criterion(ball, goal):
     agrees_with_solve(shop(terminal={3: 4} if not goal else None), ball, **goal)
 
 
+@pytest.mark.parametrize("goal", GOALS)
+def test_intervals_on_a_noise(goal):
+    ball = lpmdp.Intervals({1: "1/4"}, {0: "1/2", 1: "1/2", 2: "1/2", 3: "1/8"})
+    agrees_with_solve(shop(), ball, **goal)
+
+
 def test_a_ball_on_the_next_state_of_a_noise():
     ball = Wasserstein("1/4", on="state", support="listed")
     certificate = agrees_with_solve(shop(), ball)
