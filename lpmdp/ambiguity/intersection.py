@@ -36,6 +36,11 @@ class Intersections(AmbiguitySets):
                 "scenarios with rewards of their own cannot be intersected with another set. Give "
                 "them all the model's rewards, or use one of the sets."
             )
+        if len({part.model.listing.noise is None for part in sets}) > 1:
+            raise InputError(
+                "the scenarios are laws of the noise, so they cannot be intersected with a set on "
+                'the state. Give that one on="noise", or build the models without a noise.'
+            )
         owners: dict[int, int] = {}  # The parts are copied one by one, so they may share nothing.
         sets = tuple(part.as_part(owners) for part in sets)
         narrowest = max(sets, key=lambda part: part.support.listed_only)

@@ -108,3 +108,15 @@ def test_refusals(change, words):
     model = built(*(each[0] for each in arrays(0)))
     with pytest.raises(InputError, match=words):
         lpmdp.solve(model, lpmdp.Scenarios([model, change(model)]))
+
+
+def test_laws_of_a_noise_are_not_intersected_with_a_set_on_the_state():
+    models = [
+        lpmdp.MDP.from_dynamics(
+            range(3), [0], dict(enumerate(law)), lambda x, a, w: (w + 2) % 3, lambda x, a, w: x, 0.5
+        )
+        for law in ([0.5, 0.25, 0.25], [0, 1, 0])
+    ]
+    ball = lpmdp.Scenarios(models) & lpmdp.TotalVariation(0.25, on="state")
+    with pytest.raises(InputError, match="a set on the state"):
+        lpmdp.solve(models[0], ball)
