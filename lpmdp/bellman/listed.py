@@ -108,8 +108,9 @@ class ListedStep(PruningStep):
             self._raise_upper_bounds(future, tie)
         best = np.empty(len(chosen), future.dtype)
         destination = int(future.argmin()) if self.may_leave_list else -1
+        # A huge value elsewhere raises `tie`, so only `slack` may end the search for a tilt.
         inputs = ListedBackupInputs(
-            base, reward, future, destination, tie, max(slack, 2 * tie), group_start, chosen, best
+            base, reward, future, destination, tie, slack, group_start, chosen, best
         )
         entries = len(listing.successor) if len(group_start) else len(chosen) * listing.widest
         loop = fastest(backup_listed, self.effort * entries, exact=exact)

@@ -507,3 +507,11 @@ def test_intervals_can_bring_an_outcome_that_the_noise_never_has(exact):
         assert list(lpmdp.solve(model, doubt, exact=exact, **question).value) == pytest.approx(
             [1, 1]
         )
+
+
+def test_a_huge_gain_elsewhere_leaves_the_worst_case_of_a_divergence_accurate():
+    laws = [[[0.2, 0.5, 0.3, 0]], [[0.3, 0.3, 0.4, 0]], [[0.6, 0.1, 0.3, 0]], [[0, 0, 0, 1]]]
+    model = lpmdp.MDP(laws, [[0], [1], [3], [10**6]], 1)
+    found = lpmdp.solve(model, lpmdp.KullbackLeibler(0.02), criterion="average")
+    under = lpmdp.solve(model.replace(kernel=found.worst_case), criterion="average")
+    assert under.value[0] == pytest.approx(found.value[0], abs=1e-8)
