@@ -4,7 +4,7 @@ An action whose Q ties with the best may still loop for ever. So no policy is pu
 ties: a whole policy is held for as long as its own evaluation attains the value.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -23,6 +23,8 @@ _FINE = 1e-11
 _SECANTS = 12
 #: A cut stays this share short of a secant's root, since only a loss gives a new secant.
 _SHORT = 1 / 32
+#: A cell in which a tie begins is halved this many times towards that radius.
+_TOWARDS_TIES = 5
 
 
 class UndiscountedSweep(Sweep):
@@ -54,15 +56,13 @@ class UndiscountedSweep(Sweep):
         """The switches, until there are more than `most`; and the rows played at each radius."""
         choices = self.model.choices
         left, switches, played, loss = self._solved(radii[0]), list[Switch](), list[Array](), 0.0
-        low, held = radii[0], left.played.rows
-        for radius in radii:
-            right = self._solved(radius)
+        low, held, earlier = radii[0], left.played.rows, list[Fraction]()
+        for radius, right in self._checkpoints(radii, left):
             while len(switches) <= most and not self._attains(held, right):
                 low, high, beyond = self._bracket(held, low, radius, right)
                 better = self._nearest_optimal(held, beyond)
                 at, error = (low + high) / 2, (high - low) / 2
                 # A tie at the first radius is no switch, if the winner has been optimal all along.
-                earlier = radii[: len(played)]
                 if not switches and all(self._attains(better, self._solved(r)) for r in earlier):
                     played = [better] * len(played)
                 else:
@@ -77,8 +77,27 @@ class UndiscountedSweep(Sweep):
             fall = difference(left.maximised_value, right.maximised_value).max()
             loss = max(loss, float(fall + left.value_error + right.value_error))
             low, left = radius, right
-            played.append(held)
+            earlier.append(radius)
+            if radius == radii[len(played)]:
+                played.append(held)
         return SwitchList(tuple(switches), loss), played
+
+    def _checkpoints(
+        self, radii: Sequence[Fraction], left: Solution
+    ) -> Iterator[tuple[Fraction, Solution]]:
+        """The radii with their solutions, and more of them just before a tie begins.
+
+        Once nature wins whatever is played, all policies tie, which hides the switches before that.
+        """
+        low = radii[0]
+        for radius in radii:
+            found, high, ties = {radius: self._solved(radius)}, radius, left.is_optimal.sum()
+            for _ in range(_TOWARDS_TIES if found[radius].is_optimal.sum() > ties else 0):
+                cut = (low + high) / 2
+                found[cut] = self._solved(cut)
+                low, high = (low, cut) if found[cut].is_optimal.sum() > ties else (cut, high)
+            yield from sorted(found.items())
+            low, left = radius, found[radius]
 
     def _bracket(
         self, rows: Array, low: Fraction, high: Fraction, beyond: Solution

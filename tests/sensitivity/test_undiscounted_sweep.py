@@ -63,3 +63,10 @@ def test_the_bracket_holds_the_switch_of_a_state_that_is_seldom_visited(visits):
     ball = lpmdp.Wasserstein(support="listed")
     [switch] = lpmdp.sweep(model, [0, 0.5], ball, criterion="average").switches
     assert abs(switch.radius - 0.35) <= switch.error < 1e-4
+
+
+def test_a_tie_of_all_policies_hides_no_switch_before_it():
+    """At radius 1 both totals are infinite, so the bus is optimal at both ends."""
+    found = lpmdp.sweep(lpmdp.load("commute", stops=2), "0,1", criterion="total")
+    assert found.stable_radius == pytest.approx(0.25, abs=1e-7)
+    assert len(found.policy) == 2
