@@ -269,7 +269,8 @@ def _read_bounds(bounds: Any, what: str) -> Listing:
     if hasattr(bounds, "tocsr"):
         shape = shape[-1], shape[0] // max(shape[-1], 1)
     with located(what):
-        return building.from_arrays(bounds, np.zeros(shape[:2]), None, None, None, None)[0]
+        rewards = np.zeros(shape[:2])
+        return building.from_arrays(bounds, rewards, None, None, None, None, sum_to_one=False)[0]
 
 
 def _on_rows_of(choices: Choices, bounds: Listing) -> Listing:

@@ -62,15 +62,21 @@ def kernel_from_entries(choices: Choices, entries: Entries) -> Kernel:
 
 
 def from_arrays(
-    transitions: Any, rewards: Any, states: Any, actions: Any, allowed: Any, terminal: Any
+    transitions: Any,
+    rewards: Any,
+    states: Any,
+    actions: Any,
+    allowed: Any,
+    terminal: Any,
+    sum_to_one: bool = True,
 ) -> tuple[Kernel, Rewards]:
-    """See `MDP` for the arguments."""
+    """See `MDP` for the arguments. Bounds on the transitions need not `sum_to_one`."""
     if hasattr(transitions, "iloc"):
         transitions = {0 if actions is None else actions[0]: transitions}
     if isinstance(transitions, Mapping):
         given = textbook.by_action(transitions, rewards, states, actions)
         transitions, rewards, states, actions = given
-    rows, size, count = _read_laws(transitions)
+    rows, size, count = _read_laws(transitions, sum_to_one)
     states, actions = Labels.of(states, "state", size), Labels.of(actions, "action", count)
     pairs = allowed_pairs(in_label_order(allowed, states, actions), (size, count))
     choices = Choices.of_pairs(states, actions, pairs, terminal_mask(states, terminal))
@@ -237,7 +243,7 @@ def allowed_pairs(allowed: Any, shape: tuple[int, int]) -> Array:
     return np.flatnonzero(mask)
 
 
-def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
+def _read_laws(transitions: Any, sum_to_one: bool = True) -> tuple[_Rows, int, int]:
     """The rows s·A + a of dense or sparse `transitions`, with S and A."""
     if isinstance(transitions, Kernel) and transitions.noise:
         transitions = transitions.tocsr()  # Its outcomes may share a next state.
@@ -276,7 +282,9 @@ def _read_laws(transitions: Any) -> tuple[_Rows, int, int]:
             "{action: matrix} or `lpmdp.from_toolbox`; if one for each state, stack them with "
             "`scipy.sparse.vstack`."
         )
-    dense = textbook.as_three_axes(Numbers.read(transitions, "the transitions", is_law=True))
+    dense = textbook.as_three_axes(
+        Numbers.read(transitions, "the transitions", is_law=True), sum_to_one
+    )
     size, count, _ = dense.shape
     weights, successor = dense.reshaped(-1), np.empty((size * count, size), np.int32)
     successor[:] = np.arange(size, dtype=np.int32)

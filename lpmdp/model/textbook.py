@@ -119,14 +119,15 @@ def require_layout(laws: Array, wanted: str) -> None:
     )
 
 
-def as_three_axes(laws: Numbers) -> Numbers:
+def as_three_axes(laws: Numbers, sum_to_one: bool) -> Numbers:
     """Dense transitions as (S, A, S). An (S, S) matrix is a chain, whose one action is implied."""
     floats = laws.floats
     if floats.ndim == 2 and floats.shape[0] == floats.shape[1]:
         is_table = (floats == floats.round()).all() and (floats.sum(axis=1) > 1).any()
         if not is_table:
             return laws.reshaped(len(floats), 1, len(floats))
-    require_layout(floats, "(S, A, S)")
+    if sum_to_one or floats.shape != (len(floats),) * 3:  # Otherwise nothing shows the layout.
+        require_layout(floats, "(S, A, S)")
     return laws
 
 

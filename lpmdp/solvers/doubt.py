@@ -104,6 +104,7 @@ def _ties_differ(solution: Solution, among: Array) -> bool:
     def outcomes(row: int) -> list[list[float]]:
         own, worst = (slice(*each.start[row : row + 2]) for each in (listing, solution.worst_case))
         parts = [rewards[own], listing.successor[own], solution.worst_case.successor[worst]]
+        parts.append(solution.worst_case.weights.floats[worst].round(9))  # The sets may differ.
         if model.has_law:
             parts.append(model.kernel.probabilities(exact=False)[own])
         return [part.tolist() for part in parts]

@@ -278,3 +278,10 @@ def test_sets_on_the_command_line(cli):
     ):
         code, _, error = cli(*base, *extra)
         assert (code, message in error) == (2, True)
+
+
+def test_bounds_that_sum_to_one_over_the_actions_are_not_taken_for_transposed():
+    lower = [[[0.25, 0], [0.75, 0]], [[0, 0.5], [0, 0.5]]]
+    bounds = lpmdp.Intervals(lower, np.ones((2, 2, 2)))
+    found = lpmdp.solve(bounds.model([[1, 1], [0, 0]], 0.5), exact=True)
+    assert found.policy[0] == 1 and found.value[0] * 5 == 8

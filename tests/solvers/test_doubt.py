@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from helpers.penalties import twins, with_pit
 
@@ -80,6 +81,13 @@ def test_a_doubtful_policy_is_refused_where_nothing_is_exact():
     assert lpmdp.solve(model, BALLS["kl"], tolerance=1e12).error_bound <= 1e12
     with pytest.raises(SolverError, match="forbid the actions"):
         lpmdp.linear_program(model)
+
+
+def test_actions_that_differ_only_in_their_radius_are_in_doubt_too():
+    laws, radii = np.eye(4)[:, None].repeat(2, axis=1), np.zeros((4, 2))
+    laws[0], radii[0, 0] = [0, 0.5, 0.5, 0], 0.5
+    with pytest.raises(SolverError, match="leaves the policy in doubt"):
+        lpmdp.solve(lpmdp.MDP(laws, [0, 1, 0, -1e14], 0.5), lpmdp.KullbackLeibler(radii))
 
 
 def test_a_difference_below_the_last_digit_decides_the_policy():
