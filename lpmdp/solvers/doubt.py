@@ -94,7 +94,7 @@ def _require_sure_policy(solution: Solution) -> None:
 
 
 def _ties_differ(solution: Solution, among: Array) -> bool:
-    """Whether one of these states has tied actions that differ in a law or in a reward."""
+    """Whether one of these states has tied actions that differ in a law, a reward or a set."""
     model, listing = solution.model, solution.model.listing
     rewards = model.rewards.along(listing)
     state = model.choices.state
@@ -104,9 +104,13 @@ def _ties_differ(solution: Solution, among: Array) -> bool:
     def outcomes(row: int) -> list[list[float]]:
         own, worst = (slice(*each.start[row : row + 2]) for each in (listing, solution.worst_case))
         parts = [rewards[own], listing.successor[own], solution.worst_case.successor[worst]]
-        parts.append(solution.worst_case.weights.floats[worst].round(9))  # The sets may differ.
         if model.has_law:
             parts.append(model.kernel.probabilities(exact=False)[own])
         return [part.tolist() for part in parts]
 
-    return any(outcomes(one) != outcomes(other) for one, other in pairs)
+    if not pairs or any(outcomes(one) != outcomes(other) for one, other in pairs):
+        return bool(pairs)
+    # Swamped values may all round to one float, against which all sets are alike. Others tell.
+    probe = np.random.default_rng(0).random(len(model.states))
+    q, noise = solution.problem.step().reply(probe, None)
+    return any(abs(q[one] - q[other]) > noise[one] + noise[other] for one, other in pairs)

@@ -83,11 +83,14 @@ def test_a_doubtful_policy_is_refused_where_nothing_is_exact():
         lpmdp.linear_program(model)
 
 
-def test_actions_that_differ_only_in_their_radius_are_in_doubt_too():
+@pytest.mark.parametrize("penalty", [1e14, 1e20])
+def test_actions_that_differ_only_in_their_radius_are_in_doubt_too(penalty):
     laws, radii = np.eye(4)[:, None].repeat(2, axis=1), np.zeros((4, 2))
     laws[0], radii[0, 0] = [0, 0.5, 0.5, 0], 0.5
+    model = lpmdp.MDP(laws, [0, 1, 0, -penalty], 0.5)
     with pytest.raises(SolverError, match="leaves the policy in doubt"):
-        lpmdp.solve(lpmdp.MDP(laws, [0, 1, 0, -1e14], 0.5), lpmdp.KullbackLeibler(radii))
+        lpmdp.solve(model, lpmdp.KullbackLeibler(radii))
+    assert lpmdp.solve(model, lpmdp.KullbackLeibler(0.5)).has_ties
 
 
 def test_a_difference_below_the_last_digit_decides_the_policy():
