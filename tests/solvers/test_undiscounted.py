@@ -14,7 +14,7 @@ from limit_of_discounted import check, instance
 import lpmdp
 from lpmdp import MDP, KullbackLeibler, Wasserstein
 from lpmdp.errors import ConvergenceError, InputError, SolverError
-from lpmdp.solvers.undiscounted import bounds, newton
+from lpmdp.solvers.undiscounted import bounds, newton, stopping
 
 INF = math.inf
 
@@ -390,12 +390,12 @@ def test_any_plateaus_and_refinement_keep_the_bounds_true(seed, monkeypatch):
     if seed % 2:
         laws = laws.astype(float) * np.random.default_rng(seed).random(laws.shape) ** 3
         laws, ball = laws / laws.sum(axis=2, keepdims=True) * (1 + 1e-13), None
-    model, found, answer = MDP(laws, rewards, 1, **settings), [], bounds._Bounds.answer
+    model, found, answer = MDP(laws, rewards, 1, **settings), [], stopping.Bounds.answer
     questions = AVERAGE, TOTAL, targets
     exact = [lpmdp.solve(model, ball, nature=nature, exact=True, **each) for each in questions]
     monkeypatch.setattr(newton.Newton, "is_slow", True)
-    monkeypatch.setattr(bounds, "_SPREADS", [(1e-12, 0.3, 3)[seed % 3]])
-    monkeypatch.setattr(bounds._Bounds, "answer", lambda *x: found.append(x[0]) or answer(*x))
+    monkeypatch.setattr(stopping, "_SPREADS", [(1e-12, 0.3, 3)[seed % 3]])
+    monkeypatch.setattr(stopping.Bounds, "answer", lambda *x: found.append(x[0]) or answer(*x))
     for solution, solver in zip(exact, (bounds.average, bounds.total, bounds.total), strict=True):
         problem = solution.problem
         found.clear()

@@ -8,7 +8,8 @@ total without rewards, in which the goal pays 1. docs/mathematics.md has the pro
     game        the choices of both players, and the states at which play stops
     laurent     the exact solver: strategy iteration on g, h and the next term
     bounds      the float solver: proved bounds from both sides
+    stopping    those bounds for a total until the agent stays, to which `bounds` reduces
     components  the sets of states that play need never leave
-    newton      the iteration that finds what `bounds` checks
+    newton      the iteration that finds what `bounds` and `stopping` check
     solution    the results
 """

@@ -1,4 +1,4 @@
-"""Policy iteration without a discount, in floats. It only proposes: `bounds` does the proving."""
+"""Policy iteration without a discount, in floats. It proposes; `bounds` and `stopping` prove."""
 
 import math
 import zlib
