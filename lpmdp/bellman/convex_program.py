@@ -148,10 +148,11 @@ class ConicStep(RowByRowStep):
     remedy = 'Use a built-in set with the compiled back end, support="listed", or fewer states.'
 
     def __init__(self, sets: AmbiguitySets, solver: str | None, compiled: Step | None) -> None:
-        super().__init__(sets, solver)
+        sizes = sets.program_sizes()
+        super().__init__(sets, solver, sizes)
         self._compiled = compiled
         self._problems: dict[int, tuple[cp.Problem, cp.Variable, cp.Parameter]] = {}
-        self._is_kept = sets.program_sizes().cumsum() <= _KEPT_VARIABLES
+        self._is_kept = sizes.cumsum() <= _KEPT_VARIABLES
 
     def solve_rows(self, v: Array, rows: list[int]) -> Iterator[tuple[float, float]]:
         """Solve one row after another, and compare each with the compiled step's Q, if any."""

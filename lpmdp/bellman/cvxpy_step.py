@@ -25,11 +25,10 @@ class ProgramStep(Step):
     #: What to do when the programs are too large.
     remedy: ClassVar[str]
 
-    def __init__(self, sets: AmbiguitySets, solver: str | None) -> None:
+    def __init__(self, sets: AmbiguitySets, solver: str | None, sizes: Array | None) -> None:
+        """`sizes` counts the variables of each program. None says that they are kept small."""
         super().__init__(sets.model, exact=False)
-        self.sets, self._solver = sets, solver
-        #: The variables of each program. None says that the caller keeps the programs small.
-        self._sizes: Array | None = sets.program_sizes()
+        self.sets, self._solver, self._sizes = sets, solver, sizes
         self._laws: dict[int, tuple[Array, Array]] = {}
         self._runs: Counter[str] = Counter()
 
@@ -88,8 +87,8 @@ class StateByStateStep(ProgramStep, SharedStep):
     remedy = "Use a built-in set with the compiled back end, or fewer states."
 
     def __init__(self, sets: AmbiguitySets, solver: str | None) -> None:
-        super().__init__(sets, solver)
-        self._sizes = np.add.reduceat(sets.program_sizes(), self.model.choices.start[:-1])
+        sizes = np.add.reduceat(sets.program_sizes(), sets.model.choices.start[:-1])
+        super().__init__(sets, solver, sizes)
 
     @abstractmethod
     def solve_state(self, v: Array, rows: range, weight: Array | None) -> StateAnswer:

@@ -285,8 +285,7 @@ class CvxpyStep(RowByRowStep):
         self, balls: WassersteinBalls, solver: str | None = None, *, limited: bool = True
     ) -> None:
         """A caller that solves only a few rows need not be `limited` in their size."""
-        super().__init__(balls, solver)
-        self._sizes = self._sizes if limited else None
+        super().__init__(balls, solver, balls.program_sizes() if limited else None)
         self._balls, self._solvers = balls, solvers_to_try(solver)
         self.costs, _ = float_costs(balls)
         self._transport: dict[int, Transport] = {}

@@ -108,9 +108,11 @@ def _ties_differ(solution: Solution, among: Array) -> bool:
             parts.append(model.kernel.probabilities(exact=False)[own])
         return [part.tolist() for part in parts]
 
-    if not pairs or any(outcomes(one) != outcomes(other) for one, other in pairs):
-        return bool(pairs)
-    # Swamped values may all round to one float, against which all sets are alike. Others tell.
+    if not pairs:
+        return False
+    if any(outcomes(one) != outcomes(other) for one, other in pairs):
+        return True
+    # Swamped values may all round to one float, which hides any difference between the sets.
     probe = np.random.default_rng(0).random(len(model.states))
     q, noise = solution.problem.step().reply(probe, None)
     return any(abs(q[one] - q[other]) > noise[one] + noise[other] for one, other in pairs)

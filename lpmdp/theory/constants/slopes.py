@@ -17,7 +17,9 @@ from lpmdp.model.geometry import Geometry
 #: Off a line or graph, exact mode lists all pairs of states.
 EXACT_PAIRS = 2_000_000
 #: Up to this many differences, taking them all is about as quick as a compiled search.
-_ALL_PAIRS, _IN_CACHE = 3_000_000, 50_000
+_ALL_PAIRS = 3_000_000
+#: They are taken in blocks of this many, which fit the processor's cache.
+_IN_CACHE = 50_000
 #: Rationals this small may be lost in floats.
 _UNDERFLOW = 1e-300
 
